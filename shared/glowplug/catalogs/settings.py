@@ -5,19 +5,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from glowplug.catalogs.directory import DEFAULT_DIRECTORY as DEFAULT_DIRECTORY
+from glowplug.catalogs.directory import check_directory
 from glowplug.clouds.stores import check_url
 from glowplug.config.model import Image, ObjectName, Seconds, Settings, Text, fault_at, unique
 
-DEFAULT_DIRECTORY = "/configs"
-
 _SHORTEST_RECHECK = 60
-
-
-def check_directory(path: str) -> str:
-    if not path.startswith("/") or ".." in path.split("/") or not path.isprintable():
-        raise ValueError(f"{path!r} is not an absolute path, such as {DEFAULT_DIRECTORY}")
-    return path
-
 
 Directory = Annotated[Text, AfterValidator(check_directory)]
 StoreUrl = Annotated[Text, AfterValidator(check_url)]

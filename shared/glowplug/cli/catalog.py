@@ -7,14 +7,12 @@ import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
 from glowplug.catalogs import content as layout
-from glowplug.catalogs import records
-from glowplug.catalogs.settings import check_directory
-from glowplug.catalogs.state import State
+from glowplug.catalogs.directory import check_directory
 from glowplug.cli.early import early_options
 from glowplug.cli.options import cluster_options, connect
 from glowplug.clouds.disk import DiskStore
@@ -26,6 +24,9 @@ from glowplug.errors import GlowplugError
 from glowplug.registry.client import Connections, Registry
 from glowplug.registry.reference import ImageRef
 from glowplug.registry.settings import RegistrySettings
+
+if TYPE_CHECKING:  # `unpack` is quicker without the records, which bring pydantic.
+    from glowplug.catalogs.state import State
 
 _SECONDS = 60
 _COLUMNS = ("name", "phase", "packages", "bundles", "digest", "message")
@@ -42,7 +43,9 @@ def command() -> None:
 @cluster_options
 def list_(environ: Mapping[str, str], as_json: bool) -> None:
     """Show each catalog, and what it serves."""
-    rows = [{"name": name, **records.plain_keys(state)} for name, state in _states(environ).items()]
+    from glowplug.catalogs.records import plain_keys
+
+    rows = [{"name": name, **plain_keys(state)} for name, state in _states(environ).items()]
     if as_json:
         click.echo(json.dumps(rows, indent=2))
         return
@@ -108,7 +111,9 @@ def unpack(
     click.echo(f"Unpacked {counts} ({show_bytes(counts.bytes)}) from {image} into {folder}")
 
 
-def _states(environ: Mapping[str, str]) -> dict[str, State]:
+def _states(environ: Mapping[str, str]) -> dict[str, "State"]:
+    from glowplug.catalogs import records
+
     states = {}
     with connect(environ).open(Deadline(_SECONDS)) as ctx:
         for _, record in sorted(records.read_all(ctx).items()):

@@ -1,4 +1,4 @@
-"""The options that commands share."""
+"""The options that commands share. The cluster client is imported late, as `catalog unpack` needs none."""
 
 import functools
 import os
@@ -7,15 +7,16 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from glowplug import __version__
 from glowplug.cli.early import HELP, or_early
-from glowplug.cluster.transport import Transport
 from glowplug.cluster.units import parse_duration
-from glowplug.dispatch.ports import DEFAULT_NAMESPACE, Ports
+
+if TYPE_CHECKING:
+    from glowplug.dispatch.ports import Ports
 
 # What a person writes through the CLI is news to the functions, unlike their own writes.
 PERSON = f"glowplug-cli/{__version__}"
@@ -44,11 +45,17 @@ def _checked_namespace(ctx: click.Context, param: click.Parameter, given: str) -
     return name
 
 
+def _default_namespace() -> str:
+    from glowplug.dispatch.ports import DEFAULT_NAMESPACE
+
+    return DEFAULT_NAMESPACE
+
+
 namespace_option = click.option(
     "-n",
     "--namespace",
     envvar="GLOWPLUG_NAMESPACE",
-    default=DEFAULT_NAMESPACE,
+    default=_default_namespace,
     callback=_checked_namespace,
     help=HELP["--namespace"],
 )
@@ -81,10 +88,14 @@ def cluster_options(command: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-def connect(environ: Mapping[str, str]) -> Ports:
+def connect(environ: Mapping[str, str]) -> "Ports":
+    from glowplug.dispatch.ports import Ports
+
     return Ports.connect(environ)
 
 
-def as_person(ports: Ports) -> Ports:
+def as_person(ports: "Ports") -> "Ports":
     """The same connection, for the writes that should wake the functions."""
+    from glowplug.cluster.transport import Transport
+
     return replace(ports, transport=Transport(ports.transport.endpoint, PERSON))

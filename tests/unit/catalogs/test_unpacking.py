@@ -3,6 +3,8 @@
 import gzip
 import hashlib
 import json
+import subprocess
+import sys
 import tarfile
 
 import pytest
@@ -65,6 +67,17 @@ def stored(out):
     return sorted(
         str(path.relative_to(out / "files")) for path in (out / "files").rglob("*") if path.is_file()
     )
+
+
+def test_unpacking_json_imports_only_what_it_needs(stub, out):
+    stub.push("catalog:v1", layer({"configs/a.json": one("a")}))
+    command = [sys.executable, "-X", "importtime", "-m", "glowplug.cli", "catalog", "unpack"]
+    ran = subprocess.run(
+        [*command, f"{stub.host}/catalog:v1", out], capture_output=True, text=True, check=True
+    )
+    imported = {line.split()[-1] for line in ran.stderr.splitlines()}
+    assert "msgspec" in imported
+    assert not imported & {"pydantic", "pydantic_core", "yaml", "glowplug.dispatch", "glowplug.reconcile"}
 
 
 def test_files_all_json_and_the_digest(run, stub, out):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from glowplug.catalogs.content import Unpacked
-from glowplug.catalogs.settings import DEFAULT_DIRECTORY
+from glowplug.catalogs.directory import DEFAULT_DIRECTORY
 from glowplug.catalogs.unpacking.build import Layer, build
 from glowplug.catalogs.unpacking.limits import NoCatalog
 from glowplug.clouds.stores import Store

@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from glowplug.catalogs.unpacking.json_stream import Malformed, Oversized, encode, read_json, schema_of
 from glowplug.catalogs.unpacking.limits import BadCatalog, TooLarge
 from glowplug.catalogs.unpacking.text import decoded
-from glowplug.catalogs.unpacking.yaml_stream import YamlReader
+
+if TYPE_CHECKING:
+    from glowplug.catalogs.unpacking.yaml_stream import YamlReader
 
 _COUNTED = ("olm.package", "olm.channel", "olm.bundle")
 _FIX = "Correct that file, or list it in .indexignore, and push the image again."
@@ -17,7 +20,6 @@ _FIX = "Correct that file, or list it in .indexignore, and push the image again.
 class Objects:
     def __init__(self) -> None:
         self.schemas: Counter[str] = Counter()  # Those that OLM does not define are under "".
-        self._yaml = YamlReader()
 
     def lines(self, path: str, read: Callable[[], Iterator[bytes]]) -> Iterator[bytes]:
         try:
@@ -32,6 +34,12 @@ class Objects:
             raise BadCatalog(f"{path}, {error}", fix=_FIX) from None
         except RecursionError:
             raise TooLarge(f"{path}: values nest too deeply", fix=_FIX) from None
+
+    @cached_property
+    def _yaml(self) -> "YamlReader":
+        from glowplug.catalogs.unpacking.yaml_stream import YamlReader
+
+        return YamlReader()
 
     def _values(self, path: str, read: Callable[[], Iterator[bytes]]) -> Iterator[tuple[int, Any]]:
         """As in opm, the first character tells JSON from YAML, whatever the file is called."""
