@@ -106,7 +106,7 @@ def until_pulling(glowplug):
 
     def is_taken_up(job):
         pods = glowplug.admin.list("Pod", glowplug.namespace, f"controller-uid={job['metadata']['uid']}")
-        return any("initContainerStatuses" in pod["status"] for pod in pods)
+        return any("containerStatuses" in pod["status"] for pod in pods)
 
     eventually(lambda: all(map(is_taken_up, jobs(glowplug))))
 
@@ -176,8 +176,8 @@ def _try(glowplug, resource):
 
 @contextlib.contextmanager
 def rewriting(glowplug, image):
-    """A mutating webhook that gives the first container of each pod in Glowplug's namespace this image."""
-    patch = json.dumps([{"op": "replace", "path": "/spec/containers/0/image", "value": image}])
+    """A mutating webhook that replaces the first image that each pod in Glowplug's namespace is to pull."""
+    patch = json.dumps([{"op": "replace", "path": "/spec/containers/1/image", "value": image}])
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -212,7 +212,7 @@ def rewriting(glowplug, image):
             {"apiVersion": _ADMISSION, "kind": kind, "metadata": {"name": name}, "webhooks": [hook]}
         )
         try:
-            eventually(lambda: _try(glowplug, "pods")["spec"]["containers"][0]["image"] == image)
+            eventually(lambda: _try(glowplug, "pods")["spec"]["containers"][1]["image"] == image)
             yield
         finally:
             sandbox.admin.delete(kind, name)

@@ -42,7 +42,8 @@ def manifest(
     secrets = filter(None, [source.pull_secret])
     # It is still running when it is deleted, and with no grace period that would be by force.
     spec = {"nodeSelector": {"kubernetes.io/os": "linux"}, "terminationGracePeriodSeconds": 1}
-    pod = pods.template(common, labels, [container], secrets, 0 if source.as_root else user, **spec)
+    user = 0 if source.as_root else user
+    pod = pods.template(common, labels, [container], secrets, user, [pods.helper(common)], **spec)
     mark = ownership.fingerprint(
         json.dumps([pod, source.owner, source.directory, state.pushed, state.checked], sort_keys=True)
     )

@@ -1,6 +1,6 @@
 """The pod that brings an image onto a node without running any of the image's own code.
 
-An init container copies a static busybox into a shared folder, and every other container runs that copy.
+A helper container copies a static busybox into a shared folder, and every other container runs that copy.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,6 +18,10 @@ BUSYBOX = "/.glowplug/busybox"
 
 NOBODY = 65534
 _MOUNT = {"name": "glowplug", "mountPath": "/.glowplug"}
+_COPY = ["/bin/busybox", "cp", "/bin/busybox", BUSYBOX]
+_COPIED = "/.glowplug/copied"
+_NAP = "/bin/busybox usleep 100000"
+_SHELL = ["/bin/busybox", "sh", "-c"]
 _SECURITY_CONTEXT_CONSTRAINTS = Kind(
     "security.openshift.io",
     "v1",
@@ -65,19 +69,38 @@ def container(name: str, image: str, arguments: Sequence[str], policy: str = "Al
     }
 
 
+def helper(common: Common) -> Json:
+    """The init container that makes the copy."""
+    return container(HELPER, str(common.helper_image), (), "IfNotPresent") | {
+        "command": _COPY,
+        "volumeMounts": [_MOUNT],
+    }
+
+
+def quick_helper(common: Common) -> Json:
+    """The same as a pod's first container: a kubelet takes up to a second to see an init container end.
+
+    A kubelet starts containers in order, and waits for each one's hook. So the hook makes the copy, and the
+    container only has to outlast it.
+    """
+    copy = f"{' '.join(_COPY)} && : > {_COPIED}"
+    wait = f"until [ -e {_COPIED} ]; do {_NAP}; done; {_NAP}"
+    return helper(common) | {
+        "command": [*_SHELL, wait],
+        "lifecycle": {"postStart": {"exec": {"command": [*_SHELL, copy]}}},
+    }
+
+
 def template(
     common: Common,
     labels: Mapping[str, str],
     containers: Sequence[Json],
     pull_secrets: Iterable[str],
     user: int | None,
+    init: Sequence[Json] = (),
     **spec: object,
 ) -> Json:
     """A pod template, with `podTemplate` merged over. It is `restricted` unless `user` is 0."""
-    helper = container(HELPER, str(common.helper_image), (), "IfNotPresent") | {
-        "command": ["/bin/busybox", "cp", "/bin/busybox", BUSYBOX],
-        "volumeMounts": [_MOUNT],
-    }
     security = {"runAsNonRoot": user != 0, "runAsUser": user, "seccompProfile": {"type": "RuntimeDefault"}}
     secrets = sorted({*pull_secrets, *common.helper_pull_secrets})
     own = common.pod_template
@@ -89,10 +112,11 @@ def template(
         "securityContext": {key: value for key, value in security.items() if value is not None},
         "imagePullSecrets": [{"name": name} for name in secrets],
         "volumes": [{"name": _MOUNT["name"], "emptyDir": {}}],
-        "initContainers": [_merged(helper, {"resources": own.resources})],
-        "containers": [_merged(each, {"resources": own.resources}) for each in containers],
         **spec,
     }
+    for key, group in (("initContainers", init), ("containers", containers)):
+        if group:
+            ours[key] = [_merged(each, {"resources": own.resources}) for each in group]
     metadata = {
         "labels": {**_NO_SIDECAR_LABELS, **own.metadata.labels, **labels},
         "annotations": {**_NO_SIDECAR_ANNOTATIONS, **own.metadata.annotations},

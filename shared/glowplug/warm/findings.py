@@ -15,7 +15,7 @@ _JOINING_SECONDS = 600
 _NOTICES = ("NoTagChosen", "TooManyTags", "ImageLeftOut", "SourceMissing")
 _PULL_FIX = "Check the image's name, the rule's pullSecrets, and that the node can reach the registry."
 _FIXES = {
-    "HelperFailed": "Set helperImage to an image with a static /bin/busybox that the nodes can pull.",
+    verdicts.HELPER_FAILED: "Set helperImage to an image with a static /bin/busybox that the nodes can pull.",
     "NodeStuck": "Check the node's kubelet.",
     "OutOfpods": "Make room for one more pod on the node.",
     "QuotaExceeded": "Raise the ResourceQuota in Glowplug's namespace, or lower maxParallel.",
@@ -29,6 +29,7 @@ _CAVEATS = {
     verdicts.REWRITTEN: "admission rewrote the reference, such as from a tag to a digest, so the node has "
     "the content but perhaps not the tag",
     verdicts.UNVERIFIED: "it was pulled, but the node names it by a digest that could not be looked up",
+    verdicts.HELPER_FAILED: "it was pulled, but its Job could not succeed, since helperImage did not run",
 }
 
 
@@ -102,4 +103,4 @@ def _of_record(world: World, standing: Standing) -> Iterator[Outcome]:
         yield failed(node.subject, "KeepsBeingCollected", message, fix=fix, about=node.target)
     for caveat, meaning in _CAVEATS.items():
         if refs := [wish.ref for wish in standing.share.wishes if record.caveats.get(wish.token) == caveat]:
-            yield done(node.subject, caveat, f"{summary(refs)}: {meaning}")
+            yield done(node.subject, caveat, f"{summary(refs)}: {meaning}", fix=_FIXES.get(caveat, ""))

@@ -74,7 +74,6 @@ def _pod(gate: GateSettings, common: Common) -> Json:
     )
     spec = template["spec"]
     spec |= {"serviceAccountName": _GATE, "automountServiceAccountToken": True}  # Whatever podTemplate says.
-    del spec["initContainers"]
     # It has to run even if every node is gated.
     spec["tolerations"] = [*spec.get("tolerations", ()), {"key": gate.taint, "operator": "Exists"}]
     return template

@@ -80,8 +80,9 @@ def job(
     namespace: str, name: str, order: Order, common: Common, secrets: Sequence[str], user: int | None
 ) -> Json:
     """Pulling the tag with `Always` is what moves it on the node; a pull by digest would leave it stale."""
-    containers = [pods.container(_container_name(n), ref, ["true"]) for n, ref in enumerate(order.images)]
-    placement = {"nodeName": order.node, "tolerations": [{"operator": "Exists"}]}
+    images = [pods.container(_container_name(n), ref, ["true"]) for n, ref in enumerate(order.images)]
+    containers = [pods.quick_helper(common), *images]
+    placement: Json = {"nodeName": order.node, "tolerations": [{"operator": "Exists"}]}
     template = pods.template(common, ownership.labels(NAME), containers, secrets, user, **placement)
     return pods.job(
         NAME, namespace, name, template, order.seconds + _GRACE_SECONDS, {ORDER: json.dumps(asdict(order))}

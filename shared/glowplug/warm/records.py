@@ -112,7 +112,7 @@ class NodeRecord:
     refreshed: float = 0.0
     failures: dict[str, Failure] = field(default_factory=dict)  # These three are by token.
     losses: dict[str, Failure] = field(default_factory=dict)
-    caveats: dict[str, str] = field(default_factory=dict)  # "Rewritten" or "Unverified".
+    caveats: dict[str, str] = field(default_factory=dict)  # Such as "Rewritten".
 
 
 @dataclass(frozen=True)

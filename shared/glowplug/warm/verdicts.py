@@ -19,6 +19,7 @@ SUSPECT = "Suspect"
 WRONG_CONTENT = "WrongContent"
 NO_ROOM = ("DiskPressure", "Evicted")
 REWRITTEN, UNVERIFIED = "Rewritten", "Unverified"
+HELPER_FAILED = "HelperFailed"  # A caveat where the runtime still names the image, and else a failure.
 
 _ACKNOWLEDGE_SECONDS = 60  # A kubelet that says nothing of a pod for so long is stuck.
 _QUOTA_SECONDS = 20  # Our other pods may free the quota, and the Job controller tries again.
@@ -68,7 +69,7 @@ def judge(world: World, node: Node, pull: Pull) -> dict[str, Verdict] | None:
         general = Verdict("DiskPressure", "the node's disk filled up during the pull")
     if open_ and not general:
         return None
-    verdicts = _blame(general, open_) if general else {}
+    verdicts, helper_fault = _blame(general, open_) if general else {}, _helper_fault(pull)
     for ref, container in settled.items():
         target = world.index.targets.get(ref)
         if target and container.image_id and not is_plainly(target, container, node.platform):
@@ -79,7 +80,7 @@ def judge(world: World, node: Node, pull: Pull) -> dict[str, Verdict] | None:
                 return None  # Only a function asks the registry, and this is status.
             verdicts[ref] = _doubtful(ref, container, likeness)
         elif _RATE_LIMITED not in container.message:
-            verdicts[ref] = _plain(ref, container)
+            verdicts[ref] = _plain(ref, container, helper_fault)
     return _by_token(world, node, pull, verdicts)
 
 
@@ -127,10 +128,20 @@ def _by_token(world: World, node: Node, pull: Pull, verdicts: Mapping[str, Verdi
     return found
 
 
-def _plain(ref: str, container: Container) -> Verdict:
-    if not container.image_id:
-        return Verdict(container.reason, f"{ref}: {container.message}")
-    return Verdict(caveat=REWRITTEN if _is_rewritten(ref, container.image) else "")
+def _plain(ref: str, container: Container, helper_fault: str = "") -> Verdict:
+    if container.image_id:
+        is_rewritten = _is_rewritten(ref, container.image)
+        return Verdict(caveat=REWRITTEN if is_rewritten else HELPER_FAILED if helper_fault else "")
+    if helper_fault and not container.pull_failed:
+        return Verdict(HELPER_FAILED, helper_fault)
+    return Verdict(container.reason, f"{ref}: {container.message}")
+
+
+def _helper_fault(pull: Pull) -> str:
+    helper = pull.pod.container(HELPER) if pull.pod else None
+    if helper and (helper.exit_code or helper.reason not in (*_UNDER_WAY, "Completed")):
+        return f"{helper.image}: {helper.reason}: {helper.message}"
+    return ""
 
 
 def _doubtful(ref: str, container: Container, likeness: str) -> Verdict:
@@ -156,9 +167,6 @@ def _is_acknowledged(pull: Pull) -> bool:
 
 def _general_failure(pull: Pull, now: float) -> Verdict | None:
     pod, is_late = pull.pod, seconds_left(pull, now) <= 0
-    helper = pod.container(HELPER) if pod else None
-    if helper and (helper.exit_code or helper.reason not in (*_UNDER_WAY, "Completed")):
-        return Verdict("HelperFailed", f"{helper.image}: {helper.reason}: {helper.message}")
     if pod and pod.phase == "Failed":
         return Verdict(pod.reason or "PodFailed", pod.message)
     if "exceeded quota" in pull.refusal:

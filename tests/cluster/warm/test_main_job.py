@@ -46,7 +46,7 @@ def test_one_job_carries_all_that_a_node_lacks_and_asks_for_nothing(glowplug, sa
     jobs = warm.jobs(glowplug)
     assert sorted(warm.order_of(job)["node"] for job in jobs) == sandbox.nodes
     pod = jobs[0]["spec"]["template"]["spec"]
-    assert [container["image"] for container in pod["containers"]] == [*images, long.ref()]
+    assert [container["image"] for container in pod["containers"][1:]] == [*images, long.ref()]
     assert pod["automountServiceAccountToken"] is False
     assert pod["volumes"] == [{"name": "glowplug", "emptyDir": {}}]
 

@@ -35,6 +35,25 @@ def test_a_mirror_that_gives_the_node_an_old_image_is_found_out(glowplug, sandbo
         assert bars(glowplug) == {app.ref(): (0, 1)}
 
 
+@pytest.mark.parametrize("helper", ["is missing", "has no busybox"])
+def test_without_its_helper_a_job_still_brings_the_image_and_runs_none_of_it(glowplug, sandbox, app, helper):
+    app.push(files={".glowplug/busybox": "the image's own"})
+    if helper == "has no busybox":
+        app.push("helper")
+    glowplug.install({"warm": [rule([app.ref()], warm.named(NODE))], "helperImage": app.ref("helper")}).tick()
+    (pod,) = eventually(lambda: glowplug.admin.list("Pod", glowplug.namespace))
+
+    def ended():
+        statuses = glowplug.admin.get("Pod", pod["metadata"]["name"], glowplug.namespace)["status"]
+        return statuses.get("containerStatuses", [{}])[-1].get("state", {}).get("terminated")
+
+    assert "no such file" in eventually(ended)["message"]
+    assert not failures(glowplug.sync())
+    assert bars(glowplug) == {app.ref(): (1, 1)}
+    assert "helperImage" in said(glowplug)["HelperFailed"][0]["fix"]
+    eventually(lambda: not warm.leftovers(glowplug))
+
+
 def test_an_image_removed_from_the_node_is_pulled_again(glowplug, sandbox, app):
     app.push(size=8_000_000)  # Large enough to be listed however many images the node has.
     glowplug.install({"warm": [rule([app.ref()], warm.named(NODE))]}).sync()

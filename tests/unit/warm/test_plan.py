@@ -105,7 +105,7 @@ def test_the_first_wave(nodes, cap, jobs):
 def test_rules_share_a_job_unless_that_could_break_a_cap(caps, jobs_a_node):
     cluster = Cluster([rule("a", "x", maxParallel=caps[0]), rule("b", "y", maxParallel=caps[1])], 4)
     first = plan(cluster.world()).steps[0]
-    assert len(first.actions[0].body["spec"]["template"]["spec"]["containers"]) == 3 - jobs_a_node
+    assert len(order_of(first.actions[0].body["metadata"]["annotations"]).images) == 3 - jobs_a_node
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -138,6 +138,28 @@ def test_a_failed_pull_is_tried_again_less_and_less_often():
         cluster.now += 10
     assert [tries.index(count) * 10 for count in range(1, 7)] == [0, 10, 30, 70, 150, 310]
     assert cluster.ready() == {"a.io/a:good": 1, "a.io/a:bad": 0}
+
+
+@pytest.mark.parametrize(
+    ("kubelet_says", "ready", "told"),
+    [
+        ({"reason": "StartError", "exit_code": 128}, 1, ("done", "HelperFailed")),
+        ({"reason": "CreateContainerError", "image_id": ""}, 0, ("failed", "HelperFailed")),
+        ({"reason": "ErrImagePull", "image_id": ""}, 0, ("failed", "ErrImagePull")),
+    ],
+)
+def test_a_helper_that_fails_is_blamed_only_for_what_it_caused(kubelet_says, ready, told):
+    cluster = Cluster([rule("a", "x")], 1)
+    cluster.apply(plan(cluster.world()).steps)
+    cluster.end("warm-a-0")
+    pull = cluster.pulls["warm-a-0"]
+    helper = Container("helper", "busybox", reason="ErrImagePull")
+    containers = helper, dataclasses.replace(pull.pod.containers[0], **kubelet_says)
+    cluster.pulls["warm-a-0"] = dataclasses.replace(
+        pull, pod=dataclasses.replace(pull.pod, containers=containers)
+    )
+    assert [(each.state, each.reason) for each in cluster.settle().outcomes] == [told]
+    assert cluster.ready() == {"a.io/a:x": ready}
 
 
 def test_the_kubelets_own_rate_limit_is_no_failure():
@@ -179,7 +201,8 @@ def test_the_pod_claims_no_gpu_or_sidecar_and_lets_openshift_choose_its_user(use
         plan(Cluster([rule("a", "x")], 1, user=user).world()).steps[0].actions[0].body["spec"]["template"]
     )
     assert template["spec"]["securityContext"].get("runAsUser") == user
-    assert template["spec"]["containers"][0]["env"] == [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]
+    for container in template["spec"]["containers"]:
+        assert container["env"] == [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]
     assert template["metadata"]["labels"]["sidecar.istio.io/inject"] == "false"
 
 
