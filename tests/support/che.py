@@ -142,13 +142,14 @@ class Che:
         brought = (kinds.OPERATOR_GROUP, kinds.SUBSCRIPTION, kinds.SERVICE_VERSION, kinds.PULLER)
         return {kind.name for kind in brought if self.all(kind)}
 
-    def set_operator(self, spec=None, **images):
-        """A stopped che-operator Deployment: from `spec`, or with a variable for each image."""
+    def set_operator(self, spec=None, replicas=0, **images):
+        """A che-operator Deployment with no ready pod: from `spec`, or with a variable for each image."""
         env = [{"name": f"RELATED_IMAGE_{name}", "value": image} for name, image in images.items()]
         pod = {"containers": [{"name": "che-operator", "image": "che-operator", "env": env}]}
+        pod["nodeSelector"] = {"example.com/no-node-has": "this"}
         labels = {"app": "che-operator"}
         own = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
-        self._apply_operator({**(spec or own), "replicas": 0})
+        self._apply_operator({**(spec or own), "replicas": replicas})
 
     def run_operator(self, image, node):
         """A che-operator Deployment that is ready. `image` needs a `sleep`."""

@@ -55,9 +55,6 @@ class Che(Capability[CheSettings, World]):
         yield Right(DEPLOYMENT, READ, settings.operator_namespace or "", (kinds.CHE_OPERATOR,))
         if settings.mode == "olm":
             yield from _OLM_RIGHTS
-        elif settings.pull_secrets is None:  # RBAC cannot follow what a CheCluster names.
-            yield Right(SECRET, ("get",))
-            yield Right(SECRET, _KEEP, namespace)
         else:
             for key in settings.pull_secrets:
                 home, _, name = key.partition("/")

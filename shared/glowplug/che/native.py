@@ -51,7 +51,7 @@ def remove_copies(records: Sequence[Record[Original]]) -> Plan:
 
 def _faults(world: World, served: Served) -> list[Outcome]:
     che = served.che
-    outcomes = [_not_allowed(che, key) for key in che.pull_secrets if not world.settings.may_copy(key)]
+    outcomes = [_not_allowed(che, key) for key in che.pull_secrets if key not in world.settings.pull_secrets]
     try:
         placement(che.spec)
     except BadPlacement as error:

@@ -61,7 +61,7 @@ def read_secrets(ctx: Context, settings: CheSettings, served: Sequence[Served]) 
     if settings.mode != "native":
         return []
     named = {key for each in served for key in each.che.pull_secrets}
-    return [_pull_secret(ctx, key) for key in sorted(named) if settings.may_copy(key)]
+    return [_pull_secret(ctx, key) for key in sorted(named) if key in settings.pull_secrets]
 
 
 def read_sites(ctx: Context, clusters: Sequence[CheCluster], wanted: Sequence[Served]) -> list[Site]:
@@ -130,7 +130,8 @@ def _operator(deployment: Json) -> Operator:
         for variable in container.get("env") or ()
         if variable["name"].startswith(images.PREFIX) and variable.get("value")
     }
-    running = bool((deployment.get("status") or {}).get("readyReplicas"))
+    # Not whether a pod is ready: what we wrote during a restart would stay in the CheCluster for good.
+    running = deployment["spec"]["replicas"] > 0
     return Operator(deployment["metadata"]["namespace"], running, variables)
 
 

@@ -1,12 +1,12 @@
 """The `che` key of the configuration."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from glowplug.che.images import PREFIX, label
-from glowplug.config.model import Image, Name, Settings, Text, with_values
+from glowplug.config.model import Image, Name, Settings, Text
 
 DEFAULT_PATTERNS = (
     "RELATED_IMAGE_.*_theia",
@@ -54,8 +54,8 @@ class CheSettings(Settings):
     che_clusters: tuple[Qualified, ...] = Field(
         (), description="In native mode: CheClusters, as namespace/name, to serve though `enable` is false."
     )
-    pull_secrets: tuple[Qualified, ...] | None = Field(
-        None, description="In native mode: copy only these Secrets, as namespace/name. RBAC then names them."
+    pull_secrets: tuple[Qualified, ...] = Field(
+        (), description="In native mode: the Secrets that may be copied, as namespace/name. RBAC names them."
     )
     operator_namespace: Name | None = Field(
         None,
@@ -67,11 +67,3 @@ class CheSettings(Settings):
     default_images: dict[Annotated[Text, AfterValidator(_entry_name)], Image] = Field(
         default_factory=dict, description="Defaults by name, which add to and override che-operator's."
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _limit_has_a_value(cls, given: Any) -> Any:
-        return with_values(given, "pullSecrets")
-
-    def may_copy(self, secret: str) -> bool:
-        return is_qualified(secret) if self.pull_secrets is None else secret in self.pull_secrets

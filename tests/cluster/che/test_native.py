@@ -29,7 +29,7 @@ def has(sandbox, node, image):
 def test_warms_the_list_with_its_secret_and_leaves_the_cluster_alone(sandbox, glowplug, che):
     chosen, other = sandbox.nodes[:2]
     key = f"{che.namespace}/login"
-    settings = {"mode": "native", "cheClusters": [che.key]}
+    settings = {"mode": "native", "cheClusters": [che.key], "pullSecrets": [key]}
 
     def copy():
         return sandbox.admin.get("Secret", copy_name(key), glowplug.namespace)
@@ -95,7 +95,7 @@ def test_a_list_limits_the_copies_and_one_goes_when_its_right_does(sandbox, glow
     assert not failures(glowplug.install({"che": {"mode": "native", "pullSecrets": [key]}}).sync())
     assert len(copies()) == 1
 
-    (refusal,) = failures(glowplug.install({"che": {"mode": "native", "pullSecrets": []}}).sync())
+    (refusal,) = failures(glowplug.install({"che": {"mode": "native"}}).sync())
     assert (refusal.reason, f"Add {key} to che.pullSecrets" in refusal.fix) == ("SecretNotAllowed", True)
     eventually(lambda: not copies())
 

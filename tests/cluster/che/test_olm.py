@@ -235,6 +235,14 @@ def test_brings_a_running_che_the_operator_and_then_only_reports(sandbox, glowpl
     assert (che.installed(), che.finalizers) == (set(), [])
 
 
+def test_an_operator_without_a_ready_pod_still_manages_the_puller(glowplug, che):
+    che.set_operator(replicas=1, che_code="quay.io/che/code:1")
+    che.offer_package()
+    che.add_cluster()
+    assert "ManagedByChe" in reasons(glowplug.install(ON).tick())
+    assert (che.installed(), che.images, che.finalizers) == (set(), "", [])
+
+
 def test_an_older_puller_api_that_drops_a_field_causes_no_more_writes(glowplug, che):
     remove_apis(che.admin, kinds.PULLER)
     install_apis(che.admin, kinds.PULLER, spec_fields=[*PULLER_DEFAULTS, "images"])

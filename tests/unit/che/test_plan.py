@@ -207,20 +207,20 @@ def test_only_an_allowed_registry_login_is_copied(world, expected, reasons):
 
 
 @pytest.mark.parametrize(
-    ("names", "reasons"), [("other", []), ("a,b", ["NoPullSecret"]), ("../b/secrets/c", ["NoPullSecret"])]
+    ("names", "reason"),
+    [("login", "SecretNotAllowed"), ("a,b", "NoPullSecret"), ("../b/secrets/c", "NoPullSecret")],
 )
-def test_without_a_list_any_secret_of_the_namespace_may_be_named(names, reasons):
+def test_without_a_list_no_secret_is_copied(names, reason):
     settings = CheSettings.model_validate({"mode": "native"})
     world = replace(native(imagePullSecrets=names), settings=settings, secrets=())
-    assert [outcome[1] for outcome in outcomes(world)] == reasons
-    assert settings.may_copy(f"che/{names}") == (not reasons)
+    assert [outcome[1] for outcome in outcomes(world)] == [reason]
 
 
 @pytest.mark.parametrize(
     ("given", "expected"),
-    [({}, [("", ())]), ({"pullSecrets": ["che/login"]}, [("che", ("login",))]), ({"pullSecrets": []}, [])],
+    [({}, []), ({"pullSecrets": None}, []), ({"pullSecrets": ["che/login"]}, [("che", ("login",))])],
 )
-def test_a_list_narrows_the_grant_on_other_peoples_secrets(given, expected):
+def test_the_grant_on_other_peoples_secrets_is_what_the_list_names(given, expected):
     rights = CAPABILITY.rights(CheSettings.model_validate({"mode": "native", **given}), "glowplug")
     theirs = [r for r in rights if r.resource == "secrets" and r.namespace != "glowplug"]
     assert [(r.namespace, r.names) for r in theirs] == expected
@@ -248,7 +248,6 @@ def test_native_mode_may_write_nothing_but_its_copies():
     ("given", "cause"),
     [
         ({"cheClusters": ["eclipse-che"]}, "not namespace/name"),
-        ({"pullSecrets": None}, "this has no value"),
         ({"imagePatterns": ["RELATED_IMAGE_("]}, "not a regular expression"),
         ({"defaultImages": {"two words": "a:1"}}, "cannot name an image"),
     ],
