@@ -8,7 +8,7 @@ from glowplug.reconcile import ownership
 from glowplug.reconcile.outcome import Outcome, failed, from_error, waiting
 from glowplug.vmimages import manifests
 from glowplug.vmimages.records import NAME, Image, Run, Verb
-from glowplug.vmimages.world import HELD, PEER_CONFIG, PEER_SECRET, RUN, SUBJECT, World
+from glowplug.vmimages.world import CREDENTIAL, HELD, PEER_CONFIG, PEER_SECRET, RUN, SUBJECT, World
 
 # What the API server adds to a Job, and refuses in a new one. A manifest saved with kubectl has them.
 _GENERATED = (
@@ -52,11 +52,10 @@ def task(world: World, verb: Verb, image: Image) -> Task | Outcome:
     except manifests.BadManifest as error:
         return from_error(SUBJECT, error)
     values = {key: value for key, value in world.peer.values.items() if key != image.key}
-    settings = world.settings.model_dump(mode="json")
-    inputs = json.dumps(
-        [verb, image.id, manifest, settings, values, world.peer.secret_fingerprint], sort_keys=True
-    )
-    return Task(Run(verb, image, ownership.fingerprint(inputs)), manifest)
+    plain = {key: value for key, value in values.items() if not CREDENTIAL.search(key)}
+    recipe = _fingerprint(verb, image.id, manifest, world.settings.model_dump(mode="json"), plain)
+    inputs = _fingerprint(recipe, values, world.peer.secret_fingerprint)
+    return Task(Run(verb, image, inputs, recipe), manifest)
 
 
 def held_job(world: World, task: Task, number: int) -> Json:
@@ -77,6 +76,10 @@ def held_job(world: World, task: Task, number: int) -> Json:
         annotations={**(metadata.get("annotations") or {}), RUN: str(number), HELD: "true"},
         spec={"activeDeadlineSeconds": int(world.settings.timeout), **spec, "suspend": True},
     )
+
+
+def _fingerprint(*parts: object) -> str:
+    return ownership.fingerprint(json.dumps(parts, sort_keys=True))
 
 
 def _build(world: World) -> str:

@@ -5,7 +5,6 @@ These reads go to the API server itself: a watch that lags would show a running 
 
 import base64
 import json
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -23,6 +22,7 @@ from glowplug.vmimages.settings import VmImageSettings
 from glowplug.vmimages.verdict import judge
 from glowplug.vmimages.world import (
     BOOT_FIPS,
+    CREDENTIAL,
     PEER_CONFIG,
     PEER_SECRET,
     USER_JOBS,
@@ -36,7 +36,6 @@ from glowplug.vmimages.world import (
 )
 
 _ATTEMPTS = 5
-_CREDENTIAL = re.compile("SECRET|ACCESS_KEY|PASSWORD|TOKEN")
 _LONGEST_MESSAGE = 600
 
 
@@ -85,7 +84,7 @@ def read_peer_settings(ctx: Context, namespace: str) -> tuple[PeerSettings, list
         {key: bool(value.strip()) for key, value in hidden.items()},
         ownership.fingerprint(salted),
     )
-    return peer, [*hidden.values(), *(value for key, value in values.items() if _CREDENTIAL.search(key))]
+    return peer, [*hidden.values(), *(value for key, value in values.items() if CREDENTIAL.search(key))]
 
 
 def read_manifests(ctx: Context) -> dict[str, str]:

@@ -29,6 +29,7 @@ class Run:
     verb: Verb
     image: Image
     inputs: str  # A fingerprint of all that the Job depends on.
+    recipe: str  # The same without credentials. A new key is a reason to retry, but not to build again.
     job_uid: str = ""  # The only Job that may be released for it.
 
 
@@ -44,8 +45,8 @@ class State:
     run: Run | None = None
     setback: Setback | None = None
     images: tuple[Image, ...] = ()  # Only these are ever deleted.
-    built_from: str = ""  # The inputs of the latest image,
-    builds: int = 0  # and how many in a row were built from them.
+    built_from: str = ""  # The recipe of the latest image,
+    builds: int = 0  # and how many in a row were built from it.
     settings: dict[str, Any] = field(default_factory=dict)  # As of the latest claim: teardown is given none.
 
 

@@ -91,8 +91,8 @@ def _release(world: World, run: Run) -> Plan:
 def _built(world: World, run: Run, image_id: str) -> Plan:
     state = world.state
     images = (*(image for image in state.images if image.id != image_id), replace(run.image, id=image_id))
-    builds = state.builds + 1 if state.built_from == run.inputs else 1
-    ended = replace(state, run=None, setback=None, images=images, built_from=run.inputs, builds=builds)
+    builds = state.builds + 1 if state.built_from == run.recipe else 1
+    ended = replace(state, run=None, setback=None, images=images, built_from=run.recipe, builds=builds)
     return step("ImageBuilt", world.record.save(ended), image_id, world)
 
 
@@ -126,8 +126,8 @@ def _backing_off(world: World, run: Run) -> Outcome | None:
 def _going_in_circles(world: World, run: Run) -> Outcome | None:
     """A GitOps tool that keeps blanking the key would otherwise buy one image after another."""
     state = world.state
-    if state.built_from != run.inputs or state.builds < max(world.settings.tries, 2):
+    if state.built_from != run.recipe or state.builds < max(world.settings.tries, 2):
         return None
     message = f"{run.image.key} was cleared after each of {state.builds} builds with the same settings"
-    fix = f"Have whatever manages {PEER_CONFIG} leave that key alone; then set an id, or change a setting."
+    fix = f"Have whatever manages {PEER_CONFIG} leave that key alone; then set an id, or change vmImages."
     return failed(SUBJECT, "IdKeepsVanishing", message, fix=fix, about=world.peer.config)

@@ -1,5 +1,6 @@
 """All that the planner knows. Of the Secret, that is only which keys have a value."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -18,6 +19,7 @@ USER_JOBS = "glowplug-vm-jobs"
 BOOT_FIPS = "BOOT_FIPS"
 RESULT = "result"
 UNSCHEDULABLE = "Unschedulable"
+CREDENTIAL = re.compile("SECRET|ACCESS_KEY|PASSWORD|TOKEN|CLIENT_ID|CREDENTIAL")  # In a key of peer-pods-cm.
 
 RUN = f"{ownership.DOMAIN}/run"  # On a Job: the number of its claim.
 HELD = f"{ownership.DOMAIN}/held"  # On a Job that has never been released.

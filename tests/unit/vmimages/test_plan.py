@@ -150,6 +150,24 @@ def test_a_cleared_id_brings_a_new_image_but_not_for_ever():
     assert len(model.cloud) == 3 and model.values[KEY] == "" and "IdKeepsVanishing" in outcomes
 
 
+@pytest.mark.parametrize("in_secret", [True, False])
+@pytest.mark.parametrize("key", ["AWS_ACCESS_KEY_ID", "AZURE_CLIENT_ID", "GCP_CREDENTIALS"])
+def test_new_credentials_buy_no_more_images_but_a_new_setting_does(key, in_secret):
+    model = built()
+    for turn in range(5):
+        rotated = {key: f"key-{turn}"}
+        if in_secret:
+            model.api.edit(SECRET, model.secret, {"data": encoded(rotated)})
+        else:
+            model.set(**rotated)
+        model.set(**{KEY: ""})
+        outcomes = model.settle()
+    assert model.builds == 3 and "IdKeepsVanishing" in outcomes
+    model.set(AWS_REGION="eu-west-1")
+    model.settle()
+    assert model.builds == 4
+
+
 @pytest.mark.parametrize("printed", ["", "\n", "error: no image", "ami-1\nami-2\n", "\x1b[0mami-1"])
 def test_a_result_that_is_not_one_word_is_a_failure(printed):
     model = building()
