@@ -4,8 +4,10 @@ import click
 
 from glowplug.cli.files import read_configuration, to_yaml
 from glowplug.cli.options import namespace_option
+from glowplug.dispatch.configuration import parse
 from glowplug.dispatch.install import manifests
 from glowplug.dispatch.resident import Resident
+from glowplug.pullsecrets.settings import PullSecretSettings
 
 STARTER = """\
 # Images to keep on nodes. Check this file with `glowplug check`.
@@ -16,6 +18,11 @@ warm: []
 #      - registry.example.com/shop/api:v*   # a pattern: the newest pushed tags
 #    nodes: pool=web                        # a label selector; default: every node
 """
+
+_EVERY_SECRET = (
+    "# Warning: pullSecrets serves any label, so this grants read and write on every Secret in the cluster.\n"
+    "# To narrow that, list the hosts in pullSecrets.registries, and leave anyLabel out."
+)
 
 
 @click.command("init")
@@ -47,7 +54,8 @@ def command(
 
     Without FILE it uses a starter configuration. Pipe it to `kubectl apply -f -`, or keep it in Git.
     """
-    text = read_configuration(file).text if file else STARTER
+    configuration = read_configuration(file) if file else parse(STARTER)
+    text = configuration.text
     subjects = [{"kind": "User", "name": name} for name in users]
     subjects += [{"kind": "Group", "name": name} for name in groups]
     given = {name: value for name, value in serving.items() if value}
@@ -56,6 +64,9 @@ def command(
     resident = Resident(**given).manifests(text, namespace) if serve else []
     objects = [*manifests(text, namespace, subjects), *resident]
     click.echo(to_yaml(objects).encode(), nl=False)
+    settings = configuration.settings.values()
+    if any(isinstance(each, PullSecretSettings) and each.serves_any_label for each in settings):
+        click.echo(_EVERY_SECRET, err=True)
     # They are not printed, or deleting what is printed would delete someone else's namespace.
     for other in sorted(
         {body["metadata"].get("namespace") for body in objects} - {None, namespace, "kube-system"}

@@ -1,6 +1,5 @@
 """What a cluster needs for a configuration: the namespace, the ConfigMap and the RBAC."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from glowplug.cluster.kinds import (
@@ -40,9 +39,14 @@ def manifests(text: str, namespace: str, subjects: Sequence[Json] = ()) -> list[
         _object(SERVICE_ACCOUNT, namespace, ACCOUNT, automountServiceAccountToken=False),
     ]
     for name, needed in rights(configuration, namespace).items():
-        for role in sorted({right.role for right in needed}):
-            granted = [right for right in needed if right.role == role]
-            found += _roles(f"{namespace}-{name.lower()}{role and '-'}{role}", granted, bound)
+        usual = f"{namespace}-{name.lower()}"
+        # Printed even without rules, or applying a narrower configuration would leave the old ones bound.
+        roles: dict[tuple[str, str], list[Right]] = {(usual, ""): [], (usual, namespace): []}
+        for right in needed:
+            role = f"{usual}-{right.role}" if right.role else usual
+            roles.setdefault((role, right.namespace), []).append(right)
+        for (role, where), granted in sorted(roles.items()):
+            found += _role(role, where, granted, bound)
     for name, settings in configuration.settings.items():
         found += load(name).manifests(settings, configuration.common, namespace)
     # Last, so that the rights are there by the time that its audit event arrives.
@@ -52,17 +56,13 @@ def manifests(text: str, namespace: str, subjects: Sequence[Json] = ()) -> list[
     return found
 
 
-def _roles(name: str, needed: Iterable[Right], subjects: list[Json]) -> list[Json]:
-    by_namespace = defaultdict(list)
-    for right in needed:
-        by_namespace[right.namespace].append(right)
-    found = []
-    for namespace, granted in sorted(by_namespace.items()):
-        role, binding = (ROLE, ROLE_BINDING) if namespace else (CLUSTER_ROLE, CLUSTER_ROLE_BINDING)
-        reference = {"apiGroup": role.group, "kind": role.name, "name": name}
-        found.append(_object(role, namespace, name, rules=[right.rule for right in dict.fromkeys(granted)]))
-        found.append(_object(binding, namespace, name, roleRef=reference, subjects=subjects))
-    return found
+def _role(name: str, namespace: str, granted: Iterable[Right], subjects: list[Json]) -> list[Json]:
+    role, binding = (ROLE, ROLE_BINDING) if namespace else (CLUSTER_ROLE, CLUSTER_ROLE_BINDING)
+    reference = {"apiGroup": role.group, "kind": role.name, "name": name}
+    return [
+        _object(role, namespace, name, rules=[right.rule for right in dict.fromkeys(granted)]),
+        _object(binding, namespace, name, roleRef=reference, subjects=subjects),
+    ]
 
 
 def _object(kind: Kind, namespace: str, name: str, **fields: object) -> Json:

@@ -1,0 +1,38 @@
+"""Applying a narrower configuration takes the old rights away."""
+
+import pytest
+
+from tests.support import bundles
+from tests.support.terraform import Workspace
+
+WIDE = "catalogs: {store: 's3://catalogs'}"
+NARROW = "catalogs: {store: 's3://catalogs', objects: false}"
+
+
+def rules(glowplug):
+    name = f"{glowplug.namespace}-catalogs"
+    found = glowplug.admin.get("ClusterRole", name), glowplug.admin.get("Role", name, glowplug.namespace)
+    return [len(role["rules"] or ()) for role in found]
+
+
+@pytest.mark.parametrize("flags", [[], ["--server-side", "--force-conflicts"]], ids=["client", "server"])
+def test_kubectl_empties_the_roles(sandbox, glowplug, flags):
+    glowplug.install(WIDE)
+    assert all(rules(glowplug))
+    sandbox.kubectl("apply", *flags, "-f", "-", input=glowplug.cli("init", "-", input=NARROW).stdout)
+    assert not any(rules(glowplug))
+
+
+@pytest.mark.xdist_group("terraform")
+@pytest.mark.timeout(600)
+def test_terraform_empties_the_roles_and_then_sees_no_drift(sandbox, glowplug, tmp_path):
+    environ = {**bundles.offline(), "KUBE_CONFIG_PATH": str(sandbox.kubeconfig)}
+    root = Workspace(tmp_path, "cluster", "tofu", environ)
+    try:
+        for config, granted in ((WIDE, True), (NARROW, False)):
+            root.set(config=config, namespace=glowplug.namespace)
+            root.run("apply", "-auto-approve")
+            assert list(map(bool, rules(glowplug))) == [granted, granted]
+        root.run("plan", "-detailed-exitcode")
+    finally:
+        root.run("destroy", "-auto-approve")
