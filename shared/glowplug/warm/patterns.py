@@ -55,7 +55,8 @@ def after_listing(memory: Memory, tags: Sequence[str], look: Look, keep: int, no
         return replace(memory, fault=Fault("TooManyTags", message, "Narrow the pattern, or delete old tags."))
     listed, marks = set(tags), set(memory.seen.tags.split())
     unlisted = [pick.tag for pick in memory.picks if pick.tag not in listed]
-    listed |= set(look(unlisted))  # A listing can lag behind a push.
+    overlooked = look(unlisted)  # A listing can lag behind a push, or be cut short.
+    listed |= set(overlooked)
     picks = [pick for pick in memory.picks if pick.tag in listed]
     picked = {pick.tag for pick in picks}
     new = sorted((tag for tag in listed - picked if _mark(tag) not in marks), key=_natural, reverse=True)
@@ -67,7 +68,9 @@ def after_listing(memory: Memory, tags: Sequence[str], look: Look, keep: int, no
         len(picks) < keep and (keep > memory.seen.keep or len(picks) < len(memory.picks))
     ) or not memory.seen.listed:
         picks = _with_guesses(picks, listed - {pick.tag for pick in picks}, look, now)
-    known = " ".join(sorted({_mark(tag) for tag in listed.difference(postponed)}))
+    # What a faulty listing lacks is not forgotten, or it would pass for new in the next.
+    remembered = marks if overlooked else set()
+    known = " ".join(sorted(remembered | {_mark(tag) for tag in listed.difference(postponed)}))
     is_same = known == memory.seen.tags and memory.seen.listed
     seen = Seen(memory.seen.listed if is_same or postponed else now, known, keep, bool(postponed))
     return Memory(_newest(picks, keep), seen, None if picks else _why_none(len(listed)))

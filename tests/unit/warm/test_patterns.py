@@ -104,3 +104,11 @@ def test_newer_builds_are_found_though_the_first_listing_was_never_stored():
     memory = Memory(repository.listed(NOTHING, 100).picks, Seen())  # Killed between the two writes.
     repository.update(v2=110, v3=120, v4=130)
     assert newest(repository.listed(repository.pushed(memory, "v2", 111), 200)) == ["v4", "v3"]
+
+
+@pytest.mark.parametrize("shown", [0, 3])
+def test_a_listing_that_is_cut_short_does_not_make_old_tags_pass_for_new(shown):
+    repository = Repository({f"v{n}": n for n in range(1, 21)})
+    memory = repository.listed(NOTHING, 100)
+    memory = after_listing(memory, list(repository)[:shown], repository.look, 2, 200)
+    assert newest(repository.listed(memory, 300)) == ["v20", "v19"]
