@@ -1,6 +1,7 @@
 """HTTP to the API server: pooled, bounded in concurrency, and retried within the deadline."""
 
 import random
+import time
 from collections.abc import Mapping
 from urllib.parse import urlencode
 
@@ -32,6 +33,7 @@ class Transport:
         self.user_agent = user_agent
         self._calls = _pool(endpoint, block=True)
         self._streams = _pool(endpoint, block=False)  # A watch must not take a call's place.
+        self._not_before = 0.0  # For a Retry-After that its own caller could not wait out.
 
     def call(
         self,
@@ -44,9 +46,10 @@ class Transport:
     ) -> bytes:
         """Repeats writes too: each of ours is idempotent or has a precondition."""
         attempt = 0
+        _wait(self._not_before - time.monotonic(), deadline)
         while True:
             attempt += 1
-            attempts, wait = _ATTEMPTS, 0.1 * 2**attempt * random.uniform(0.5, 1)
+            attempts, asked = _ATTEMPTS, 0.0
             seconds = deadline.timeout(_READ_SECONDS)
             try:
                 response = self._calls.urlopen(
@@ -67,11 +70,14 @@ class Transport:
                 error = error_for(response.status, response.data)
                 if response.status == 429:
                     attempts = _THROTTLED_ATTEMPTS
-                if (asked := response.headers.get("Retry-After", "")).isdecimal():
-                    wait = min(int(asked), 60) + random.uniform(0, 0.2)
-            if not isinstance(error, ClusterUnavailable) or attempt >= attempts:
+                asked = _retry_after(response)
+            if not isinstance(error, ClusterUnavailable):
                 raise error
-            deadline.sleep(wait)
+            if attempt >= attempts or asked >= deadline.remaining:
+                self._hold_off(asked)
+            if attempt >= attempts:
+                raise error
+            _wait(asked or 0.1 * 2**attempt * random.uniform(0.5, 1), deadline)
 
     def stream(
         self, path: str, query: Mapping[str, object], headers: Mapping[str, str], silence: float
@@ -87,6 +93,7 @@ class Transport:
                 redirect=False,
             )
             if response.status >= 300:
+                self._hold_off(_retry_after(response))
                 raise error_for(response.status, response.data)
         except HTTPError as cause:
             raise self.unreachable(cause) from None
@@ -95,6 +102,9 @@ class Transport:
     def unreachable(self, cause: Exception) -> ClusterUnavailable:
         why = cause.__cause__ or cause
         return ClusterUnavailable(f"cannot reach the API server at {self.endpoint.server}: {why}")
+
+    def _hold_off(self, seconds: float) -> None:
+        self._not_before = max(self._not_before, time.monotonic() + seconds)
 
     def _url(self, path: str, query: Mapping[str, object]) -> str:
         encoded = urlencode({key: value for key, value in query.items() if value})
@@ -105,6 +115,18 @@ class Transport:
         if authorization := self.endpoint.authorization():
             merged["Authorization"] = authorization
         return merged
+
+
+def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
+    asked = response.headers.get("Retry-After", "")
+    return min(int(asked), 60) + random.uniform(0, 0.2) if asked.isdecimal() else 0.0
+
+
+def _wait(seconds: float, deadline: Deadline) -> None:
+    """Nothing can be done without the API server, so a wait that outlasts the deadline ends it."""
+    if seconds >= deadline.remaining:
+        deadline.expire()
+    deadline.sleep(max(seconds, 0))
 
 
 def _pool(endpoint: Endpoint, block: bool) -> urllib3.PoolManager:
