@@ -3,6 +3,7 @@
 The lease only saves work, and nothing depends on it for safety: two holders would make the same plan.
 """
 
+import random
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -19,12 +20,15 @@ RENEW_SECONDS = 10.0
 
 _LEASE_SECONDS = 30.0
 _ATTEMPTS = 20
+_PAUSE_SECONDS = 0.01  # Times the attempt's number, at most.
 
 
 class Chain:
-    def __init__(self, capability: str) -> None:
+    def __init__(self, capability: str, holder: str = "") -> None:
+        self.holder = holder or uuid.uuid4().hex
+        self.was_held = False
         self._capability = capability
-        self._id = uuid.uuid4().hex
+        self._taken: list[Hint] = []  # A write that seems to have failed may have emptied the inbox.
 
     def hold(self, ctx: Context, hints: Sequence[Hint]) -> list[Hint] | None:
         """Takes or keeps the lease, and returns the hints that others have left.
@@ -34,35 +38,50 @@ class Chain:
         now = ctx.clock()
 
         def change(lease: Lease) -> Lease:
-            if lease.holder != self._id and lease.until > now:
+            if lease.holder != self.holder and lease.until > now:
                 return _with(lease, merge([*_inbox(lease), *hints]))
             if lease.until - now > _LEASE_SECONDS - RENEW_SECONDS and not _inbox(lease):
                 return lease
-            return Lease(self._id, now + _LEASE_SECONDS)
+            # A holder that died took its hints with it.
+            self._taken += [*_inbox(lease), *([] if lease.holder in ("", self.holder) else [Tick()])]
+            return Lease(self.holder, now + _LEASE_SECONDS)
 
-        before = self._update(ctx, change)
-        if before.holder in ("", self._id):
-            return _inbox(before)
-        # A holder that died took its hints with it.
-        return None if before.until > now else [*_inbox(before), Tick()]
+        if self._update(ctx, change).holder != self.holder:
+            return None
+        self.was_held = True
+        return self.taken()
 
     def release(self, ctx: Context) -> list[Hint]:
         """Gives the lease up, and returns the hints that were left at the last moment."""
-        before = self._update(ctx, lambda lease: Lease() if lease.holder == self._id else lease)
-        return _inbox(before) if before.holder == self._id else []
+
+        def change(lease: Lease) -> Lease:
+            if lease.holder != self.holder:
+                return lease
+            self._taken += _inbox(lease)
+            return Lease()
+
+        self._update(ctx, change)
+        return self.taken()
+
+    def taken(self) -> list[Hint]:
+        """The hints that have come out of the inbox and have not been returned yet."""
+        taken, self._taken = self._taken, []
+        return taken
 
     def _update(self, ctx: Context, change: Callable[[Lease], Lease]) -> Lease:
-        """Returns the lease that the change was made to."""
+        """Returns the lease as it is after the change."""
         record = records.read(ctx, CHAIN, self._capability)
-        if record.value.holder not in ("", self._id):
+        if record.value.holder not in ("", self.holder):
             record = records.reread(ctx, record)  # Hints that are there already cause no write to check it.
-        for _ in range(_ATTEMPTS):
+        for attempt in range(_ATTEMPTS):
+            lease = change(record.value)
             try:
-                records.write(ctx, record, change(record.value))
+                records.write(ctx, record, lease)
             except Conflict:
+                ctx.deadline.sleep(random.uniform(0, _PAUSE_SECONDS * attempt))
                 record = records.reread(ctx, record)
             else:
-                return record.value
+                return lease
         raise Unavailable(f"{record.target} keeps changing", reason="Contended")
 
 

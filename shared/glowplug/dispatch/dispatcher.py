@@ -114,9 +114,9 @@ class Dispatcher:
             if not call.resumed:
                 run.once(orders)  # Whatever a chain is busy with, an event gets one look of its own.
             if call.function == "tick" and (call.resumed or run.delay() is not None):
-                self._carry(run, work.idle, call.resumed)
+                self._carry(run, work, call.resumed)
             elif call.function == "tick" and is_abandoned(ctx, run.name):
-                self._carry(run, work.idle, resumed=True)
+                self._carry(run, work, resumed=True)
             elif is_brief and run.delay() is not None:
                 self._hand_over(work)
             elif not is_brief:
@@ -126,12 +126,12 @@ class Dispatcher:
             run.finish()
         return run
 
-    def _carry(self, run: Run, idle: float, resumed: bool) -> None:
+    def _carry(self, run: Run, work: Resume, resumed: bool) -> None:
         """Carries the capability's chain until its work is done or the time is up, or merges into it."""
-        chain, started = Chain(run.name), time.monotonic()
+        chain, started = Chain(run.name, work.lease), time.monotonic()
 
         def idle_now() -> float:
-            return time.monotonic() - (run.progressed or started - idle)
+            return time.monotonic() - (run.progressed or started - work.idle)
 
         delay = 0.0 if resumed else run.delay()
         try:
@@ -147,10 +147,26 @@ class Dispatcher:
             unfinished: Sequence[Hint] = ()
         except OutOfTime:
             unfinished = run.ctx.hints
-        with self._ports.open(Deadline(_CLOSING_SECONDS)) as ctx:
-            left = chain.release(ctx)
-        if self._publish and (unfinished or left):
-            self._hand_over(Resume(run.name, merge([*unfinished, *left]), 0.0 if left else idle_now()))
+        except Unavailable:
+            if not (chain.was_held and self._publish):
+                raise  # The message comes again.
+            unfinished = run.ctx.hints
+        self._close(chain, Resume(run.name, tuple(unfinished), idle_now()))
+
+    def _close(self, chain: Chain, rest: Resume) -> None:
+        """A lease that cannot be given up is handed on, or the next message would be left for nobody."""
+        try:
+            with self._ports.open(Deadline(_CLOSING_SECONDS)) as ctx:
+                left = chain.release(ctx)
+        except (Unavailable, OutOfTime):
+            if not self._publish or rest.idle >= _MOST_IDLE_SECONDS:
+                raise
+            hints = merge([*rest.hints, *chain.taken()]) or (Tick(),)
+            rest = replace(rest, hints=hints, lease=chain.holder)
+        else:
+            rest = replace(rest, hints=merge([*rest.hints, *left]), idle=0.0 if left else rest.idle)
+        if self._publish and rest.hints:
+            self._hand_over(rest)
 
     def _hand_over(self, work: Resume) -> None:
         assert self._publish

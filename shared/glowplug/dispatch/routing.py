@@ -43,7 +43,7 @@ def route(orders: Orders, namespace: str, hints: Sequence[Hint], resumes: Sequen
         resumed = [resume for resume in resumes if resume.capability == name]
         idle = 0.0 if share else min((resume.idle for resume in resumed), default=0.0)
         if merged := merge([*share, *(hint for resume in resumed for hint in resume.hints)]):
-            work.append(Resume(name, merged, idle))
+            work.append(Resume(name, merged, idle, max((resume.lease for resume in resumed), default="")))
     return work
 
 

@@ -22,7 +22,7 @@ def encode(resume: Resume) -> bytes:
         "source": "glowplug",
         "type": _TYPE,
         "datacontenttype": "application/json",
-        "data": {"capability": resume.capability, "hints": hints, "idle": resume.idle},
+        "data": {"capability": resume.capability, "hints": hints, "idle": resume.idle, "lease": resume.lease},
     }
     message = json.dumps(event, separators=(",", ":")).encode()
     return message if len(message) <= _LONGEST_MESSAGE else encode(replace(resume, hints=(Tick(),)))
@@ -31,7 +31,7 @@ def encode(resume: Resume) -> bytes:
 def _read(event: Json) -> Found:
     data = mapping(event, "data")
     hints = tuple(_hint(mapping(hint)) for hint in array(data, "hints"))
-    yield Resume(text(data, "capability")[:63], hints, _seconds(data.get("idle")))
+    yield Resume(text(data, "capability")[:63], hints, _seconds(data.get("idle")), text(data, "lease")[:63])
 
 
 def _hint(entry: Json) -> Hint:

@@ -55,6 +55,7 @@ class Resume:
     capability: str  # Empty if the time ran out before the hints were routed.
     hints: tuple[Hint, ...]
     idle: float = 0.0  # For how many seconds the chain has made no progress.
+    lease: str = ""  # The holder's name, if it could not give the chain's lease up.
 
     def __str__(self) -> str:
         return f"resume {self.capability or '-'}"

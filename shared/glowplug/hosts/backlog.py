@@ -25,7 +25,9 @@ class Backlog:
             waiting = self._waiting.get(key)
             if isinstance(work, Resume) and isinstance(waiting, Resume):
                 hints = merge(waiting.hints + work.hints)
-                work = Resume(work.capability, hints, min(waiting.idle, work.idle))
+                work = Resume(
+                    work.capability, hints, min(waiting.idle, work.idle), work.lease or waiting.lease
+                )
             self._waiting[key] = work
             self._changed.notify()
 

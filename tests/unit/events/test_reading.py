@@ -208,7 +208,7 @@ def test_a_body_past_a_limit_is_refused(body, cause):
 
 def test_a_hand_over_survives_the_queue():
     some = (Push("h.test", "a", "1", DIGEST, 5.0, 6.0), Tick(), Change("patch", "", "nodes", "", "a"))
-    resume = Resume("warm", some, 12.5)
+    resume = Resume("warm", some, 12.5, "holder")
     message = handover.encode(resume).decode()
     assert read(p.sqs(message)).hints == read(p.eventarc(message)).hints == [resume]
 
