@@ -73,7 +73,7 @@ def _record_as_warm(glowplug, fleet):
     has, now = " ".join(sorted(target.token(ref) for ref, target in targets.items())), round(time.time())
     shards = defaultdict(dict)
     for name, uid in fleet.uids.items():
-        shards[shard_name(name)][name] = NodeRecord(uid, has, job=uid, pulled=now - 600, refreshed=now)
+        shards[shard_name(name)][name] = NodeRecord(uid, has, job=uid, pulled=now - 600, began=now)
     for name, nodes in shards.items():
         admin.apply(SHARD.encode(ObjectRef(CONFIG_MAP, namespace, name), Shard(nodes)))
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic_core import from_json
 
 from glowplug.cluster.errors import ClusterUnavailable, Expired, NotFound
-from glowplug.cluster.kinds import Json, Kind, ObjectRef
+from glowplug.cluster.kinds import JOB, POD, Json, Kind, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.cluster.transport import Transport
 from glowplug.cluster.watch import Watch
@@ -17,6 +17,7 @@ from glowplug.deadline import Deadline
 T = TypeVar("T")
 
 _PAGE = 500
+_SHORT_PAGES = {JOB: 100, POD: 100}  # One of these may have a hundred containers.
 _LIST_ATTEMPTS = 3
 
 
@@ -94,7 +95,7 @@ class Cluster:
         found: list[T] = []
         token = ""
         while True:
-            parameters = {**query.parameters, "limit": _PAGE, "continue": token}
+            parameters = {**query.parameters, "limit": _SHORT_PAGES.get(query.kind, _PAGE), "continue": token}
             page = self._json("GET", query.path, parameters, query.headers(listing=True))
             found.extend(map(parse, page.pop("items", None) or ()))
             token = page["metadata"].get("continue", "")

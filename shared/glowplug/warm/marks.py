@@ -1,6 +1,7 @@
 """The two things that `warm` may write on a node: it lifts the gate's taint, and it sets a rule's label."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache, partial
 
 from glowplug.reconcile.actions import Patch
 from glowplug.reconcile.outcome import HORIZON, waiting
@@ -8,6 +9,7 @@ from glowplug.reconcile.plan import Plan, Step
 from glowplug.warm import retries
 from glowplug.warm.nodes import Node
 from glowplug.warm.rules import Rule
+from glowplug.warm.shares import Share
 from glowplug.warm.survey import Standing
 from glowplug.warm.world import World
 
@@ -45,10 +47,9 @@ def lift(node: Node, keys: Collection[str], reason: str, why: str) -> Step:
 def plan_labels(world: World, standings: Sequence[Standing]) -> Plan:
     """A key is set only once the index names it, so that it can always be taken off again."""
     plan, keys = Plan(), world.stored.value.labels
+    earned = cache(partial(_earned, world))  # Most nodes are alike.
     for standing in standings if keys else ():
-        rules = [rule for rule in standing.share.rules if rule.settings.label]
-        cold = {rule.settings.label for rule in rules if not _is_warm(world, standing, rule)}
-        warm = {rule.settings.label for rule in rules} - cold
+        warm = earned(standing.share, standing.record.has)
         wanted = {key: "true" if key in warm else None for key in keys}
         plan.steps += relabel(standing.node, wanted.items())
     return plan
@@ -74,7 +75,13 @@ def _why_open(world: World, standing: Standing) -> str:
     return "the node has its images"
 
 
-def _is_warm(world: World, standing: Standing, rule: Rule) -> bool:
-    has, targets = standing.record.has, world.index.targets
-    wanted = [ref for ref in rule.images if ref not in standing.share.other_platform]
-    return bool(wanted) and all(ref in targets and targets[ref].token(ref) in has for ref in wanted)
+def _earned(world: World, share: Share, has: str) -> set[str]:
+    """The labels whose rules are all warm on a node."""
+    targets, tokens = world.index.targets, set(has.split())
+
+    def is_warm(rule: Rule) -> bool:
+        wanted = [ref for ref in rule.images if ref not in share.other_platform]
+        return bool(wanted) and all(ref in targets and targets[ref].token(ref) in tokens for ref in wanted)
+
+    labelled = [(label, rule) for rule in share.rules if (label := rule.settings.label)]
+    return {label for label, _ in labelled} - {label for label, rule in labelled if not is_warm(rule)}

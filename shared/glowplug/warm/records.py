@@ -109,7 +109,8 @@ class NodeRecord:
     doubted: str = ""  # Of those, the ones that are due to be pulled again.
     job: str = ""  # The UID of the latest Job that is counted here.
     pulled: float = 0.0  # When that ended.
-    refreshed: float = 0.0
+    began: float = 0.0  # When the first Job ended.
+    refreshed: dict[int, float] = field(default_factory=dict)  # When each `refresh` last came due since.
     failures: dict[str, Failure] = field(default_factory=dict)  # These three are by token.
     losses: dict[str, Failure] = field(default_factory=dict)
     caveats: dict[str, str] = field(default_factory=dict)  # Such as "Rewritten".

@@ -20,7 +20,7 @@ def is_left(record: NodeRecord, wish: Wish, now: float) -> bool:
     return loss is not None and loss.count >= MOST_LOSSES and now - loss.at < LOSS_SECONDS
 
 
-def remaining(record: NodeRecord, failure: Failure, now: float) -> float:
+def remaining(record: NodeRecord, failure: Failure, now: float) -> float | None:
     """Seconds until it may be tried again."""
     if failure.reason not in (SUSPECT, REFUSED, TIMED_OUT):
         is_hopeless = failure.reason == WRONG_CONTENT and failure.count >= _WRONG_TRIES

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from glowplug.cluster.kinds import JOB
 from glowplug.reconcile.actions import Create
@@ -14,6 +15,8 @@ from glowplug.warm.survey import Standing
 from glowplug.warm.world import World
 
 _MOST_IMAGES = 100  # In one pod.
+# A stock Job controller makes 20 calls a second, so more would only wait there, ahead of other people's Jobs.
+_MOST_PODLESS = 100
 
 
 class _Slots:
@@ -59,28 +62,41 @@ def _likeness(rule: Rule) -> object:
 
 def start_jobs(world: World, standings: Sequence[Standing], idle: Sequence[Standing]) -> Iterator[Step]:
     """`idle` are the nodes that have something outstanding, and no Job."""
+    gated = [(standing, batch) for standing in idle if (batch := _for_gate(world, standing))]
+    for standing, batch in gated[: _room(world, gated=True)]:
+        yield _start(world, standing, pulls.gate_name(standing.node), "", batch)
+    names = {standing.node.name for standing, _ in gated}
+    others = [standing for standing in idle if standing.node.name not in names]
+    yield from islice(_in_slots(world, standings, others), _room(world, gated=False))
+
+
+def _room(world: World, gated: bool) -> int:
+    """Gated nodes are counted apart, so that no rollout holds them up."""
+    podless = [pull for pull in world.pulls if pull.exists and not (pull.pod or pull.refusal)]
+    return max(0, _MOST_PODLESS - sum(gated != bool(pull.order.pool) for pull in podless))
+
+
+def _for_gate(world: World, standing: Standing) -> list[Wish]:
+    if not (world.gate and standing.node.has_taint(world.gate.taint)):
+        return []
+    wishes = retries.outstanding(standing, world.now)
+    needed = [wish for wish in wishes if any(rule.settings.hold_gate for rule in wish.rules)]
+    return retries.next_batch(standing.record, needed, world.now)
+
+
+def _in_slots(world: World, standings: Sequence[Standing], idle: Sequence[Standing]) -> Iterator[Step]:
     slots = _Slots(world, standings)
-    gated = [each for each in idle if world.gate and each.node.has_taint(world.gate.taint)]
-    served = set()
-    for standing in gated:
-        needed = [
-            w for w in retries.outstanding(standing, world.now) if any(r.settings.hold_gate for r in w.rules)
-        ]
-        if batch := retries.next_batch(standing.record, needed, world.now):
-            served.add(standing.node.name)
-            yield _start(world, standing, pulls.gate_name(standing.node), "", batch)
     if not slots.are_left:
         return
     # Nodes that have failed go last. The others go shard by shard, so a wave's results take few writes.
     for standing in sorted(
         idle, key=lambda s: (bool(s.record.failures), shard_name(s.node.name), s.node.name)
     ):
-        if standing.node.name not in served:
-            batch = retries.next_batch(standing.record, retries.outstanding(standing, world.now), world.now)
-            if step := _in_slot(world, slots, standing, batch):
-                yield step
-                if not slots.are_left:
-                    return
+        batch = retries.next_batch(standing.record, retries.outstanding(standing, world.now), world.now)
+        if step := _in_slot(world, slots, standing, batch):
+            yield step
+            if not slots.are_left:
+                return
 
 
 def _in_slot(world: World, slots: _Slots, standing: Standing, batch: list[Wish]) -> Step | None:

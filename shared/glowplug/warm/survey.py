@@ -82,21 +82,26 @@ def _weigh_listing(world: World, standing: Standing) -> None:
         if w.listed_as not in listed or w.unchecked or w.token in record.caveats
     ]
     has = set(record.has.split()) if unsure else set()
-    lost, doubted = set(), set()
+    lost, doubted, due = set(), set(), {}
     for wish in unsure:
         if wish.token not in has:
             continue
         caveat, is_listed = record.caveats.get(wish.token), wish.listed_as in listed
+        refresh = round(min(rule.settings.refresh for rule in wish.rules))
         # A registry that misses one check must not start a pull on every node.
-        since = max(record.refreshed, wish.unchecked if is_listed and not caveat else 0)
+        since = max(
+            record.refreshed.get(refresh, record.began), wish.unchecked if is_listed and not caveat else 0
+        )
         if not is_listed and caveat != verdicts.REWRITTEN and listing.would_show(wish.size):
             lost.add(wish.token)
-        elif now - since >= min(rule.settings.refresh for rule in wish.rules):
+        elif now - since >= refresh:
             doubted.add(wish.token)
+            due[refresh] = round(now)
     if lost:
         record = _with_losses(replace(record, has=" ".join(sorted(has - lost))), lost, now)
     if doubted:
-        record = replace(record, doubted=" ".join(sorted(doubted)), refreshed=round(now))
+        doubted.update(record.doubted.split())
+        record = replace(record, doubted=" ".join(sorted(doubted)), refreshed={**record.refreshed, **due})
     standing.record = record
 
 

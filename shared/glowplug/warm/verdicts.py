@@ -51,11 +51,12 @@ def is_plainly(target: Target, container: Container, platform: str) -> bool:
 
 def seconds_left(pull: Pull, now: float) -> float:
     """Until the Job is given up."""
-    limit = pull.order.seconds
+    limit: float = pull.order.seconds
     if "exceeded quota" in pull.refusal:
         limit = min(limit, _QUOTA_SECONDS)
     elif not _is_acknowledged(pull):
-        limit = min(limit, _ACKNOWLEDGE_SECONDS)
+        queued = pull.pod.created - pull.job.created if pull.pod else 0  # That is not the kubelet's doing.
+        limit = min(limit, queued + _ACKNOWLEDGE_SECONDS)
     return pull.order.at + limit - now
 
 
@@ -105,7 +106,7 @@ def recorded(record: NodeRecord, pull: Pull, verdicts: Mapping[str, Verdict], no
         doubted=" ".join(token for token in record.doubted.split() if token not in arrived),
         job=pull.job.target.uid or record.job,
         pulled=round(now, 1) if arrived else record.pulled,
-        refreshed=record.refreshed or round(now),
+        began=record.began or round(now),
         failures=failures,
         caveats=caveats | {token: verdicts[token].caveat for token in arrived if verdicts[token].caveat},
     )

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import random
+from collections import Counter
 
 import pytest
 import yaml
@@ -58,6 +59,10 @@ class Cluster:
                 )
             elif isinstance(action, Delete):
                 self.pulls = {name: p for name, p in self.pulls.items() if p.job.target != action.target}
+
+    def begin(self, name):
+        pod = Pod(ObjectRef(POD, "g", name), self.pulls[name].job.target.uid, self.now, "Pending")
+        self.pulls[name] = dataclasses.replace(self.pulls[name], pod=pod)
 
     def end(self, name, bad=(), refused=()):
         pull = self.pulls[name]
@@ -128,6 +133,42 @@ def test_stale_racing_plans_keep_every_cap_and_end_warm_with_nothing_left(seed):
         cluster.end(name)
     assert cluster.settle().outcomes == [] and not cluster.pulls
     assert cluster.ready() == {"a.io/a:x": 10, "a.io/a:y": 5, "a.io/a:z": 10}
+
+
+def test_jobs_are_made_no_faster_than_they_get_pods_and_gated_nodes_do_not_wait_for_a_rollout():
+    cluster = Cluster([rule("a", "x", maxParallel="100%")], 400)
+    gated = [{"key": DEFAULT_TAINT, "effect": "NoSchedule"}]
+    cluster.nodes[250:] = [
+        dataclasses.replace(n, taints=gated, tainted=cluster.now) for n in cluster.nodes[250:]
+    ]
+
+    def made():
+        cluster.apply(plan(dataclasses.replace(cluster.world(), gate=GateSettings())).steps)
+        return Counter(name[:4] for name in cluster.pulls)
+
+    assert made() == made() == {"warm": 100, "gate": 100}
+    for name in [name for name in cluster.pulls if name.startswith("warm")][:30]:
+        cluster.begin(name)
+    assert made() == {"warm": 130, "gate": 100}
+
+
+def test_a_kubelet_is_not_blamed_for_the_time_that_its_job_had_no_pod():
+    cluster = Cluster([rule("a", "x")], 1)
+    cluster.apply(plan(cluster.world()).steps)
+    cluster.now += 50
+    cluster.begin("warm-a-0")
+    for seconds, reasons in ((50, set()), (20, {"NodeStuck"})):
+        cluster.now += seconds
+        assert {each.reason for each in plan(cluster.world()).outcomes if each.state == "failed"} == reasons
+
+
+def test_a_short_refresh_does_not_put_off_a_long_one():
+    cluster = Cluster([rule("a", "x", refresh="1h"), rule("b", "y")], 1)
+    for _ in range(49):
+        cluster.settle()
+        cluster.now += 3600
+    pulled = Counter(ref for job in cluster.made for ref in order_of(job["metadata"]["annotations"]).images)
+    assert pulled == {"a.io/a:x": 49, "a.io/a:y": 3}
 
 
 def test_a_failed_pull_is_tried_again_less_and_less_often():
