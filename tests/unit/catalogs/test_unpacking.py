@@ -77,7 +77,7 @@ def test_unpacking_json_imports_only_what_it_needs(stub, out):
     )
     imported = {line.split()[-1] for line in ran.stderr.splitlines()}
     assert "msgspec" in imported
-    assert not imported & {"pydantic", "pydantic_core", "yaml", "glowplug.dispatch", "glowplug.reconcile"}
+    assert not imported & {"pydantic", "yaml", "pathspec", "glowplug.dispatch", "glowplug.reconcile"}
 
 
 def test_files_all_json_and_the_digest(run, stub, out):

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-
-from pathspec import GitIgnoreSpec, Pattern
+from typing import TYPE_CHECKING
 
 from glowplug.catalogs.unpacking import limits
 from glowplug.catalogs.unpacking.files import Files
@@ -12,9 +11,12 @@ from glowplug.catalogs.unpacking.limits import BadCatalog, TooLarge
 from glowplug.catalogs.unpacking.text import decoded
 from glowplug.catalogs.unpacking.tree import Node, Path, Tree
 
+if TYPE_CHECKING:
+    from pathspec import Pattern
+
 IGNORE = ".indexignore"
 
-_Rules = tuple[tuple[str, Pattern], ...]  # Each pattern, with the directory that its file is in.
+_Rules = tuple[tuple[str, "Pattern"], ...]  # Each pattern, with the directory that its file is in.
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,8 @@ class Walk:
         return real, self._tree.find(real) or Node("refused", text="the link points to nothing")
 
     def _rules(self, prefix: str, real: Path, node: Node) -> _Rules:
+        from pathspec import GitIgnoreSpec
+
         if node.kind != "file":
             return ()
         if node.size > limits.IGNORE_BYTES:
