@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 
 class Bucket(ThreadingHTTPServer):
-    """`statuses` are answered first, one a request."""
+    """`statuses` are answered first, one a request. Requests with a method in `refused` get 403."""
 
     daemon_threads = True
     request_queue_size = 64
@@ -19,6 +19,7 @@ class Bucket(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.objects, self.uploads, self.statuses = {}, {}, []
+        self.refused = set()
 
     def handle_error(self, *args):
         """Clients hang up on purpose."""
@@ -27,6 +28,8 @@ class Bucket(ThreadingHTTPServer):
         name = query.get("name") or unquote(path.partition("/o/")[2])
         if self.statuses:
             return self.statuses.pop(0), {}, b""
+        if method in self.refused:
+            return 403, {}, b""
         if query.get("uploadType") == "media":
             self.objects[name] = body
             return 200, {}, b"{}"

@@ -4,20 +4,26 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Generic
 
-from glowplug.catalogs import job
+from glowplug.catalogs import job, records
 from glowplug.catalogs.attempt import Attempt, Overtaken
-from glowplug.catalogs.content import Unpacked
+from glowplug.catalogs.content import Unpacked, store_of
+from glowplug.catalogs.records import T
 from glowplug.catalogs.sources import registry_for
 from glowplug.catalogs.state import Content, State
 from glowplug.catalogs.unpacking.limits import BadCatalog
 from glowplug.clouds.stores import Store, open_store
 from glowplug.cluster.kinds import ObjectRef
-from glowplug.errors import GlowplugError, OutOfTime
+from glowplug.errors import GlowplugError, OutOfTime, Unavailable
+from glowplug.parallel import each
 from glowplug.reconcile.actions import Action
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.records import Record
 from glowplug.registry.reference import ImageRef
+
+_MOST_LEFT = 20
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,9 @@ class Unpack(Action):
     def run(self, ctx: Context) -> None:
         attempt = Attempt.claim(ctx, self.record, self.state)
         try:
-            unpacked = self._fill(ctx, open_store(attempt.folder, ctx.deadline), attempt.pulse)
+            store = self._open(ctx, attempt.folder)
+            attempt.has_written = True
+            unpacked = self._fill(ctx, store, attempt.pulse)
         except Overtaken:
             raise
         except OutOfTime:
@@ -45,6 +53,16 @@ class Unpack(Action):
         directory, now = self.state.source.directory, ctx.clock()
         content = Content(attempt.folder, self.state.wanted, directory, unpacked.counts, unpacked.stored, now)
         attempt.end(partial(_switched, content, now + self.retain))
+
+    def _open(self, ctx: Context, folder: str) -> Store:
+        """Fails before the first write if a retry would only add to what cannot be cleared."""
+        store = open_store(folder, ctx.deadline)
+        store.sizes()
+        due = (retired.folder for retired in self.state.retired if retired.until <= ctx.clock())
+        left = [old for old in due if store_of(old) == self.state.source.store]
+        if self.state.failure and len(left) >= _MOST_LEFT:
+            open_store(left[-1], ctx.deadline).clear()
+        return store
 
     def _fill(self, ctx: Context, store: Store, pulse: Callable[[], None]) -> Unpacked:
         source, image = self.state.source, self.state.wanted
@@ -63,14 +81,42 @@ class Unpack(Action):
 
 
 @dataclass(frozen=True)
-class Clear(Action):
-    folder: str
+class Clear(Action, Generic[T]):
+    """Deletes retired folders and takes them off the record. One that will not go spares the others."""
+
+    record: Record[T] = field(repr=False)
+    folders: tuple[str, ...]
 
     def run(self, ctx: Context) -> None:
-        open_store(self.folder, ctx.deadline).clear()
+        errors = each(partial(_clear, ctx), self.folders)
+        left = {folder: error for folder, error in zip(self.folders, errors, strict=True) if error}
+        for action in records.forget(self.record, set(self.folders) - set(left)):
+            action.run(ctx)
+        if left:
+            raise _content_left(left)
 
     def __str__(self) -> str:
-        return f"delete {self.folder}"
+        return f"delete {', '.join(self.folders)}"
+
+
+def _clear(ctx: Context, folder: str) -> GlowplugError | None:
+    try:
+        open_store(folder, ctx.deadline).clear()
+    except GlowplugError as error:
+        return error
+    return None
+
+
+def _content_left(left: dict[str, GlowplugError]) -> GlowplugError:
+    folder, cause = next(iter(left.items()))
+    more = f" and {len(left) - _MOST_NAMED:,} more" if len(left) > _MOST_NAMED else ""
+    kind = Unavailable if any(isinstance(error, Unavailable) for error in left.values()) else GlowplugError
+    way_out = f"To give up on that store, run `glowplug catalog forget {store_of(folder)}`."
+    return kind(
+        f"{cause}; left behind: {', '.join(list(left)[:_MOST_NAMED])}{more}",
+        reason="ContentLeft",
+        fix=f"{cause.fix} {way_out}".strip(),
+    )
 
 
 def _switched(content: Content, until: float, state: State) -> State:

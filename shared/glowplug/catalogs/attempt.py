@@ -30,6 +30,7 @@ class Overtaken(Conflict):
 class Attempt:
     def __init__(self, ctx: Context, name: str, folder: str) -> None:
         self.folder = folder
+        self.has_written = False  # Until it may have, its folder needs no clearing.
         self._ctx, self._name = ctx, name
         self._renewed = ctx.clock()
 
@@ -55,8 +56,12 @@ class Attempt:
 
     def end(self, change: Callable[[State], State]) -> None:
         """Applies `change`, which gives up the claim, if the claim is still ours."""
+
+        def ended(state: State) -> State:
+            return change(state if self.has_written else replace(state, claim=None))
+
         deadline = Deadline(max(self._ctx.deadline.remaining, _CLOSING_SECONDS))
-        self._change(replace(self._ctx, cluster=replace(self._ctx.cluster, deadline=deadline)), change)
+        self._change(replace(self._ctx, cluster=replace(self._ctx.cluster, deadline=deadline)), ended)
 
     def _change(self, ctx: Context, change: Callable[[State], State]) -> None:
         written = None

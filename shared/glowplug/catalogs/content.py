@@ -39,6 +39,10 @@ def folder(store: str, name: str, digest: str, attempt: str) -> str:
     return f"{prefix(store)}{name[:150]}.{digest.replace(':', '-')[:71]}.{attempt}"
 
 
+def store_of(folder: str) -> str:
+    return folder.rpartition(prefix(""))[0]
+
+
 def of_package(chunks: Iterable[bytes], package: str) -> Iterator[bytes]:
     """The lines of all.json that belong to one package."""
     spelling = json.dumps(package, ensure_ascii=False).encode()

@@ -8,7 +8,7 @@ from glowplug.catalogs.actions import Unpack
 from glowplug.catalogs.records import CATALOG, TRASH, TRASH_NAME, record_name
 from glowplug.catalogs.resource import Catalog
 from glowplug.catalogs.settings import CatalogSettings
-from glowplug.catalogs.sources import Wish
+from glowplug.catalogs.sources import LeftAlone, Wish
 from glowplug.catalogs.state import State
 from glowplug.catalogs.world import Running, Seen, World, subject
 from glowplug.clouds.stores import open_store
@@ -43,7 +43,7 @@ def observe(ctx: Context, settings: CatalogSettings) -> World:
         try:
             found = _seen(ctx, wish, stored, seen)
         except GlowplugError as error:
-            blocked[subject(wish.name)] = wish.catalog, error
+            blocked[subject(wish.name)] = None if isinstance(error, LeftAlone) else wish.catalog, error
             continue
         if running is not None or not wish.source.by_job:
             seen[wish.name] = replace(found, running=(running or {}).get(job.job_name(wish.name)))
@@ -55,6 +55,7 @@ def observe(ctx: Context, settings: CatalogSettings) -> World:
     # If the Catalogs could not be read, any of them may still be there.
     unknown = [record.value.name for record in unasked if catalogs is None and record.value.source.owner]
     with_jobs = {job.job_name(name) for name in (*unknown, *(w.name for w in wishes if w.source.by_job))}
+    readable = (record for record in stored.values() if isinstance(record, Record))
     return World(
         namespace=ctx.namespace,
         settings=settings,
@@ -62,6 +63,7 @@ def observe(ctx: Context, settings: CatalogSettings) -> World:
         trash=TRASH.read(ctx, TRASH_NAME),
         catalogs=each(lambda one: _with_news(ctx, one, unread), seen.values()),
         removed=[record for record in unasked if record.value.name not in unknown],
+        dropped={} if settings.objects else sources.owners(ctx, readable),
         strays=[found.job for name, found in (running or {}).items() if name not in with_jobs],
         blocked=blocked,
         unread=sorted(unread, key=str),
@@ -89,6 +91,8 @@ def _catalogs(ctx: Context, settings: CatalogSettings, unread: list[Outcome]) ->
 
 
 def _seen(ctx: Context, wish: Wish, stored: _Records, seen: Mapping[str, Seen]) -> Seen:
+    if isinstance(wish.fault, LeftAlone):
+        raise wish.fault
     if wish.name in seen:
         message = f"catalogs.images has an entry {wish.name!r} too, and that one is unpacked"
         raise GlowplugError(message, reason="NameTaken", fix="Rename the entry or the Catalog.")

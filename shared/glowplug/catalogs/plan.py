@@ -24,7 +24,7 @@ def plan(world: World) -> Plan:
     # One unpack at a time bounds the memory. One that keeps failing goes last.
     for seen in sorted(world.catalogs, key=lambda s: (s.is_refused, bool(s.record.value.failure), s.name)):
         own = _catalog(world, seen, may_unpack)
-        may_unpack &= not any(isinstance(step.actions[0], Unpack) for step in own.steps)
+        may_unpack &= not any(isinstance(step.actions[-1], Unpack) for step in own.steps)
         result += own
     for subject, (catalog, error) in world.blocked.items():
         result.outcomes.append(from_error(subject, error, catalog.target if catalog else None))
@@ -48,16 +48,17 @@ def _catalog(world: World, seen: Seen, may_unpack: bool) -> Plan:
             bool(state.wanted) and not (state.is_current or state.claim) and state.retry_in(world.now) == 0
         )
     state = shown = turn.state
+    first = world.unreport(seen.record)
     result = Plan(outcomes=_outcomes(world, seen, turn, is_ready))
     if is_ready and may_unpack and not world.paused:
         unpack = Unpack(seen.record, state, world.settings.retain, turn.pod)
         result.steps.append(
-            Step(seen.subject, "CatalogUnpacked", [unpack], f"from {state.wanted}", seen.about)
+            Step(seen.subject, "CatalogUnpacked", [*first, unpack], f"from {state.wanted}", seen.about)
         )
         shown = replace(state, claim=Claim("", 0))
     else:
         result += _step(
-            seen.subject, "CatalogUpdated", [*seen.record.save(state), *turn.actions], state.message
+            seen.subject, "CatalogUpdated", [*first, *seen.record.save(state), *turn.actions], state.message
         )
         if state == seen.record.value and not state.claim:
             result += removal.sweep(world, seen.subject, seen.record)

@@ -1,13 +1,17 @@
 """The ConfigMaps. One object holds a catalog's state and its plain keys, so one write switches both."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import TypeVar
 
+from glowplug.catalogs.content import store_of
 from glowplug.catalogs.state import Retired, State
 from glowplug.cluster.kinds import CONFIG_MAP, Json, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.cluster.units import show_time
 from glowplug.errors import GlowplugError
 from glowplug.reconcile import ownership
+from glowplug.reconcile.actions import Action
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.records import RECORD, Record, RecordType
 
@@ -31,6 +35,8 @@ class Trash:
     retired: tuple[Retired, ...] = ()
 
 
+T = TypeVar("T", State, Trash)
+
 CATALOG = _Published(NAME, "catalog", State)
 TRASH = RecordType(NAME, "trash", Trash)
 
@@ -43,6 +49,27 @@ def plain_keys(state: State) -> dict[str, str]:
         keys |= {"unpackedAt": show_time(content.at)}
         keys |= {name: str(count) for name, count in asdict(content.counts).items()}
     return keys
+
+
+def forget(record: Record[T], folders: Collection[str]) -> list[Action]:
+    """The action that takes these off its retired folders."""
+    left = tuple(retired for retired in record.value.retired if retired.folder not in folders)
+    return record.save(replace(record.value, retired=left))
+
+
+def forget_store(ctx: Context, store: str) -> Iterator[str]:
+    """Takes the store's retired folders off every record, and yields them."""
+    for record in read_all(ctx).values():
+        if isinstance(record, Record):
+            yield from _forget_in(ctx, record, store)
+    yield from _forget_in(ctx, TRASH.read(ctx, TRASH_NAME), store)
+
+
+def _forget_in(ctx: Context, record: Record[T], store: str) -> list[str]:
+    folders = [retired.folder for retired in record.value.retired if store_of(retired.folder) == store]
+    for action in forget(record, folders):
+        action.run(ctx)
+    return folders
 
 
 def record_name(catalog: str) -> str:

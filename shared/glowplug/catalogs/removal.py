@@ -1,18 +1,13 @@
 """Removes what is no longer asked for. Content leaves its ConfigMap before it leaves the store."""
 
-from dataclasses import replace
-from typing import TypeVar
-
 from glowplug.catalogs.actions import Clear
-from glowplug.catalogs.records import Trash
-from glowplug.catalogs.state import Retired, Source, State
+from glowplug.catalogs.records import T, Trash
+from glowplug.catalogs.state import Source, State
 from glowplug.catalogs.world import World, subject
 from glowplug.reconcile.actions import Action
 from glowplug.reconcile.outcome import waiting
 from glowplug.reconcile.plan import Plan, Step
 from glowplug.reconcile.records import Record
-
-T = TypeVar("T", State, Trash)
 
 REMOVED = "removed catalogs"
 
@@ -23,7 +18,9 @@ def plan(world: World) -> Plan:
     withdrawn = []
     for record in world.removed:
         if actions := withdraw(record, world.now, world.settings.retain):
-            result.steps.append(Step(subject(record.value.name), "CatalogWithdrawn", actions))
+            result.steps.append(
+                Step(subject(record.value.name), "CatalogWithdrawn", [*world.unreport(record), *actions])
+            )
         else:
             withdrawn.append(record)
     if withdrawn:
@@ -35,8 +32,9 @@ def plan(world: World) -> Plan:
         result.steps.append(Step(REMOVED, "CatalogRemoved", actions, names))
     if result.steps:
         result.outcomes.append(waiting(REMOVED, "Removing", after=0.5))
-        return result
-    return sweep(world, REMOVED, world.trash)
+    if not withdrawn:
+        result += sweep(world, REMOVED, world.trash)
+    return result
 
 
 def withdraw(record: Record[State], now: float, retain: float) -> list[Action]:
@@ -45,9 +43,9 @@ def withdraw(record: Record[State], now: float, retain: float) -> list[Action]:
 
 def sweep(world: World, about: str, record: Record[T]) -> Plan:
     """Clears the folders that nobody can be using any more."""
-    due: list[Retired] = [retired for retired in record.value.retired if retired.until <= world.now]
-    if not due or world.brief:
-        return Plan()
-    left: tuple[Retired, ...] = tuple(retired for retired in record.value.retired if retired not in due)
-    actions = [*(Clear(retired.folder) for retired in due), *record.save(replace(record.value, retired=left))]
-    return Plan([Step(about, "ContentRemoved", actions, ", ".join(retired.folder for retired in due))])
+    due = tuple(retired.folder for retired in record.value.retired if retired.until <= world.now)
+    return clear(about, record, due) if due and not world.brief else Plan()
+
+
+def clear(about: str, record: Record[T], folders: tuple[str, ...]) -> Plan:
+    return Plan([Step(about, "ContentRemoved", [Clear(record, folders)], ", ".join(folders))])

@@ -30,6 +30,7 @@ class Catalog:
     pull_secret: str
     status: Json
     deleting: bool = False
+    finalizer: str = ""  # catalogd's. While it is there, the status is catalogd's too.
 
     @staticmethod
     def parse(body: Json) -> "Catalog":
@@ -44,6 +45,9 @@ class Catalog:
             image.get("pullSecret", ""),
             body.get("status") or {},
             "deletionTimestamp" in metadata,
+            next(
+                (name for name in metadata.get("finalizers") or () if name.startswith(f"{KIND.group}/")), ""
+            ),
         )
 
     def report(self, state: State, now: float) -> list[Action]:
@@ -73,7 +77,7 @@ class Catalog:
     def _set(self, phase: str | None, resolved: Json | None, ours: list[Json]) -> list[Action]:
         conditions = [*(c for c in self._conditions if c["type"] != _CONDITION), *ours]
         status = {"phase": phase, "resolvedSource": resolved, "conditions": conditions or None}
-        if all((self.status.get(key) or None) == value for key, value in status.items()):
+        if self.finalizer or all((self.status.get(key) or None) == value for key, value in status.items()):
             return []
         if resolved:  # A merge would keep one that catalogd has left there.
             status["resolvedSource"] = resolved | {"image": resolved["image"] | {"pullSecret": None}}

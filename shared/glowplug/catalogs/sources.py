@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from glowplug.catalogs.resource import KIND, Catalog
 from glowplug.catalogs.settings import CatalogSettings
-from glowplug.catalogs.state import Source
-from glowplug.cluster.errors import NotFound
+from glowplug.catalogs.state import Source, State
+from glowplug.cluster.errors import Forbidden, NotFound
 from glowplug.cluster.kinds import SECRET
 from glowplug.cluster.query import Query
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.records import Record
 from glowplug.registry.client import Registry
 from glowplug.registry.reference import BadReference, ImageRef
 
@@ -18,6 +19,10 @@ from glowplug.registry.reference import BadReference, ImageRef
 class BadSource(GlowplugError):
     reason = "InvalidSource"
     fix = "Give the Catalog `spec.source.type: image` and a valid `spec.source.image.ref`."
+
+
+class LeftAlone(GlowplugError):
+    """Another controller may be serving the Catalog, so nothing is written for it."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,16 @@ def read_catalogs(ctx: Context) -> list[Catalog]:
     except NotFound:  # The CRD is not installed.
         return []
     return sorted((catalog for catalog in found if not catalog.deleting), key=lambda each: each.target.name)
+
+
+def owners(ctx: Context, records: Iterable[Record[State]]) -> dict[str, Catalog]:
+    """By the record's name, the Catalog that it was made for, when Catalogs are no longer to be served."""
+    names = {record.value.source.owner: record.name for record in records if record.value.source.owner}
+    try:
+        catalogs = read_catalogs(ctx) if names else []
+    except Forbidden:  # The rights went with the setting, and the status stays as it is.
+        return {}
+    return {names[catalog.target.uid]: catalog for catalog in catalogs if catalog.target.uid in names}
 
 
 def wishes(settings: CatalogSettings, catalogs: Iterable[Catalog]) -> Iterator[Wish]:
@@ -71,6 +86,14 @@ def resolve(ctx: Context, source: Source) -> str:
 
 
 def _fault(settings: CatalogSettings, catalog: Catalog) -> GlowplugError | None:
+    if catalog.finalizer:
+        return LeftAlone(
+            f"it has catalogd's finalizer {catalog.finalizer}, and is left to catalogd",
+            reason="ServedByCatalogd",
+            fix="Stop catalogd and remove the finalizer, or set catalogs.objects to false.",
+        )
+    if not settings.store:
+        return LeftAlone("there is nowhere to put the content", reason="NoStore", fix="Set catalogs.store.")
     if catalog.type.lower() != "image":
         return BadSource(f"the source's type is {catalog.type[:100]!r}, and only 'image' can be unpacked")
     if not catalog.ref:
@@ -79,8 +102,4 @@ def _fault(settings: CatalogSettings, catalog: Catalog) -> GlowplugError | None:
         ImageRef.parse(catalog.ref)
     except BadReference as error:
         return BadSource(str(error))
-    if not settings.store:
-        return GlowplugError(
-            "there is nowhere to put the content", reason="NoStore", fix="Set catalogs.store."
-        )
     return None

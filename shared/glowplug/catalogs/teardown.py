@@ -1,14 +1,11 @@
 """Removes the Jobs, the stored content and the ConfigMaps, and the status of Catalog objects."""
 
 from glowplug.catalogs import records, removal
-from glowplug.catalogs.actions import Clear
 from glowplug.catalogs.observe import leftover_jobs
-from glowplug.catalogs.records import TRASH, TRASH_NAME, Trash
-from glowplug.catalogs.resource import Catalog
-from glowplug.catalogs.sources import read_catalogs
+from glowplug.catalogs.records import TRASH, TRASH_NAME, T
+from glowplug.catalogs.sources import owners
 from glowplug.catalogs.state import State
 from glowplug.catalogs.world import subject
-from glowplug.cluster.errors import Forbidden
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.actions import Delete
 from glowplug.reconcile.context import Context
@@ -39,24 +36,14 @@ def _catalog(ctx: Context, record: Record[State]) -> Plan:
             outcomes=[waiting(about, "Unpacking", "an unpack is still writing to the store", after=5)]
         )
     if withdrawal := removal.withdraw(record, now, retain=0):
-        statuses = [action for catalog in _owners(ctx, state) for action in catalog.unreport()]
+        statuses = [action for catalog in owners(ctx, [record]).values() for action in catalog.unreport()]
         return Plan([Step(about, "CatalogWithdrawn", [*statuses, *withdrawal])])
     return _cleared(ctx, about, record)
 
 
-def _cleared(ctx: Context, about: str, record: Record[State] | Record[Trash]) -> Plan:
+def _cleared(ctx: Context, about: str, record: Record[T]) -> Plan:
     if ctx.brief:
         return Plan(outcomes=[waiting(about, "Removing", after=0)])
-    clear = [Clear(retired.folder) for retired in record.value.retired]
-    return Plan([Step(about, "CatalogRemoved", [*clear, *record.delete()])])
-
-
-def _owners(ctx: Context, state: State) -> list[Catalog]:
-    try:
-        return (
-            [c for c in read_catalogs(ctx) if c.target.uid == state.source.owner]
-            if state.source.owner
-            else []
-        )
-    except Forbidden:  # The rights went with the key, and the status stays as it is.
-        return []
+    if folders := tuple(retired.folder for retired in record.value.retired):
+        return removal.clear(about, record, folders)
+    return Plan([Step(about, "CatalogRemoved", record.delete())])

@@ -11,6 +11,7 @@ from glowplug.cluster.kinds import ObjectRef
 from glowplug.config.common import Common
 from glowplug.errors import GlowplugError
 from glowplug.events.hints import Push
+from glowplug.reconcile.actions import Action
 from glowplug.reconcile.jobs import Job, Pod
 from glowplug.reconcile.outcome import Outcome
 from glowplug.reconcile.records import Record
@@ -59,6 +60,8 @@ class World:
     trash: Record[Trash]
     catalogs: Sequence[Seen] = ()
     removed: Sequence[Record[State]] = ()  # Of catalogs that nothing asks for any more.
+    dropped: Mapping[str, Catalog] = field(default_factory=dict)
+    """Catalogs that were served until `objects` was turned off, by the name of their record."""
     strays: Sequence[Job] = ()
     blocked: Mapping[str, tuple[Catalog | None, GlowplugError]] = field(default_factory=dict)
     """Catalogs that can have no record, by subject."""
@@ -66,6 +69,10 @@ class World:
     user: int | None = None
     paused: bool = False
     brief: bool = False
+
+    def unreport(self, record: Record[State]) -> list[Action]:
+        """It goes before the write that makes the record forget its Catalog."""
+        return self.dropped[record.name].unreport() if record.name in self.dropped else []
 
 
 def subject(name: str) -> str:

@@ -16,7 +16,7 @@ from glowplug.catalogs.directory import check_directory
 from glowplug.cli.early import early_options
 from glowplug.cli.options import cluster_options, connect
 from glowplug.clouds.disk import DiskStore
-from glowplug.clouds.stores import open_store
+from glowplug.clouds.stores import check_url, open_store
 from glowplug.cluster.kinds import Json
 from glowplug.cluster.units import show_bytes
 from glowplug.deadline import Deadline
@@ -109,6 +109,22 @@ def unpack(
         shutil.rmtree(folder / layout.FILES if existed else folder, ignore_errors=True)
         raise
     click.echo(f"Unpacked {counts} ({show_bytes(counts.bytes)}) from {image} into {folder}")
+
+
+@command.command()
+@click.argument("store", type=check_url)
+@cluster_options
+def forget(environ: Mapping[str, str], store: str) -> None:
+    """Stop trying to delete old content from STORE, and print the folders that stay there."""
+    from glowplug.catalogs import records
+
+    found = False
+    with connect(environ).open(Deadline(_SECONDS)) as ctx:
+        for folder in records.forget_store(ctx, store):
+            found = True
+            click.echo(folder)
+    if not found:
+        raise click.ClickException(f"nothing in {store} is waiting to be deleted")
 
 
 def _states(environ: Mapping[str, str]) -> dict[str, "State"]:

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from urllib.parse import quote, urlencode
 
 import urllib3
 
 from glowplug.clouds import google
-from glowplug.clouds.stores import CHUNK, Missing, StoreRefused, StoreUnavailable, parts
+from glowplug.clouds.stores import CHUNK, Missing, NoBucket, StoreRefused, StoreUnavailable, parts
 from glowplug.deadline import Deadline
 from glowplug.parallel import WIDTH, each
 
@@ -71,7 +71,10 @@ class GcsStore:
         query = {"prefix": self._prefix, "fields": "items(name,size),nextPageToken"}
         while True:
             with self._errors("list"):
-                page = self._call("list", "GET", f"{self._objects}?{urlencode(query)}").json()
+                answer = self._call("list", "GET", f"{self._objects}?{urlencode(query)}", allow=404)
+                if answer.status == 404:
+                    raise NoBucket(f"could not list gs://{self._bucket}: there is no such bucket", fix=_FIX)
+                page = answer.json()
             found |= {o["name"].removeprefix(self._prefix): int(o["size"]) for o in page.get("items", ())}
             if not page.get("nextPageToken"):
                 return found
@@ -81,7 +84,8 @@ class GcsStore:
         each(lambda key: self._call("delete from", "DELETE", self._url(key), allow=404).status, keys)
 
     def clear(self) -> None:
-        self.delete(list(self.sizes()))
+        with suppress(NoBucket):
+            self.delete(list(self.sizes()))
 
     def _url(self, key: str) -> str:
         return f"{self._objects}/{quote(self._prefix + key, safe='')}"

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from glowplug.clouds import aws
-from glowplug.clouds.stores import CHUNK, Missing, StoreRefused, StoreUnavailable, parts
+from glowplug.clouds.stores import CHUNK, Missing, NoBucket, StoreRefused, StoreUnavailable, parts
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, Unavailable
 
@@ -82,15 +82,20 @@ class S3Store:
                 raise StoreRefused(message, fix="Allow s3:DeleteObject on the store.")
 
     def clear(self) -> None:
-        self.delete(list(self.sizes()))
+        with suppress(NoBucket):
+            self.delete(list(self.sizes()))
 
     @contextmanager
     def _calling(self, doing: str) -> Iterator[None]:
         self._deadline.check()
         try:
             with aws.errors(f"{doing} s3://{self._bucket}"):
-                yield
-        except Missing:
+                try:
+                    yield
+                except self._client.exceptions.NoSuchBucket:
+                    message = f"could not {doing} s3://{self._bucket}: there is no such bucket"
+                    raise NoBucket(message, fix="Check the bucket's name.") from None
+        except (Missing, NoBucket):
             raise
         except GlowplugError as error:
             kind = StoreUnavailable if isinstance(error, Unavailable) else StoreRefused

@@ -19,6 +19,10 @@ class StoreRefused(GlowplugError):
     reason = "StoreRefused"
 
 
+class NoBucket(StoreRefused):
+    """The store says that the bucket does not exist."""
+
+
 class StoreUnavailable(Unavailable):
     reason = "StoreUnavailable"
 
@@ -49,7 +53,7 @@ class Store(Protocol):
         """One that is gone already is no error."""
 
     def clear(self) -> None:
-        """Removes the whole folder."""
+        """Removes the whole folder. One whose bucket is gone is no error."""
 
 
 def check_url(url: str) -> str:

@@ -70,6 +70,53 @@ def test_a_catalog_object_from_creation_to_deletion(glowplug, shop):
     assert (status(glowplug)[0][0], shop.keys, folders(shop.store)) == (None, None, [])
 
 
+@pytest.mark.parametrize(
+    ("finalizers", "settings", "reason"),
+    [
+        ([f"{GROUP}/delete-server-cache"], {}, "ServedByCatalogd"),
+        ([], {"store": None, "images": []}, "NoStore"),
+    ],
+)
+def test_a_catalog_that_another_controller_may_serve_is_left_alone(
+    glowplug, shop, finalizers, settings, reason
+):
+    admin, _ = glowplug.admin, shop.push()
+    shop.install(objects=True, **settings)
+    bodies = {"shop": catalog("shop", shop.ref), "other": catalog("other", shop.ref), "bare": catalog("bare")}
+    try:
+        for body in bodies.values():
+            body["metadata"]["finalizers"] = finalizers
+            admin.apply(body)
+        failed = {(o.subject, o.reason) for o in glowplug.tick() if o.state == "failed"}
+        assert failed == {(f"catalog/{name}", reason) for name in bodies}
+        assert not any("status" in admin.get("Catalog", name) for name in bodies)
+        assert published(glowplug, "other") is None
+    finally:
+        for name in bodies:
+            admin.patch("Catalog", name, {"metadata": {"finalizers": None}})
+
+    shop.install(objects=True)
+    glowplug.tick()
+    assert status(glowplug, "other")[0][0] == "Unpacked"
+
+
+def test_catalogs_lose_their_status_when_objects_are_turned_off(glowplug, shop):
+    admin, _ = glowplug.admin, shop.push()
+    shop.install(objects=True, images=[])
+    names = ("shop", "other", "returned")  # An entry takes the place of the first.
+    for name in names:
+        admin.apply(catalog(name, shop.ref))
+    glowplug.sync()
+    admin.patch("Catalog", "returned", {"metadata": {"finalizers": [f"{GROUP}/delete-server-cache"]}})
+    try:
+        glowplug.configure(shop.config(objects=False, retain=0))
+        glowplug.sync()
+        assert [status(glowplug, name)[0][0] for name in names] == [None, None, "Unpacked"]
+        assert folders(shop.store) == [folder(shop.keys)]
+    finally:
+        admin.patch("Catalog", "returned", {"metadata": {"finalizers": None}})
+
+
 @pytest.mark.real_nodes
 def test_a_catalogs_job_pulls_with_its_secret(sandbox, glowplug, shop):
     with sandbox.start_registry(password="secret") as shop.registry:

@@ -77,6 +77,14 @@ def test_a_refusal_is_not_absence(gs, s3, tmp_path):
             open_store(url, Deadline()).sizes()
 
 
+def test_a_bucket_that_is_gone_has_nothing_to_clear(gs, s3):
+    gs.statuses = [404, 403]
+    open_store("s3://no-such-bucket/a", Deadline()).clear()
+    open_store("gs://bucket/a", Deadline()).clear()
+    with pytest.raises(StoreRefused, match="403"):
+        open_store("gs://bucket/a", Deadline()).clear()
+
+
 def test_cloud_storage_is_tried_again_a_few_times(gs, monkeypatch):
     monkeypatch.setattr("urllib3.Retry.sleep", lambda *_: None)
     store = open_store("gs://bucket", Deadline())

@@ -14,7 +14,7 @@ from glowplug.cluster.errors import Conflict
 from glowplug.deadline import Deadline
 from glowplug.dispatch.dispatcher import Dispatcher
 from glowplug.dispatch.sync import rehearse
-from glowplug.errors import OutOfTime
+from glowplug.errors import GlowplugError, OutOfTime
 from glowplug.parallel import each
 from glowplug.registry.transport import Transport
 from tests.support.buckets import cloud_storage
@@ -262,3 +262,70 @@ def test_a_new_store_and_then_teardown(glowplug, shop):
         assert aws.client("s3").list_objects_v2(Bucket="moved")["KeyCount"] == 0
     aws.forget()
     assert (shop.keys, folders(shop.store)) == (None, [])
+
+
+def retired(glowplug):
+    record = glowplug.admin.get("ConfigMap", "glowplug-catalog-shop", glowplug.namespace)
+    return [each["folder"] for each in json.loads(record["data"]["state.json"]).get("retired", ())]
+
+
+def test_tries_at_a_wrong_store_leave_nothing_to_clear(glowplug, shop):
+    shop.push()
+    shop.install(store="gs://typo")
+    with cloud_storage() as bucket:
+        bucket.refused = {"GET", "POST", "DELETE"}
+        for _ in range(2):
+            assert set(failures(glowplug.tick())) == {"StoreRefused"}
+            glowplug.advance(901)
+        assert retired(glowplug) == []
+        glowplug.configure(shop.config())
+        assert not failures(glowplug.tick())
+
+
+def test_failed_tries_stop_filling_a_store_that_cannot_be_cleared(glowplug, shop, monkeypatch):
+    monkeypatch.setattr("glowplug.catalogs.actions._MOST_LEFT", 2)
+    shop.push()
+    shop.install(store="gs://bucket")
+    with cloud_storage() as bucket:
+        bucket.refused = {"DELETE"}
+        for _ in range(4):
+            with after_unpacking(mock.Mock(side_effect=GlowplugError("the download broke off"))):
+                glowplug.sync()
+            glowplug.advance(901)
+        assert len(retired(glowplug)) == 2
+        bucket.refused = set()
+        assert not failures(glowplug.sync())
+        assert (shop.keys["phase"], retired(glowplug), len(bucket.objects)) == ("Unpacked", [], 3)
+
+
+@pytest.mark.parametrize("end", ["superseded", "removed", "uninstalled"])
+def test_a_store_that_refuses_holds_up_no_other_and_can_be_forgotten(glowplug, shop, end):
+    def cleaned():
+        if end == "uninstalled":
+            ran = glowplug.cli("uninstall", "--yes", STORAGE_EMULATOR_HOST=bucket.url, **admin)
+            return ran.stdout + ran.stderr if ran.returncode else ""
+        glowplug.sync()
+        glowplug.advance(901)
+        return " ".join(f"{o.message} {o.fix}" for o in glowplug.sync() if o.state == "failed")
+
+    admin = {"KUBECONFIG": str(glowplug.sandbox.kubeconfig)}
+    shop.push()
+    shop.install(store="gs://bucket/old")
+    with cloud_storage() as bucket:
+        glowplug.tick()
+        left = shop.keys["contentURL"].removesuffix("/all.json")
+        bucket.refused = {"GET", "DELETE"}
+        glowplug.configure(shop.config())
+        glowplug.tick()
+        shop.push(version="2.0.0")
+        glowplug.tick()
+        if end == "removed":
+            glowplug.configure(shop.config(images=[]))
+
+        said = " ".join(cleaned().split())
+        assert folders(shop.store) == ([folder(shop.keys)] if end == "superseded" else [])
+        assert left in said
+        assert "glowplug catalog forget gs://bucket/old" in said
+        assert glowplug.cli("catalog", "forget", "gs://bucket/ol", **admin).returncode == 1
+        assert glowplug.cli("catalog", "forget", "gs://bucket/old/", **admin).stdout == f"{left}\n"
+        assert (cleaned(), len(bucket.objects)) == ("", 3)

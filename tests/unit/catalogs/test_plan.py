@@ -88,7 +88,7 @@ CLAIMED = replace(WANTING, claim=Claim("file:///s/v1/new", NOW + 5))
         (seen(failing(WANTING, 1)), [Unpack]),
         (seen(failing(WANTING, 2)), []),
         (seen(failing(WANTING, 1, final=True), resolved=NEW), []),
-        (seen(replace(SERVING, retired=(Retired("a", NOW), Retired("b", NOW + 1)))), [Clear, Save]),
+        (seen(replace(SERVING, retired=(Retired("a", NOW), Retired("b", NOW + 1)))), [Clear]),
         (seen(BY_JOB), []),
         (seen(BY_JOB, running=running(DUE)), [Delete]),
         (seen(replace(BY_JOB, checked=NOW - 3600)), [Create]),
