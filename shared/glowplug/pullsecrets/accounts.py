@@ -30,7 +30,10 @@ class Account:
         """The entries that are ours to take off again; None if a newer Glowplug wrote the note."""
         try:
             note = json.loads(dict(self.notes)[home + _NOTE])
-            return None if note["format"] > _VERSION else set(map(str, note["added"]))
+            if note["format"] > _VERSION:
+                return None
+            is_copy = note["writtenIn"] != self.target.namespace
+            return set() if is_copy else set(map(str, note["added"]))
         except (KeyError, TypeError, ValueError, RecursionError):
             return set()
 
@@ -44,7 +47,8 @@ class Account:
             return None
         names = [*(name for name in self.secrets if name not in unwanted), *sorted(missing)]
         added = sorted((before - unwanted) | missing)
-        note = json.dumps({"format": _VERSION, "added": added}) if added else None
+        fields = {"format": _VERSION, "writtenIn": self.target.namespace, "added": added}
+        note = json.dumps(fields) if added else None
         entries = [{"name": name} for name in names]
         return {"metadata": {"annotations": {home + _NOTE: note}}, "imagePullSecrets": entries or None}
 

@@ -116,8 +116,8 @@ class Deliver(Action):
             raise answer
         return answer
 
-    def _write(self, ctx: Context, write: Write, content: Json) -> None:
-        held = write.held
+    def _write(self, ctx: Context, write: Write, shared: Json) -> None:
+        held, content = write.held, secret.placed(shared, write.namespace)
         if held and held.patchable:
             return Patch(held.target, content, held.version).run(ctx)
         if held:

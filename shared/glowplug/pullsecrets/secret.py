@@ -17,6 +17,9 @@ TYPE = "kubernetes.io/dockerconfigjson"
 _VERSION = 1
 _DATA = ".dockerconfigjson"
 _OWNER = ownership.INSTANCE
+# Where it was written, so that a copy elsewhere is not taken for ours. It is a label and an annotation, since
+# a Secret may lose either, and a copy may be given either alone.
+_WRITTEN_IN = f"{ownership.DOMAIN}/written-in"
 _ISSUED, _EXPIRES, _SOURCE, _CHECKSUM = (
     f"{ownership.DOMAIN}/{key}" for key in ("issued", "expires", "source", "checksum")
 )
@@ -51,14 +54,15 @@ class Held:
     def parse(body: Json) -> "Held":
         metadata = body["metadata"]
         notes, labels = metadata.get("annotations") or {}, metadata.get("labels") or {}
-        labelled = ownership.labels(NAME).items() <= labels.items()
-        owner = notes.get(_OWNER, "" if labelled else None)
+        labelled = _labels(metadata["namespace"]).items() <= labels.items()
+        noted = notes.get(_WRITTEN_IN) == metadata["namespace"]
         is_pull_secret, stated = body.get("type") == TYPE, notes.get(FORMAT, "")
+        data = (body.get("data") or {}).get(_DATA, "")
         return Held(
             ObjectRef.to(SECRET, body),
             metadata["resourceVersion"],
-            owner,
-            _stamp(notes, (body.get("data") or {}).get(_DATA, "")) if labelled and is_pull_secret else None,
+            notes.get(_OWNER, "") if labelled or noted else None,
+            _stamp(notes, data) if labelled and noted and is_pull_secret else None,
             patchable=is_pull_secret and not body.get("immutable"),
             newer=stated.isdecimal() and float(stated) > _VERSION,
             leaving="deletionTimestamp" in metadata,
@@ -73,12 +77,22 @@ class Held:
 
 
 def content(host: str, token: EcrToken, home: str, source: str, now: float) -> Json:
-    """The fields that are ours, the same in every namespace. It serves as a merge patch."""
+    """The fields that are ours and the same in every namespace."""
     config = {"auths": {f"https://{host}": {"auth": _base64(f"{token.username}:{token.password}")}}}
     data = _base64(json.dumps(config))
     notes = {_OWNER: home, _ISSUED: show_time(now), _EXPIRES: show_time(token.expires), _SOURCE: source}
     notes |= {FORMAT: str(_VERSION), _CHECKSUM: _checksum(notes, data)}
-    return {"metadata": {"labels": ownership.labels(NAME), "annotations": notes}, "data": {_DATA: data}}
+    return {"metadata": {"annotations": notes}, "data": {_DATA: data}}
+
+
+def placed(shared: Json, namespace: str) -> Json:
+    """`content`, marked for one namespace. It serves as a merge patch."""
+    notes = {**shared["metadata"]["annotations"], _WRITTEN_IN: namespace}
+    return {**shared, "metadata": {"labels": _labels(namespace), "annotations": notes}}
+
+
+def _labels(namespace: str) -> dict[str, str]:
+    return {**ownership.labels(NAME), _WRITTEN_IN: namespace}
 
 
 def _stamp(notes: dict[str, str], data: str) -> Stamp | None:

@@ -108,6 +108,19 @@ def test_a_secret_that_is_deleted_or_altered_comes_back(glowplug, aws, tenants, 
         assert tenants.password(name, host) == aws.passwords[calls], damage
 
 
+def test_a_copy_that_someone_made_in_another_namespace_stays(glowplug, tenants, host, serving):
+    serving()
+    asking, other = tenants.namespace(host), tenants.namespace()
+    glowplug.tick()
+    original = tenants.secret(asking, host)
+    metadata = {key: original["metadata"][key] for key in ("name", "labels", "annotations")}
+    copy = tenants.admin.create(original | {"metadata": metadata | {"namespace": other}})
+    assert not failures(glowplug.tick())
+    glowplug.configure({"warm": []})
+    glowplug.tick()
+    assert (tenants.secret(asking, host), tenants.secret(other, host)) == (None, copy)
+
+
 def test_a_list_or_selector_serves_without_the_label_and_limits_who_may_ask(glowplug, tenants, host, serving):
     team = {"team": f"t{host[:12]}"}
     listed, selected, outsider = tenants.namespace(), tenants.namespace(labels=team), tenants.namespace(host)

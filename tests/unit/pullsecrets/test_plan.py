@@ -26,16 +26,18 @@ SOURCE = Source(RegistryRule(host=HOST), Credentials("KEY", "secret"))
 ASKING = {HOST: "true"}
 
 
-def body(age=0, owner=HOME, source=SOURCE, notes=None, **fields):
+def body(age=0, owner=HOME, source=SOURCE, notes=None, written_in="a", **fields):
     token = EcrToken("AWS", "password", NOW + (12 - age) * HOUR)
-    made = secret.content(HOST, token, owner, source.mark, NOW - age * HOUR)
+    made = secret.placed(secret.content(HOST, token, owner, source.mark, NOW - age * HOUR), written_in)
     made["metadata"]["annotations"] |= notes or {}
     return {"type": secret.TYPE, **made, **fields}
 
 
 def held(namespace, found):
+    """What was written in "a" stands for the same written in `namespace`."""
+    metadata = json.loads(json.dumps(found["metadata"]).replace('"a"', f'"{namespace}"'))
     place = {"namespace": namespace, "name": HOST, "resourceVersion": "7"}
-    return Held.parse(found | {"metadata": found["metadata"] | place})
+    return Held.parse(found | {"metadata": metadata | place})
 
 
 def world(labels, secrets=None, source=SOURCE, settings=None, **more):
@@ -67,6 +69,8 @@ SECRETS = [
     (body(notes={"glowplug.dev/format": "x"}), "repair", "repair", None),
     (body(age=7, notes={"glowplug.dev/format": "2"}), None, None, "NewerState"),
     (body(age=7, owner="another-glowplug"), None, "adopt", "ForeignObject"),
+    (body(notes={"glowplug.dev/written-in": "altered"}), "repair", "repair", None),
+    (body(age=7, written_in="elsewhere"), None, "adopt", "ForeignObject"),
     (FOREIGN, None, "adopt", "ForeignObject"),
     (FOREIGN | {"type": "Opaque"}, None, None, "CannotAdopt"),
     (FOREIGN | {"immutable": True}, None, None, "CannotAdopt"),
@@ -92,6 +96,14 @@ def test_only_ours_are_deleted_and_a_plan_once_applied_leaves_nothing_to_do(case
     assert changes(plan(world(labels, secrets, settings={"adopt": adopt}))) == {}
 
 
+@pytest.mark.parametrize("kept", [["labels", "annotations"], ["labels"], ["annotations"]], ids="+".join)
+@pytest.mark.parametrize(("written_in", "expected"), [("a", {"a": "other"}), ("elsewhere", {})])
+def test_a_copy_from_another_namespace_is_not_ours_to_delete(kept, written_in, expected):
+    found = body(written_in=written_in)
+    found["metadata"] = {key: found["metadata"][key] for key in kept}
+    assert changes(plan(world({"a": {}}, {"a": found}))) == expected
+
+
 def test_the_stored_format():
     """Installed clusters hold Secrets like this one, so it has to go on counting as intact."""
     config = {"auths": {f"https://{HOST}": {"auth": base64.b64encode(b"AWS:password").decode()}}}
@@ -103,6 +115,12 @@ def test_the_stored_format():
         "glowplug.dev/expires": "2027-01-15T20:00:00Z",
         "glowplug.dev/source": "f203904150",
         "glowplug.dev/checksum": "ecb2b46f67351e5abb5ccdb0e16d1bbd",
+        "glowplug.dev/written-in": "a",
+    }
+    assert body()["metadata"]["labels"] == {
+        "app.kubernetes.io/managed-by": "glowplug",
+        "glowplug.dev/capability": "pullSecrets",
+        "glowplug.dev/written-in": "a",
     }
 
 
@@ -166,14 +184,16 @@ def test_thousands_of_namespaces_make_a_few_short_lines():
 @pytest.mark.parametrize(
     ("note", "entries"),
     [
-        ('{"format": 1, "added": ["old"]}', ["theirs", "new"]),
+        ('{"format": 1, "writtenIn": "shop", "added": ["old"]}', ["theirs", "new"]),
+        ('{"format": 1, "writtenIn": "elsewhere", "added": ["old"]}', ["old", "theirs", "new"]),
         ('{"format": 2, "added": ["old"]}', None),
         *((garbage, ["old", "theirs", "new"]) for garbage in ("", "[]", '{"format": "1"}', "[" * 5000)),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_an_account_loses_only_what_its_note_names(note, entries):
     metadata = {
+        "namespace": "shop",
         "name": "a",
         "resourceVersion": "1",
         "annotations": {"glowplug.glowplug.dev/pull-secrets": note},
