@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from glowplug.catalogs import records, resource
-from glowplug.catalogs.settings import DEFAULT_DIRECTORY
+from glowplug.catalogs.directory import DEFAULT_DIRECTORY
 from glowplug.catalogs.state import State
 from glowplug.cluster.kinds import Json, ObjectRef
 from glowplug.cluster.units import show_time

@@ -5,7 +5,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from glowplug.catalogs.directory import DEFAULT_DIRECTORY as DEFAULT_DIRECTORY
 from glowplug.catalogs.directory import check_directory
 from glowplug.clouds.stores import check_url
 from glowplug.config.model import Image, ObjectName, Seconds, Settings, Text, fault_at, unique
