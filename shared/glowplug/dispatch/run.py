@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from glowplug.cluster.errors import Forbidden
 from glowplug.dispatch import orders as standing
 from glowplug.dispatch.orders import Orders
 from glowplug.dispatch.ports import Ports
@@ -140,7 +141,7 @@ class Run:
         now, fresh, repeated = time.monotonic(), [], []
         for step in steps:
             refusal = self._refusals.get((step.subject, step.reason))
-            if refusal and refusal[0] == step and now < refusal[2]:
+            if refusal and now < refusal[2] and _is_bound_to_fail(step, *refusal[:2]):
                 repeated.append(refusal[1])
             else:
                 fresh.append(step)
@@ -149,6 +150,13 @@ class Run:
             if result.refused and result.outcome.after is None:
                 self._refusals[step.subject, step.reason] = step, result, now + _REFUSAL_SECONDS
         return [*results, *repeated]
+
+
+def _is_bound_to_fail(step: Step, refused: Step, result: Result) -> bool:
+    """Admission goes by what is written, and RBAC only by where."""
+    if result.refused and isinstance(result.refused[1], Forbidden):
+        return list(map(str, step.actions)) == list(map(str, refused.actions))
+    return step == refused
 
 
 def _internal_error(name: str, error: Exception) -> Outcome:

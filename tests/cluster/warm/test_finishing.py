@@ -1,5 +1,7 @@
 """Whatever goes wrong, it ends in a true status with nothing left behind."""
 
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import pytest
 
 from tests.support import warm
@@ -132,6 +134,9 @@ def test_a_write_that_is_refused_is_not_sent_in_a_loop(glowplug, app, fleet):
     rules = glowplug.admin.get("Role", role, glowplug.namespace)["rules"]
     readonly = [each | {"verbs": ["get", "list", "watch"]} for each in rules]
     glowplug.admin.patch("Role", role, {"rules": readonly}, glowplug.namespace)
-    with glowplug.writes() as written:
-        assert failures(glowplug.sync()) == {(f"node/{name}", "Forbidden")}
+    with glowplug.writes() as written, ThreadPoolExecutor(1) as pool:
+        syncing = pool.submit(glowplug.sync)
+        while not wait([syncing], timeout=0.1).done:  # Each change wakes a pass.
+            glowplug.admin.patch("Node", name, {"metadata": {"labels": {"busy": warm.unique()}}})
+    assert failures(syncing.result()) == {(f"node/{name}", "Forbidden")}
     assert sum(write.startswith("create jobs") for write in written) < 10
