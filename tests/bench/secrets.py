@@ -1,6 +1,7 @@
 """Renewing pull Secrets in many namespaces, with a stand-in for ECR."""
 
 import time
+import tracemalloc
 from functools import partial
 
 from tests.bench.figures import Figure, timed
@@ -13,7 +14,7 @@ TOKEN_BYTES = 1500  # About the size of ECR's.
 
 
 def run(sandbox, rounds, most=5000):
-    host, found = pullsecrets.new_host(), {}
+    host, found, peaks = pullsecrets.new_host(), {}, {}
     config = {"pullSecrets": {"registries": [{"host": host, "identity": "aws"}]}}
     with installed(sandbox, config) as glowplug, pullsecrets.aws_stand_in(glowplug) as aws:
         aws.padding, names = TOKEN_BYTES, []
@@ -24,7 +25,8 @@ def run(sandbox, rounds, most=5000):
             for kind, name in (("ConfigMap", "kube-root-ca.crt"), ("ServiceAccount", "default")):
                 eventually(partial(sandbox.admin.get, kind, name, names[-1]), 600)
             glowplug.sync(600)
-            found[size] = [_renewal(glowplug, aws, host, names) for _ in range(rounds)]
+            found[size] = [_renewal(glowplug, aws, host, names) for _ in range(3 * rounds)]
+            peaks[size] = _peak_mib(glowplug)
         arrivals = _arrivals(glowplug, host, rounds)
     large, small = found[most], found[most // 10]
     note = f"{max(each[2] for each in large)} token call"
@@ -32,8 +34,12 @@ def run(sandbox, rounds, most=5000):
     yield Figure(
         name, "the same writes, bare, on 16 connections", 1.5, [each[:2] for each in large], note=note
     )
-    growth = [(a[0], b[0]) for a, b in zip(large, small, strict=True)]
-    yield Figure("That renewal's time", f"the same at {most // 10:,}", 10, growth)
+    fewer = f"the same at {most // 10:,}"
+    for name, target, place in (("That renewal's time", 10, 0), ("The bare writes' time", None, 1)):
+        yield Figure(name, fewer, target, [(a[place], b[place]) for a, b in zip(large, small, strict=True)])
+    yield Figure(
+        "What that renewal allocates at its peak", fewer, 10, [(peaks[most], peaks[most // 10])], "MiB"
+    )
     yield Figure(f"A namespace's event to its Secret, among {most:,}", "", None, arrivals)
 
 
@@ -62,6 +68,16 @@ def _renewal(glowplug: Deployment, aws, host, names):
     ours = timed(lambda: glowplug.scheduled_tick())
     assert pullsecrets.password_in(glowplug.admin.get("Secret", host, names[-1])) == aws.passwords[-1]
     return ours, floor, len(aws.calls) - calls
+
+
+def _peak_mib(glowplug):
+    glowplug.advance(7 * pullsecrets.HOUR)
+    tracemalloc.start()
+    try:
+        glowplug.scheduled_tick()
+        return tracemalloc.get_traced_memory()[1] / 2**20
+    finally:
+        tracemalloc.stop()
 
 
 def _arrivals(glowplug, host, rounds):

@@ -177,4 +177,6 @@ def digest_of(content: bytes) -> str:
 
 
 def _compress(archive: bytes) -> bytes:
-    return gzip.compress(archive, compresslevel=1, mtime=0)
+    sample = archive[1 << 20 : 2 << 20]
+    is_random = 0 < len(sample) < len(gzip.compress(sample, compresslevel=1))  # Trying would take long.
+    return gzip.compress(archive, compresslevel=0 if is_random else 1, mtime=0)
