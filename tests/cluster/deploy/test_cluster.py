@@ -16,7 +16,7 @@ def _within(part, whole):
     if isinstance(part, dict):
         return all(_within(value, whole.get(key, [])) for key, value in part.items())
     if isinstance(part, list):
-        return len(part) == len(whole) and all(map(_within, part, whole))
+        return len(part) == len(whole or ()) and all(map(_within, part, whole or ()))
     return part == whole
 
 
