@@ -4,6 +4,8 @@ import time
 import tracemalloc
 from functools import partial
 
+from glowplug.clouds.ecr import EcrToken
+from glowplug.pullsecrets import secret
 from tests.bench.figures import Figure, timed
 from tests.bench.rig import Bare, installed, serving
 from tests.support import pullsecrets, warm
@@ -50,17 +52,13 @@ def _namespace(sandbox, name, host):
 
 def _renewal(glowplug: Deployment, aws, host, names):
     bare = Bare(glowplug)
-    secret = glowplug.admin.get("Secret", host, names[0])
-    marks = {key: secret["metadata"][key] for key in ("labels", "annotations")}
-    login = f'{{"auths": {{}}, "padding": "{warm.unique() * (TOKEN_BYTES // 8)}"}}'
-    body = {key: secret[key] for key in ("apiVersion", "kind", "type")}
-    body["data"] = {".dockerconfigjson": pullsecrets.encoded(login)}
+    source = secret.Held.parse(glowplug.admin.get("Secret", host, names[0])).stamp.source
+    token = EcrToken("AWS", warm.unique() * (TOKEN_BYTES // 10), glowplug.now() + 12 * pullsecrets.HOUR)
+    content = secret.content(host, token, glowplug.namespace, source, glowplug.now())
 
     def write(name):
-        path = f"/api/v1/namespaces/{name}/secrets/{host}?fieldManager=glowplug&force=true"
-        bare.call(
-            "PATCH", path, {**body, "metadata": {"name": host, **marks}}, "application/apply-patch+yaml"
-        )
+        path = f"/api/v1/namespaces/{name}/secrets/{host}?fieldManager=glowplug"
+        bare.call("PATCH", path, secret.placed(content, name), "application/merge-patch+json")
 
     floor = timed(lambda: bare.each(write, names))
     glowplug.advance(7 * pullsecrets.HOUR)
