@@ -1,7 +1,6 @@
 """Renewing pull Secrets in many namespaces, with a stand-in for ECR."""
 
 import time
-import tracemalloc
 from functools import partial
 
 from glowplug.clouds.ecr import EcrToken
@@ -16,7 +15,7 @@ TOKEN_BYTES = 1500  # About the size of ECR's.
 
 
 def run(sandbox, rounds, most=5000):
-    host, found, peaks = pullsecrets.new_host(), {}, {}
+    host, found = pullsecrets.new_host(), {}
     config = {"pullSecrets": {"registries": [{"host": host, "identity": "aws"}]}}
     with installed(sandbox, config) as glowplug, pullsecrets.aws_stand_in(glowplug) as aws:
         aws.padding, names = TOKEN_BYTES, []
@@ -27,8 +26,7 @@ def run(sandbox, rounds, most=5000):
             for kind, name in (("ConfigMap", "kube-root-ca.crt"), ("ServiceAccount", "default")):
                 eventually(partial(sandbox.admin.get, kind, name, names[-1]), 600)
             glowplug.sync(600)
-            found[size] = [_renewal(glowplug, aws, host, names) for _ in range(3 * rounds)]
-            peaks[size] = _peak_mib(glowplug)
+            found[size] = [_renewal(glowplug, aws, host, names) for _ in range(rounds)]
         arrivals = _arrivals(glowplug, host, rounds)
     large, small = found[most], found[most // 10]
     note = f"{max(each[2] for each in large)} token call"
@@ -37,11 +35,15 @@ def run(sandbox, rounds, most=5000):
         name, "the same writes, bare, on 16 connections", 1.5, [each[:2] for each in large], note=note
     )
     fewer = f"the same at {most // 10:,}"
-    for name, target, place in (("That renewal's time", 10, 0), ("The bare writes' time", None, 1)):
-        yield Figure(name, fewer, target, [(a[place], b[place]) for a, b in zip(large, small, strict=True)])
-    yield Figure(
-        "What that renewal allocates at its peak", fewer, 10, [(peaks[most], peaks[most // 10])], "MiB"
-    )
+
+    def growth(name, target, place, unit="s"):
+        return Figure(
+            name, fewer, target, [(a[place], b[place]) for a, b in zip(large, small, strict=True)], unit
+        )
+
+    yield growth("That renewal's time", 10, 0)
+    yield growth("The bare writes' time", None, 1)
+    yield growth("That renewal's memory", 10, 3, "MiB")
     yield Figure(f"A namespace's event to its Secret, among {most:,}", "", None, arrivals)
 
 
@@ -51,31 +53,23 @@ def _namespace(sandbox, name, host):
 
 
 def _renewal(glowplug: Deployment, aws, host, names):
-    bare = Bare(glowplug)
+    """Renewals are hours apart, so each is its instance's first. The bare writes make the Secrets due."""
+    bare, issued = Bare(glowplug), time.time() - 7 * pullsecrets.HOUR
     source = secret.Held.parse(glowplug.admin.get("Secret", host, names[0])).stamp.source
-    token = EcrToken("AWS", warm.unique() * (TOKEN_BYTES // 10), glowplug.now() + 12 * pullsecrets.HOUR)
-    content = secret.content(host, token, glowplug.namespace, source, glowplug.now())
+    token = EcrToken("AWS", warm.unique() * (TOKEN_BYTES // 10), issued + 12 * pullsecrets.HOUR)
+    content = secret.content(host, token, glowplug.namespace, source, issued)
 
     def write(name):
         path = f"/api/v1/namespaces/{name}/secrets/{host}?fieldManager=glowplug"
         bare.call("PATCH", path, secret.placed(content, name), "application/merge-patch+json")
 
-    floor = timed(lambda: bare.each(write, names))
-    glowplug.advance(7 * pullsecrets.HOUR)
-    calls = len(aws.calls)
-    ours = timed(lambda: glowplug.scheduled_tick())
+    with serving(glowplug) as instance:
+        instance.post("tick")
+        floor, calls = timed(lambda: bare.each(write, names)), len(aws.calls)
+        ours = timed(lambda: instance.post("tick"))
+        peak = instance.peak_mib
     assert pullsecrets.password_in(glowplug.admin.get("Secret", host, names[-1])) == aws.passwords[-1]
-    return ours, floor, len(aws.calls) - calls
-
-
-def _peak_mib(glowplug):
-    glowplug.advance(7 * pullsecrets.HOUR)
-    tracemalloc.start()
-    try:
-        glowplug.scheduled_tick()
-        return tracemalloc.get_traced_memory()[1] / 2**20
-    finally:
-        tracemalloc.stop()
+    return ours, floor, len(aws.calls) - calls, peak
 
 
 def _arrivals(glowplug, host, rounds):
