@@ -1,0 +1,67 @@
+"""What a release stored still opens whole. format-1.json has every field set, and is never edited."""
+
+import json
+from dataclasses import asdict
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from glowplug.catalogs.content import store_of
+from glowplug.che.records import copy_name
+from glowplug.dispatch.table import CAPABILITIES
+from glowplug.events import handover
+from glowplug.events.reading import read
+from glowplug.pullsecrets.accounts import Account
+from glowplug.pullsecrets.secret import Held, Stamp
+from glowplug.reconcile.records import RecordType
+from glowplug.warm.patterns import Memory
+from glowplug.warm.pulls import order_of
+from glowplug.warm.records import Seen, Target, seen_name, shard_name
+
+STORED = json.loads(Path(__file__).with_name("format-1.json").read_text())
+TYPES = {
+    f"{found.capability}/{found.name}": found
+    for package in ("dispatch", *CAPABILITIES)
+    for found in vars(import_module(f"glowplug.{package.lower()}.records")).values()
+    if isinstance(found, RecordType)
+}
+
+
+def within(part, whole):
+    if isinstance(part, dict):
+        return all(key in whole and within(value, whole[key]) for key, value in part.items())
+    if isinstance(part, list):
+        return len(part) == len(whole) and all(map(within, part, whole))
+    return part == whole
+
+
+@pytest.mark.parametrize("name", STORED["records"])
+def test_a_record_keeps_every_field(name):
+    state = STORED["records"][name]
+    metadata = {"name": "record", "namespace": "glowplug", "resourceVersion": "1"}
+    metadata["labels"] = {"app.kubernetes.io/managed-by": "glowplug"}
+    metadata["annotations"] = {"glowplug.dev/format": "1"}
+    record = TYPES[name].decode({"metadata": metadata, "data": {"state.json": json.dumps(state)}})
+    assert within(state, TYPES[name].show(record.value))
+
+
+def test_a_pull_secret_and_its_entry_on_a_service_account_are_still_ours():
+    held = Held.parse(STORED["pullSecret"])
+    assert (held.owner, held.stamp) == ("glowplug", Stamp(1800000000, 1800043200, "source"))
+    assert Account.parse(STORED["serviceAccount"]).added("glowplug") == {held.target.name}
+
+
+def test_work_that_is_under_way_during_an_upgrade_is_taken_up():
+    assert within(json.loads(STORED["pullJob"]["glowplug.dev/pull"]), asdict(order_of(STORED["pullJob"])))
+    (resume,) = read(STORED["handOver"]).hints
+    assert within(STORED["handOver"]["data"], json.loads(handover.encode(resume))["data"])
+
+
+def test_names_and_marks_are_derived_as_they_were():
+    assert Target("sha256:1", 2).token("a.io/a:x") == "9f6a5f57e9"
+    assert shard_name("node-1") == "glowplug-warm-nodes-31"
+    assert seen_name("a.io/a:v*") == "glowplug-warm-tags-43b58d4f09"
+    assert Memory((), Seen(tags="6962ccb5")).knows("v1")
+    assert copy_name("che/login") == "glowplug-che-secret-che-login-cdba96ae48"
+    assert store_of("s3://bucket/prod/v1/hub.sha256-1.a") == "s3://bucket/prod"
