@@ -39,7 +39,7 @@ def run(sandbox, rounds):
             yield _first_job(app, instance, 3 * rounds)
             yield _gate(instance, fleet, gate, rounds)
         yield _noise(glowplug, 10 * rounds)
-        yield from _cold_starts(glowplug, app, rounds)
+        yield from _cold_starts(glowplug, app, 3 * rounds)
 
 
 def pull_job(glowplug, name, node, ref):

@@ -43,6 +43,8 @@ class Deployment:
         objects = manifests(self.text(config), self.namespace)
         objects[0]["metadata"]["labels"] |= RESTRICTED if restricted else {}
         for body in objects:
+            if body["kind"] == "CronJob":  # Its image is not here, so each run would leave a Job for minutes.
+                body["spec"]["suspend"] = True
             self.admin.apply(body)
             self._installed[body["kind"], body["metadata"]["name"], body["metadata"].get("namespace")] = body
         for role in objects:
