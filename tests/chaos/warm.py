@@ -35,7 +35,6 @@ class Warm(Part):
 
     def arrange(self):
         scene = self.scene
-        self.admin.patch("CronJob", "glowplug-gate", {"spec": {"suspend": True}}, scene.home)
         pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "backup"}]}
         spec = {"suspend": True, "template": {"spec": pod}}
         scene.keep(scene.create("Job", "warm-backup", scene.home, api="batch/v1", spec=spec))
