@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.backoff import Failure
@@ -126,6 +127,7 @@ SEEN = RecordType(NAME, "tags", Seen)
 SHARD = RecordType(NAME, "nodes", Shard)
 
 
+@lru_cache(maxsize=8192)
 def shard_name(node: str) -> str:
     return f"{INDEX_NAME}-nodes-{zlib.crc32(node.encode()) % _SHARDS:02}"
 

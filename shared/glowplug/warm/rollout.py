@@ -15,8 +15,8 @@ from glowplug.warm.survey import Standing
 from glowplug.warm.world import World
 
 _MOST_IMAGES = 100  # In one pod.
-# A stock Job controller makes 20 calls a second, so more would only wait there, ahead of other people's Jobs.
-_MOST_PODLESS = 100
+_MOST_AT_ONCE = 100  # New Jobs in one pass, whose bodies are all in memory.
+_PACE_SECONDS = 15
 
 
 class _Slots:
@@ -50,7 +50,7 @@ class _Slots:
 
     def _unused(self, world: World, rule: Rule) -> list[str]:
         used = {pull.job.target.name for pull in world.pulls if pull.exists and pull.order.pool == rule.name}
-        room = min(self.cap[rule] - len(used), len(world.nodes))
+        room = min(self.cap[rule] - len(used), _MOST_AT_ONCE)
         names = (pulls.slot_name(rule.name, slot) for slot in range(len(used) + room))
         return [name for name in names if name not in used][: max(room, 0)][::-1]
 
@@ -63,17 +63,23 @@ def _likeness(rule: Rule) -> object:
 def start_jobs(world: World, standings: Sequence[Standing], idle: Sequence[Standing]) -> Iterator[Step]:
     """`idle` are the nodes that have something outstanding, and no Job."""
     gated = [(standing, batch) for standing in idle if (batch := _for_gate(world, standing))]
-    for standing, batch in gated[: _room(world, gated=True)]:
+    for standing, batch in gated[: _room(world, standings, gated=True)]:
         yield _start(world, standing, pulls.gate_name(standing.node), "", batch)
     names = {standing.node.name for standing, _ in gated}
     others = [standing for standing in idle if standing.node.name not in names]
-    yield from islice(_in_slots(world, standings, others), _room(world, gated=False))
+    yield from islice(_in_slots(world, standings, others), _room(world, standings, gated=False))
 
 
-def _room(world: World, gated: bool) -> int:
-    """Gated nodes are counted apart, so that no rollout holds them up."""
+def _room(world: World, standings: Sequence[Standing], gated: bool) -> int:
+    """A stock Job controller serves a few Jobs a second, and more would only wait ahead of other people's.
+
+    So Jobs without a pod are limited to one pass's worth, or to as many as have lately ended. Those of gated
+    nodes are counted apart, so that no rollout holds them up.
+    """
+    ended = sum(world.now - standing.stored.pulled < _PACE_SECONDS for standing in standings)
     podless = [pull for pull in world.pulls if pull.exists and not (pull.pod or pull.refusal)]
-    return max(0, _MOST_PODLESS - sum(gated != bool(pull.order.pool) for pull in podless))
+    room = max(_MOST_AT_ONCE, ended) - sum(gated != bool(pull.order.pool) for pull in podless)
+    return max(0, min(room, _MOST_AT_ONCE))
 
 
 def _for_gate(world: World, standing: Standing) -> list[Wish]:

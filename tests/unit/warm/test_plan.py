@@ -152,6 +152,17 @@ def test_jobs_are_made_no_faster_than_they_get_pods_and_gated_nodes_do_not_wait_
     assert made() == {"warm": 130, "gate": 100}
 
 
+@pytest.mark.parametrize(("since", "waiting"), [(1, 200), (60, 100)])
+def test_more_jobs_may_wait_for_a_controller_that_has_shown_itself_fast(since, waiting):
+    cluster = Cluster([rule("a", "x", maxParallel="100%")], 200)
+    cluster.settle()
+    cluster.nodes += [Node(f"new{n}", f"new{n}") for n in range(400)]
+    cluster.now += since
+    for _ in range(4):
+        cluster.apply(plan(cluster.world()).steps)
+    assert len(cluster.pulls) == waiting
+
+
 def test_a_kubelet_is_not_blamed_for_the_time_that_its_job_had_no_pod():
     cluster = Cluster([rule("a", "x")], 1)
     cluster.apply(plan(cluster.world()).steps)
