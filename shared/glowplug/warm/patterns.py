@@ -40,12 +40,17 @@ def after_pushes(memory: Memory, pushes: Sequence[Push], look: Look, keep: int) 
             at = min(push.at or push.received, push.received)
             at = at if _mark(push.tag) in marks else max(at, memory.seen.listed)
             if all(pick.tag != push.tag or pick.at < at for pick in picks):
-                others = (pick for pick in picks if pick.tag != push.tag)
+                others = (_dated(pick, at, push.received) for pick in picks if pick.tag != push.tag)
                 picks = _newest([Pick(push.tag, at, when), *others], keep)
         if push.tag in built and len(marks) < MOST_TAGS:
             marks.add(_mark(push.tag))
     fault = None if picks and memory.fault and memory.fault.reason == "NoTagChosen" else memory.fault
     return Memory(picks, replace(memory.seen, tags=" ".join(sorted(marks))), fault)
+
+
+def _dated(pick: Pick, at: float, now: float) -> Pick:
+    """A guess has no time of its own, but one that was built after a push was pushed after it too."""
+    return replace(pick, at=pick.built) if pick.at <= 0 and at < pick.built <= now else pick
 
 
 def after_listing(memory: Memory, tags: Sequence[str], look: Look, keep: int, now: float) -> Memory:

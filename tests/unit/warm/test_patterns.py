@@ -112,3 +112,9 @@ def test_a_listing_that_is_cut_short_does_not_make_old_tags_pass_for_new(shown):
     memory = repository.listed(NOTHING, 100)
     memory = after_listing(memory, list(repository)[:shown], repository.look, 2, 200)
     assert newest(repository.listed(memory, 300)) == ["v20", "v19"]
+
+
+def test_a_late_push_ranks_below_tags_that_the_first_listing_found_and_were_built_since():
+    repository = Repository(v1=10, v2=20, v3=30)
+    memory = repository.pushed(repository.listed(NOTHING, 100), "v1", 11, received=110)
+    assert newest(memory) == ["v3", "v2"]
