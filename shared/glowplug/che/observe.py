@@ -87,12 +87,18 @@ def read_sites(ctx: Context, clusters: Sequence[CheCluster], wanted: Sequence[Se
             pullers,
         )
         if not site.wanted:
-            found = (ctx.cluster.get(kinds.SERVICE_VERSION, namespace, name) for name in site.version_names)
-            site = replace(site, versions=[version for version in found if version])
+            site = replace(site, versions=_versions(ctx, site))
         elif not site.subscription:
             site = replace(site, package=_package(ctx, namespace))
+        elif is_ours(site.subscription) and (site.subscription.get("status") or {}).get("installedCSV"):
+            site = replace(site, is_hollow=not (ctx.paused or _versions(ctx, site)))
         sites.append(site)
     return sites
+
+
+def _versions(ctx: Context, site: Site) -> list[Json]:
+    found = (ctx.cluster.get(kinds.SERVICE_VERSION, site.namespace, name) for name in site.version_names)
+    return [version for version in found if version]
 
 
 def _all(ctx: Context, kind: Kind) -> list[Json] | None:

@@ -47,8 +47,12 @@ def _stages(site: Site) -> list[_Objects]:
         (kinds.PULLER, p) for p in site.pullers or () if is_ours(p) and p["metadata"]["name"] not in kept
     ]
     if site.wanted:
-        return [pullers]
-    # These two go together: a Subscription that is left alone would install its version again.
+        # OLM cannot be relied on to install the same version again, so the Subscription is made anew.
+        return [
+            pullers,
+            [(kinds.SUBSCRIPTION, site.subscription)] if site.is_hollow and site.subscription else [],
+        ]
+    # These two go together: a Subscription that is left alone may install its version again.
     operator = [(kinds.SERVICE_VERSION, version) for version in site.versions]
     operator += [(kinds.SUBSCRIPTION, s) for s in site.subscriptions or () if is_ours(s)]
     # A namespace has one OperatorGroup, so other operators that came since depend on ours.

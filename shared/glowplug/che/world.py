@@ -104,6 +104,7 @@ class Site:
     pullers: Sequence[Json] | None = ()
     package: Json | GlowplugError | None = None  # Read only if a Subscription has to be made.
     versions: Sequence[Json] = ()  # Our ClusterServiceVersions; read only if they have to go.
+    is_hollow: bool = False  # What our Subscription installed has gone, as after half a removal.
 
     @property
     def subscription(self) -> Json | None:

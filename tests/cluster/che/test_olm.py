@@ -290,3 +290,13 @@ def test_apis_that_go_or_never_came(glowplug, che):
     remove_apis(che.admin, *KINDS)
     assert not reasons(glowplug.sync(), "failed")
     assert glowplug.status()["ready"]
+
+
+def test_a_subscription_whose_version_has_gone_is_made_anew(glowplug, che, installed):
+    before = che.all(kinds.SUBSCRIPTION)[PACKAGE]["metadata"]["uid"]
+    che.delete(kinds.SERVICE_VERSION, VERSION)
+    glowplug.tick()
+    assert che.all(kinds.SUBSCRIPTION)[PACKAGE]["metadata"]["uid"] != before
+    che.play_olm()
+    glowplug.tick()
+    assert che.installed() == EVERYTHING and settled(glowplug)
