@@ -6,15 +6,15 @@ from pathlib import Path
 
 import bundles
 
+from glowplug.admin import audit_filters, install
+from glowplug.admin.serve_deployment import Resident
 from glowplug.cluster.kinds import Json
 from glowplug.config.document import ConfigError
-from glowplug.dispatch import audit_filters, install
-from glowplug.dispatch.dispatcher import TICK_SUCCEEDED
-from glowplug.dispatch.reporter import FAILURES
-from glowplug.dispatch.resident import Resident
-from glowplug.dispatch.table import CAPABILITIES, load
 from glowplug.errors import GlowplugError
 from glowplug.hosts.instance import FUNCTIONS
+from glowplug.manager.capabilities import CAPABILITIES, load
+from glowplug.manager.dispatcher import TICK_SUCCEEDED
+from glowplug.manager.reporter import FAILURES
 
 # Relative to where Terraform runs, so that the path is the same on every machine and travels with a plan.
 _BUNDLES = Path(".terraform", "glowplug")

@@ -15,9 +15,10 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 AWS_SDK = frozenset({"boto3"})
-GOOGLE_SDK = frozenset({"functions-framework", "google-auth", "google-cloud-pubsub"})
-# `serve`'s web server and the reader of kubeconfigs. A function reaches its cluster by its cloud identity.
-NOT_IN_FUNCTIONS = frozenset({"cheroot", "kubernetes"})
+GOOGLE_SDK = frozenset({"functions-framework", "google-auth", "google-cloud-pubsub", "google-cloud-storage"})
+# Only `serve` and the other commands use these. A function reaches its cluster by its cloud identity, so it
+# reads no kubeconfig.
+NOT_IN_FUNCTIONS = frozenset({"cheroot", "kubernetes", "prometheus-client", "rich"})
 
 _PROJECT = "glowplug"
 

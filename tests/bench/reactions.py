@@ -8,11 +8,11 @@ import time
 from functools import partial
 from pathlib import Path
 
+from glowplug.capabilities.warm.pulls import job as pulls
 from glowplug.config.common import Common
 from glowplug.events.request import Request
 from glowplug.hosts import webhook
 from glowplug.hosts.instance import Instance
-from glowplug.warm import pulls
 from tests.bench.figures import Figure, timed
 from tests.bench.rig import TOKEN, Bare, Recording, installed, serving
 from tests.sandbox.layout import CHECKOUT

@@ -3,8 +3,8 @@
 import time
 from collections import defaultdict
 
+from glowplug.capabilities.warm.records import INDEX, INDEX_NAME, SHARD, NodeRecord, Shard, shard_name
 from glowplug.cluster.kinds import CONFIG_MAP, ObjectRef
-from glowplug.warm.records import INDEX, INDEX_NAME, SHARD, NodeRecord, Shard, shard_name
 from tests.bench.figures import Figure, timed
 from tests.bench.reactions import pull_job
 from tests.bench.rig import Bare, installed, serving

@@ -3,8 +3,8 @@
 import time
 from functools import partial
 
+from glowplug.capabilities.pullsecrets import secret
 from glowplug.clouds.ecr import EcrToken
-from glowplug.pullsecrets import secret
 from tests.bench.figures import Figure, timed
 from tests.bench.rig import Bare, installed, serving
 from tests.support import pullsecrets, warm

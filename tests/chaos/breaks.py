@@ -4,13 +4,14 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from glowplug.catalogs import actions as catalog_actions
-from glowplug.catalogs import records as catalog_records
-from glowplug.catalogs.state import digest_of
-from glowplug.pullsecrets import plan as secrets_plan
-from glowplug.pullsecrets.secret import Held
-from glowplug.vmimages import runs
-from glowplug.warm import pulls, verdicts
+from glowplug.capabilities.catalogs import actions as catalog_actions
+from glowplug.capabilities.catalogs import records as catalog_records
+from glowplug.capabilities.catalogs.state import digest_of
+from glowplug.capabilities.pullsecrets import plan as secrets_plan
+from glowplug.capabilities.pullsecrets.secret import Held
+from glowplug.capabilities.vmimages import runs
+from glowplug.capabilities.warm.pulls import job as pulls
+from glowplug.capabilities.warm.pulls import results as verdicts
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import itertools
 import json
 
-from glowplug.events.hints import Push
+from glowplug.events.triggers import Push
 from tests.chaos.scene import Part, changed, name_of
 from tests.support import catalogs
 

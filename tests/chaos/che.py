@@ -4,8 +4,8 @@ import contextlib
 import itertools
 import json
 
-from glowplug.che import kinds
-from glowplug.che.records import copy_name, installation_name
+from glowplug.capabilities.che import kinds
+from glowplug.capabilities.che.records import copy_name, installation_name
 from tests.chaos.scene import LABEL, Part, changed, is_glowplugs, name_of, uid_of
 from tests.chaos.warm import holds
 from tests.sandbox.admin import ApiError

@@ -18,11 +18,11 @@ from pathlib import Path
 import glowplug
 from glowplug.clouds import aws, disk
 from glowplug.cluster import transport
-from glowplug.dispatch.configuration import parse
-from glowplug.dispatch.dispatcher import Dispatcher
-from glowplug.dispatch.ports import Ports
-from glowplug.dispatch.table import CAPABILITIES
 from glowplug.errors import Unavailable
+from glowplug.manager.capabilities import CAPABILITIES
+from glowplug.manager.configuration import parse
+from glowplug.manager.connection import Ports
+from glowplug.manager.dispatcher import Dispatcher
 from glowplug.reconcile.records import RecordType
 from tests.chaos.breaks import BREAKS
 from tests.chaos.scene import Clock

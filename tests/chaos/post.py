@@ -3,7 +3,7 @@
 import queue
 import threading
 
-from glowplug.events.hints import Change, Push
+from glowplug.events.triggers import Change, Push
 
 INSTANCES = 8
 FATES = {"delivered": 0.55, "dropped event": 0.15, "repeated event": 0.15, "reordered event": 0.15}

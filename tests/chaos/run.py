@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from glowplug.events.hints import Tick
+from glowplug.events.triggers import Tick
 from tests.chaos.catalogs import Catalogs
 from tests.chaos.che import Che
 from tests.chaos.instances import Instance, Setup

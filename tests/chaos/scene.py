@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 from urllib.parse import urlencode
 
-from glowplug.events.hints import Change
+from glowplug.events.triggers import Change
 from tests.sandbox.admin import ApiError
 from tests.support.deployment import Deployment
 

@@ -5,8 +5,8 @@ import time
 
 import click
 
+from glowplug.admin.status import read
 from glowplug.cli import screen, terminal
-from glowplug.dispatch.status import read
 
 _INDENT = "   "
 _PATIENCE = 120

@@ -8,7 +8,7 @@ import uuid
 
 import yaml
 
-from glowplug.che import kinds
+from glowplug.capabilities.che import kinds
 from tests.sandbox.admin import ApiError
 from tests.support.samples import SHARED, sample
 from tests.support.waiting import eventually
@@ -85,7 +85,7 @@ def remove_apis(admin, *unwanted):
 
 
 class Che:
-    """A namespace for Che. Objects are addressed by their Kind from glowplug.che.kinds."""
+    """A namespace for Che. Objects are addressed by their Kind from glowplug.capabilities.che.kinds."""
 
     def __init__(self, admin, existing=None):
         self.admin = admin

@@ -11,13 +11,13 @@ from functools import cached_property
 
 import yaml
 
+from glowplug.admin.install import manifests
+from glowplug.admin.status import status
+from glowplug.admin.sync import sync
 from glowplug.deadline import Deadline
-from glowplug.dispatch.dispatcher import Dispatcher
-from glowplug.dispatch.install import manifests
-from glowplug.dispatch.ports import Ports
-from glowplug.dispatch.status import status
-from glowplug.dispatch.sync import sync
-from glowplug.events.hints import Tick
+from glowplug.events.triggers import Tick
+from glowplug.manager.connection import Ports
+from glowplug.manager.dispatcher import Dispatcher
 from tests.support.waiting import eventually
 
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from glowplug.che import kinds
+from glowplug.capabilities.che import kinds
 from tests.support import catalogs, che, pullsecrets, vmimages
 from tests.support.warm import App
 

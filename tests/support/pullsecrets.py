@@ -13,7 +13,7 @@ from unittest import mock
 from urllib.parse import parse_qsl
 
 from glowplug.clouds import aws
-from glowplug.events.hints import Change
+from glowplug.events.triggers import Change
 from tests.support.waiting import eventually
 
 HOUR = 3600

@@ -8,7 +8,7 @@ import uuid
 
 import yaml
 
-from glowplug.vmimages.manifests import script
+from glowplug.capabilities.vmimages.manifests import script
 from tests.sandbox import tools
 from tests.support.samples import SHARED
 from tests.support.waiting import eventually

@@ -8,11 +8,11 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from glowplug.capabilities.warm.pulls import job as pulls
 from glowplug.cluster.kinds import CONFIG_MAP, ObjectRef
 from glowplug.config.common import Common
-from glowplug.dispatch.records import PAUSE, Pause, name_of
-from glowplug.events.hints import Change, Push
-from glowplug.warm import pulls
+from glowplug.events.triggers import Change, Push
+from glowplug.manager.records import PAUSE, Pause, name_of
 from tests.sandbox.admin import ApiError
 from tests.support.hosts import background
 from tests.support.waiting import eventually

@@ -3,8 +3,8 @@
 import click
 import yaml
 
+from glowplug.admin import audit_filters
 from glowplug.cli.options import namespace_option
-from glowplug.dispatch import audit_filters
 
 
 @click.command("audit-filter")

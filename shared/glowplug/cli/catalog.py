@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from glowplug.catalogs import content as layout
-from glowplug.catalogs.directory import check_directory
+from glowplug.capabilities.catalogs import content as layout
+from glowplug.capabilities.catalogs.directory import check_directory
 from glowplug.cli.early import early_options
 from glowplug.cli.options import cluster_options, connect
 from glowplug.clouds.disk import DiskStore
@@ -26,7 +26,7 @@ from glowplug.registry.reference import ImageRef
 from glowplug.registry.settings import RegistrySettings
 
 if TYPE_CHECKING:  # `unpack` is quicker without the records, which bring pydantic.
-    from glowplug.catalogs.state import State
+    from glowplug.capabilities.catalogs.state import State
 
 _SECONDS = 60
 _COLUMNS = ("name", "phase", "packages", "bundles", "digest", "message")
@@ -43,7 +43,7 @@ def command() -> None:
 @cluster_options
 def list_(environ: Mapping[str, str], as_json: bool) -> None:
     """Show each catalog, and what it serves."""
-    from glowplug.catalogs.records import plain_keys
+    from glowplug.capabilities.catalogs.records import plain_keys
 
     rows = [{"name": name, **plain_keys(state)} for name, state in _states(environ).items()]
     if as_json:
@@ -92,7 +92,7 @@ def unpack(
     ref: str, folder: Path, directory: str | None, auth_file: BinaryIO | None, plain_http: bool
 ) -> None:
     """Unpack an image into DIR, as all.json and files/. It needs no cluster."""
-    from glowplug.catalogs.unpacking import from_registry
+    from glowplug.capabilities.catalogs.unpacking import from_registry
 
     image, store, existed = ImageRef.parse(ref), DiskStore(folder), folder.exists()
     if existed and any(folder.iterdir()):
@@ -116,7 +116,7 @@ def unpack(
 @cluster_options
 def forget(environ: Mapping[str, str], store: str) -> None:
     """Stop trying to delete old content from STORE, and print the folders that stay there."""
-    from glowplug.catalogs import records
+    from glowplug.capabilities.catalogs import records
 
     found = False
     with connect(environ).open(Deadline(_SECONDS)) as ctx:
@@ -128,7 +128,7 @@ def forget(environ: Mapping[str, str], store: str) -> None:
 
 
 def _states(environ: Mapping[str, str]) -> dict[str, "State"]:
-    from glowplug.catalogs import records
+    from glowplug.capabilities.catalogs import records
 
     states = {}
     with connect(environ).open(Deadline(_SECONDS)) as ctx:

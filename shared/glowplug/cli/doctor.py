@@ -3,10 +3,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import click
 
 from glowplug import logs
+from glowplug.admin.access import Identity
+from glowplug.admin.doctor import NOT_CHECKED, examine
 from glowplug.cli import screen, terminal
 from glowplug.cli.options import cluster_options, connect
-from glowplug.dispatch.access import Identity
-from glowplug.dispatch.doctor import NOT_CHECKED, examine
 from glowplug.reconcile.outcome import Outcome
 
 

@@ -7,7 +7,7 @@ import click
 import yaml
 
 from glowplug.config.document import ConfigError, decode
-from glowplug.dispatch.configuration import Configuration, parse
+from glowplug.manager.configuration import Configuration, parse
 
 _LARGEST = 400 << 10  # It is kept twice, and a ConfigMap holds 1 MiB.
 

@@ -2,12 +2,12 @@ from typing import BinaryIO
 
 import click
 
+from glowplug.admin.install import manifests
+from glowplug.admin.serve_deployment import Resident
+from glowplug.capabilities.pullsecrets.settings import PullSecretSettings
 from glowplug.cli.files import read_configuration, to_yaml
 from glowplug.cli.options import namespace_option
-from glowplug.dispatch.configuration import parse
-from glowplug.dispatch.install import manifests
-from glowplug.dispatch.resident import Resident
-from glowplug.pullsecrets.settings import PullSecretSettings
+from glowplug.manager.configuration import parse
 
 STARTER = """\
 # Images to keep on nodes. Check this file with `glowplug check`.

@@ -16,7 +16,7 @@ from glowplug.cli.early import HELP, or_early
 from glowplug.cluster.units import parse_duration
 
 if TYPE_CHECKING:
-    from glowplug.dispatch.ports import Ports
+    from glowplug.manager.connection import Ports
 
 # What a person writes through the CLI is news to the functions, unlike their own writes.
 PERSON = f"glowplug-cli/{__version__}"
@@ -46,7 +46,7 @@ def _checked_namespace(ctx: click.Context, param: click.Parameter, given: str) -
 
 
 def _default_namespace() -> str:
-    from glowplug.dispatch.ports import DEFAULT_NAMESPACE
+    from glowplug.manager.connection import DEFAULT_NAMESPACE
 
     return DEFAULT_NAMESPACE
 
@@ -89,7 +89,7 @@ def cluster_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def connect(environ: Mapping[str, str]) -> "Ports":
-    from glowplug.dispatch.ports import Ports
+    from glowplug.manager.connection import Ports
 
     return Ports.connect(environ)
 

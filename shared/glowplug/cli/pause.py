@@ -3,12 +3,13 @@ from collections.abc import Mapping
 import click
 
 from glowplug import logs
+from glowplug.admin import deputy
+from glowplug.admin.pause import pause
 from glowplug.cli import screen, terminal
 from glowplug.cli.options import as_person, cluster_options, connect
 from glowplug.deadline import Deadline
-from glowplug.dispatch import deputy, orders
-from glowplug.dispatch.pause import pause
-from glowplug.dispatch.records import PAUSE, name_of
+from glowplug.manager import active_config as orders
+from glowplug.manager.records import PAUSE, name_of
 
 _SECONDS = 60
 

@@ -2,9 +2,9 @@ from collections.abc import Mapping
 
 import click
 
+from glowplug.admin.pause import resume
 from glowplug.cli.options import as_person, cluster_options, connect
 from glowplug.deadline import Deadline
-from glowplug.dispatch.pause import resume
 
 _SECONDS = 60
 

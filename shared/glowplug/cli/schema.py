@@ -2,7 +2,7 @@ import json
 
 import click
 
-from glowplug.dispatch.schema import schema
+from glowplug.admin.schema import schema
 
 
 @click.command("schema")

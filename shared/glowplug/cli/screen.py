@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import click
 
+from glowplug.admin.status import FUNCTIONS, Section, Status
 from glowplug.cluster.units import show_duration
-from glowplug.dispatch.status import FUNCTIONS, Section, Status
-from glowplug.reconcile.capability import Item
 from glowplug.reconcile.outcome import Outcome
+from glowplug.reconcile.reconciler import Item
 
 _BAR = 20
 _MOST_SUBJECTS = 3

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 
 import click
 
+from glowplug.admin.status import Status, read, status
 from glowplug.cli import screen, terminal
 from glowplug.cli.options import cluster_options, connect
 from glowplug.deadline import Deadline
-from glowplug.dispatch.ports import Ports
-from glowplug.dispatch.status import Status, read, status
 from glowplug.errors import Unavailable
+from glowplug.manager.connection import Ports
 
 _SECONDS = 120
 _REFRESH_SECONDS = 1.0

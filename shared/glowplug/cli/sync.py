@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import click
 
 from glowplug import logs
+from glowplug.admin.status import worth_telling
+from glowplug.admin.sync import rehearse, sync
 from glowplug.cli import screen, terminal
 from glowplug.cli.files import to_yaml
 from glowplug.cli.options import Duration, cluster_options, connect
 from glowplug.deadline import Deadline
-from glowplug.dispatch.ports import Ports
-from glowplug.dispatch.status import worth_telling
-from glowplug.dispatch.sync import rehearse, sync
+from glowplug.manager.connection import Ports
 from glowplug.reconcile.outcome import Outcome
 from glowplug.reconcile.plan import Step
 

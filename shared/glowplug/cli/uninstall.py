@@ -3,16 +3,16 @@ from collections.abc import Iterator, Mapping
 import click
 
 from glowplug import logs
+from glowplug.admin.uninstall import Inventory, Uninstaller
+from glowplug.capabilities.warm.settings import DEFAULT_TAINT
 from glowplug.cli import screen, terminal
 from glowplug.cli.options import Duration, cluster_options, connect
 from glowplug.cli.sync import Teller
 from glowplug.cluster.kinds import EVENT
 from glowplug.deadline import Deadline
-from glowplug.dispatch.uninstall import Inventory, Uninstaller
 from glowplug.errors import GlowplugError, OutOfTime
 from glowplug.reconcile.actions import Patch
 from glowplug.reconcile.records import Save
-from glowplug.warm.settings import DEFAULT_TAINT
 
 _UNFINISHED = (
     "The uninstall is not finished, and the functions are stopped. Run it again to finish it, "

@@ -7,16 +7,16 @@ from contextlib import suppress
 import click
 
 from glowplug import logs
+from glowplug.admin.warm_command import Holding
+from glowplug.capabilities.warm.progress import Progress
+from glowplug.capabilities.warm.settings import Portion
 from glowplug.cli import screen, terminal
 from glowplug.cli.options import Duration, as_person, cluster_options, connect
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.units import show_duration
 from glowplug.deadline import Deadline
-from glowplug.dispatch.holding import Holding
 from glowplug.errors import GlowplugError, OutOfTime
 from glowplug.registry.reference import BadReference, ImageRef
-from glowplug.warm.progress import Progress
-from glowplug.warm.settings import Portion
 
 TIMED_OUT, NO_RULE, NO_NODE = 3, 4, 5
 

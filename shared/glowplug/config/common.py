@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from glowplug.config.model import Host, Image, LabelKey, ObjectName, Settings, Text, fault_at, unique
-from glowplug.events.hints import Push
+from glowplug.events.triggers import Push
 from glowplug.registry.reference import ImageRef, is_host, split_name
 from glowplug.registry.settings import RegistrySettings
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from glowplug.events.hints import Hint, Resume
+from glowplug.events.triggers import Hint, Resume
 
 Json = Mapping[str, Any]
 

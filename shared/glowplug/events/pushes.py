@@ -3,7 +3,7 @@
 from urllib.parse import urlsplit
 
 from glowplug.events.decoding import BadEvent
-from glowplug.events.hints import Push
+from glowplug.events.triggers import Push
 from glowplug.registry import reference
 from glowplug.registry.reference import BadReference, ImageRef
 

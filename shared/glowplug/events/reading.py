@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass, field
 
-from glowplug.events import envelopes, handover, senders
+from glowplug.events import envelopes, senders
+from glowplug.events import requeue as handover
 from glowplug.events.decoding import BadEvent, Decoder, TooLarge, UnknownEvent, from_base64
 from glowplug.events.formats import Handshake, Json, Reader, Record, text
-from glowplug.events.hints import Hint, Resume
+from glowplug.events.triggers import Hint, Resume
 
 MAX_LAYERS = 16
 MAX_RECORDS = 50_000

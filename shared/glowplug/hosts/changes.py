@@ -7,7 +7,7 @@ from typing import NamedTuple
 from glowplug.cluster.kinds import Json
 from glowplug.cluster.query import Query
 from glowplug.cluster.transport import FIELD_MANAGER
-from glowplug.events.hints import Change
+from glowplug.events.triggers import Change
 
 
 class Sighting(NamedTuple):

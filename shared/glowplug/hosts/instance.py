@@ -8,16 +8,16 @@ from functools import cached_property
 from threading import Lock
 
 from glowplug.clouds import queues
-from glowplug.dispatch.dispatcher import Dispatcher
-from glowplug.dispatch.ports import Ports
 from glowplug.errors import GlowplugError
-from glowplug.events import handover
+from glowplug.events import requeue as handover
 from glowplug.events.auth import Authenticator
 from glowplug.events.decoding import TooLarge
 from glowplug.events.formats import Json
-from glowplug.events.hints import Hint, Resume, Tick
 from glowplug.events.reading import Reading, read
+from glowplug.events.triggers import Hint, Resume, Tick
 from glowplug.logs import log
+from glowplug.manager.connection import Ports
+from glowplug.manager.dispatcher import Dispatcher
 
 FUNCTIONS = ("push", "tick", "audit")
 

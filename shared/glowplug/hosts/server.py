@@ -11,11 +11,12 @@ from cheroot.wsgi import Server as HttpServer
 from glowplug.clouds import queues
 from glowplug.errors import GlowplugError
 from glowplug.events.decoding import MAX_BYTES
-from glowplug.events.hints import Hint, Resume, Tick
-from glowplug.hosts import pulling, webhook, wsgi
-from glowplug.hosts.backlog import Backlog
+from glowplug.events.triggers import Hint, Resume, Tick
+from glowplug.hosts import subscriber as pulling
+from glowplug.hosts import webhook, wsgi
 from glowplug.hosts.instance import FUNCTIONS, Instance
 from glowplug.hosts.watching import Watcher
+from glowplug.hosts.workqueue import Backlog
 from glowplug.logs import log
 from glowplug.reconcile import metrics
 

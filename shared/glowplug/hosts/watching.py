@@ -9,13 +9,13 @@ from glowplug.cluster.errors import Expired, NotFound
 from glowplug.cluster.query import Query
 from glowplug.cluster.watch import Watch
 from glowplug.deadline import Deadline
-from glowplug.dispatch.interests import changes_orders, may_matter, watches
-from glowplug.dispatch.ports import Ports
 from glowplug.errors import Unavailable
-from glowplug.events.hints import Change
+from glowplug.events.triggers import Change
 from glowplug.hosts.changes import Changes
 from glowplug.hosts.instance import report
 from glowplug.logs import log
+from glowplug.manager.connection import Ports
+from glowplug.manager.interests import changes_orders, may_matter, watches
 
 _SHORTEST_PAUSE = 0.1
 _LONGEST_PAUSE = 10.0

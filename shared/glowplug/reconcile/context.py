@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from glowplug.cluster.client import Cluster
+from glowplug.cluster.informer import Live
 from glowplug.cluster.kinds import Json
-from glowplug.cluster.live import Live
 from glowplug.config.common import Common
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError
-from glowplug.events.hints import Hint, Tick
+from glowplug.events.triggers import Hint, Tick
 from glowplug.registry.client import Registry
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from glowplug.cluster.units import parse_time
 from glowplug.errors import GlowplugError, Unavailable
 from glowplug.reconcile import ownership
 from glowplug.reconcile.actions import Create
-from glowplug.reconcile.capability import READ, Right
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.reconciler import READ, Right
 
 # The kubelet's reasons for an image that it could not get. None of them ever fails the Job.
 PULL_FAILURES = frozenset(

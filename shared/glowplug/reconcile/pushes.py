@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from glowplug.events.hints import Push
+from glowplug.events.triggers import Push
 from glowplug.registry.reference import ImageRef, canonical_host, is_attachment, is_tag
 
 

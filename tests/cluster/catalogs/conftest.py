@@ -1,6 +1,6 @@
 import pytest
 
-from glowplug.events.hints import Push
+from glowplug.events.triggers import Push
 from tests.support import catalogs
 
 

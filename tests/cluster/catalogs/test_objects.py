@@ -2,7 +2,7 @@
 
 import pytest
 
-from glowplug.events.hints import Change
+from glowplug.events.triggers import Change
 from tests.support.catalogs import GROUP, catalog, catalog_crd, folder, folders, package, published, served
 from tests.support.registries import pull_secret
 from tests.support.waiting import eventually

@@ -6,15 +6,15 @@ from unittest import mock
 
 import pytest
 
-from glowplug.catalogs.attempt import LEASE_SECONDS
-from glowplug.catalogs.unpacking import from_registry
+from glowplug.admin.sync import rehearse
+from glowplug.capabilities.catalogs.attempt import LEASE_SECONDS
+from glowplug.capabilities.catalogs.unpacking import from_registry
 from glowplug.clouds import aws
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.errors import Conflict
 from glowplug.deadline import Deadline
-from glowplug.dispatch.dispatcher import Dispatcher
-from glowplug.dispatch.sync import rehearse
 from glowplug.errors import GlowplugError, OutOfTime
+from glowplug.manager.dispatcher import Dispatcher
 from glowplug.parallel import each
 from glowplug.registry.transport import Transport
 from tests.support.buckets import cloud_storage
@@ -283,7 +283,7 @@ def test_tries_at_a_wrong_store_leave_nothing_to_clear(glowplug, shop):
 
 
 def test_failed_tries_stop_filling_a_store_that_cannot_be_cleared(glowplug, shop, monkeypatch):
-    monkeypatch.setattr("glowplug.catalogs.actions._MOST_LEFT", 2)
+    monkeypatch.setattr("glowplug.capabilities.catalogs.actions._MOST_LEFT", 2)
     shop.push()
     shop.install(store="gs://bucket")
     with cloud_storage() as bucket:

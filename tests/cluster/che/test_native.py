@@ -5,8 +5,8 @@ import uuid
 
 import pytest
 
-from glowplug.che.records import copy_name
-from glowplug.events.hints import Change
+from glowplug.capabilities.che.records import copy_name
+from glowplug.events.triggers import Change
 from tests.sandbox.handle import PodFailed
 from tests.support.waiting import eventually
 

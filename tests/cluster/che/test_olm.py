@@ -2,13 +2,13 @@
 
 import pytest
 
-from glowplug.che import kinds
-from glowplug.che.capability import CAPABILITY
-from glowplug.che.kinds import FINALIZER, LABELS, PACKAGE
-from glowplug.che.olm_install import PULLER_DEFAULTS
-from glowplug.che.settings import CheSettings
+from glowplug.capabilities.che import kinds
+from glowplug.capabilities.che.kinds import FINALIZER, LABELS, PACKAGE
+from glowplug.capabilities.che.olm_install import PULLER_DEFAULTS
+from glowplug.capabilities.che.reconciler import CAPABILITY
+from glowplug.capabilities.che.settings import CheSettings
 from glowplug.deadline import Deadline
-from glowplug.events.hints import Change
+from glowplug.events.triggers import Change
 from glowplug.parallel import each
 from glowplug.reconcile.ownership import selector
 from tests.support.che import KINDS, OLM, VERSION, install_apis, real_operator, remove_apis

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from glowplug.warm.requests import REQUESTS_NAME
+from glowplug.capabilities.warm.demand.requests import REQUESTS_NAME
 from tests.support.hosts import serve
 from tests.support.waiting import eventually
 from tests.support.warm import bars, in_background, jobs, rule

@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from glowplug.dispatch.table import CAPABILITIES
+from glowplug.manager.capabilities import CAPABILITIES
 from tests.support.terraform import Failed
 
 pytestmark = [pytest.mark.xdist_group("terraform"), pytest.mark.timeout(600)]

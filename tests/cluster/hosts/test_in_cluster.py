@@ -1,7 +1,7 @@
 import shutil
 
 from glowplug.cluster import connect
-from glowplug.events.hints import Tick
+from glowplug.events.triggers import Tick
 from glowplug.hosts.instance import Instance
 from tests.support.api_front import front_of
 

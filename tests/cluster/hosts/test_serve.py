@@ -9,9 +9,9 @@ import urllib3
 
 from glowplug.cluster.kinds import Kind
 from glowplug.cluster.query import Query
-from glowplug.dispatch.ports import Ports
 from glowplug.events.decoding import MAX_BYTES
 from glowplug.hosts.watching import Follower
+from glowplug.manager.connection import Ports
 from tests.support import payloads
 from tests.support.api_front import front_of
 from tests.support.hosts import post, serve

@@ -1,6 +1,6 @@
 """ServiceAccounts, and teardown."""
 
-from glowplug.events.hints import Change
+from glowplug.events.triggers import Change
 from tests.support.pullsecrets import failures, namespace_event
 
 

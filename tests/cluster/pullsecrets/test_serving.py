@@ -5,9 +5,9 @@ import json
 import pytest
 
 from glowplug.deadline import Deadline
-from glowplug.dispatch import records
-from glowplug.dispatch.dispatcher import Dispatcher
-from glowplug.events.hints import Change, Tick
+from glowplug.events.triggers import Change, Tick
+from glowplug.manager import records
+from glowplug.manager.dispatcher import Dispatcher
 from glowplug.reconcile import metrics
 from tests.support.pullsecrets import (
     HOUR,

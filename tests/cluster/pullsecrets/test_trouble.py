@@ -2,14 +2,14 @@
 
 import pytest
 
+from glowplug.capabilities.pullsecrets.reconciler import CAPABILITY
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import SECRET
 from glowplug.cluster.query import Query
 from glowplug.deadline import Deadline
-from glowplug.dispatch.run import Run
-from glowplug.events.hints import Tick
+from glowplug.events.triggers import Tick
+from glowplug.manager.loop import Run
 from glowplug.parallel import each
-from glowplug.pullsecrets.capability import CAPABILITY
 from tests.support.pullsecrets import HOUR, failures, new_host, reported
 from tests.support.waiting import eventually
 

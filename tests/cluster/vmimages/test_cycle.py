@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from glowplug.events.hints import Change
+from glowplug.events.triggers import Change
 from tests.support.vmimages import AWS_CONFIG, AWS_SECRET, BUILD, crd, create_job, custom_object, delete_job
 from tests.support.waiting import eventually
 

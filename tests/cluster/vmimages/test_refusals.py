@@ -1,8 +1,8 @@
 """What the real API server refuses, and what Glowplug makes of that."""
 
+from glowplug.capabilities.vmimages.reconciler import CAPABILITY
+from glowplug.capabilities.vmimages.settings import VmImageSettings
 from glowplug.deadline import Deadline
-from glowplug.vmimages.capability import CAPABILITY
-from glowplug.vmimages.settings import VmImageSettings
 from tests.support.vmimages import CREATE, DELETE, create_job, delete_job
 from tests.support.waiting import eventually
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
-from glowplug.dispatch.install import manifests
+from glowplug.admin.install import manifests
 from tests.support import warm
 from tests.support.front import front
 from tests.support.waiting import eventually

@@ -6,8 +6,8 @@ import json
 import pytest
 import yaml
 
-from glowplug.events.hints import Change
-from glowplug.warm import sources
+from glowplug.capabilities.warm.demand import sources
+from glowplug.events.triggers import Change
 from tests.support import warm
 from tests.support.front import SILENCE, front
 from tests.support.images import LAYER, MANIFEST

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from glowplug.events.hints import Change
+from glowplug.events.triggers import Change
 from tests.support import warm
 from tests.support.waiting import eventually
 from tests.support.warm import App, bars, failures, rule, said, started

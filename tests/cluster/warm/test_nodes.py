@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from glowplug.dispatch.dispatcher import Dispatcher
-from glowplug.warm.records import shard_name
+from glowplug.capabilities.warm.records import shard_name
+from glowplug.manager.dispatcher import Dispatcher
 from tests.support import warm
 from tests.support.waiting import eventually
 from tests.support.warm import bars, failures, rule, said, started

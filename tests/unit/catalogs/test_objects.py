@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from glowplug.catalogs.content import of_package
-from glowplug.catalogs.unpacking import limits, text
-from glowplug.catalogs.unpacking.limits import BadCatalog, TooLarge
-from glowplug.catalogs.unpacking.objects import Objects
+from glowplug.capabilities.catalogs.content import of_package
+from glowplug.capabilities.catalogs.unpacking import limits, text
+from glowplug.capabilities.catalogs.unpacking.limits import BadCatalog, TooLarge
+from glowplug.capabilities.catalogs.unpacking.objects import Objects
 from tests.support.catalogs import as_json, as_yaml, package
 
 

@@ -2,22 +2,22 @@ from dataclasses import replace
 
 import pytest
 
-from glowplug.catalogs import job
-from glowplug.catalogs.actions import Clear, Unpack
-from glowplug.catalogs.capability import CAPABILITY
-from glowplug.catalogs.content import Counts
-from glowplug.catalogs.plan import plan
-from glowplug.catalogs.records import CATALOG, TRASH
-from glowplug.catalogs.resource import KIND, Catalog
-from glowplug.catalogs.settings import CatalogSettings
-from glowplug.catalogs.state import Claim, Content, Retired, Source, State
-from glowplug.catalogs.world import Running, Seen, World
+from glowplug.capabilities.catalogs import job
+from glowplug.capabilities.catalogs.actions import Clear, Unpack
+from glowplug.capabilities.catalogs.content import Counts
+from glowplug.capabilities.catalogs.plan import plan
+from glowplug.capabilities.catalogs.reconciler import CAPABILITY
+from glowplug.capabilities.catalogs.records import CATALOG, TRASH
+from glowplug.capabilities.catalogs.resource import KIND, Catalog
+from glowplug.capabilities.catalogs.settings import CatalogSettings
+from glowplug.capabilities.catalogs.snapshot import Running, Seen, World
+from glowplug.capabilities.catalogs.state import Claim, Content, Retired, Source, State
 from glowplug.cluster.errors import ApiError
 from glowplug.cluster.kinds import POD, ObjectRef
 from glowplug.config.common import Common
 from glowplug.config.document import ConfigError
-from glowplug.dispatch.configuration import parse
-from glowplug.events.hints import Push
+from glowplug.events.triggers import Push
+from glowplug.manager.configuration import parse
 from glowplug.reconcile.actions import Create, Delete, Patch
 from glowplug.reconcile.jobs import Container, Job, Pod
 from glowplug.reconcile.records import Save

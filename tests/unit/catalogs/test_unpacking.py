@@ -11,8 +11,8 @@ import pytest
 import zstandard
 from click.testing import CliRunner
 
-from glowplug.catalogs.unpacking import files, limits
-from glowplug.catalogs.unpacking.from_pod import verified
+from glowplug.capabilities.catalogs.unpacking import files, limits
+from glowplug.capabilities.catalogs.unpacking.from_pod import verified
 from glowplug.cli import main
 from glowplug.errors import Unavailable
 from tests.support.catalogs import LABEL, as_json, as_yaml, objects_in, package
@@ -77,7 +77,7 @@ def test_unpacking_json_imports_only_what_it_needs(stub, out):
     )
     imported = {line.split()[-1] for line in ran.stderr.splitlines()}
     assert "msgspec" in imported
-    assert not imported & {"pydantic", "yaml", "pathspec", "glowplug.dispatch", "glowplug.reconcile"}
+    assert not imported & {"pydantic", "yaml", "pathspec", "glowplug.manager", "glowplug.reconcile"}
 
 
 def test_files_all_json_and_the_digest(run, stub, out):

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glowplug.che.images import label, resolve, select_defaults
-from glowplug.che.settings import DEFAULT_PATTERNS
+from glowplug.capabilities.che.images import label, resolve, select_defaults
+from glowplug.capabilities.che.settings import DEFAULT_PATTERNS
 from tests.support.che import real_operator
 
 LABEL = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from glowplug.che.placement import BadPlacement, Placement, placement
+from glowplug.capabilities.che.placement import BadPlacement, Placement, placement
 from glowplug.cluster.selectors import Selector
 
 

@@ -3,16 +3,16 @@ from dataclasses import replace
 import pytest
 from pydantic import ValidationError
 
-from glowplug.che import kinds
-from glowplug.che.capability import CAPABILITY
-from glowplug.che.images import resolve
-from glowplug.che.kinds import FINALIZER, LABELS, PACKAGE
-from glowplug.che.native import image_sets
-from glowplug.che.olm_install import PULLER_DEFAULTS
-from glowplug.che.plan import plan
-from glowplug.che.records import INSTALLATIONS, ORIGINALS, Installation, Original
-from glowplug.che.settings import CheSettings
-from glowplug.che.world import CheCluster, Operator, PullSecret, Served, Site, World
+from glowplug.capabilities.che import kinds
+from glowplug.capabilities.che.images import resolve
+from glowplug.capabilities.che.kinds import FINALIZER, LABELS, PACKAGE
+from glowplug.capabilities.che.native import image_sets
+from glowplug.capabilities.che.olm_install import PULLER_DEFAULTS
+from glowplug.capabilities.che.plan import plan
+from glowplug.capabilities.che.reconciler import CAPABILITY
+from glowplug.capabilities.che.records import INSTALLATIONS, ORIGINALS, Installation, Original
+from glowplug.capabilities.che.settings import CheSettings
+from glowplug.capabilities.che.snapshot import CheCluster, Operator, PullSecret, Served, Site, World
 from glowplug.cluster.errors import ApiError, ClusterUnavailable, Forbidden
 from glowplug.cluster.kinds import ObjectRef
 from glowplug.cluster.units import show_time

@@ -11,8 +11,8 @@ from click.testing import CliRunner
 
 from glowplug import __version__, logs
 from glowplug.cli import COMMANDS, main, terminal
-from glowplug.dispatch.ports import Ports
 from glowplug.errors import GlowplugError
+from glowplug.manager.connection import Ports
 from tests.support.hosts import free_port
 
 ONLINE = ["status", "status --watch", "sync", "warm nginx", "pause", "resume", "doctor", "uninstall"]

@@ -7,9 +7,9 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
+from glowplug.admin.schema import schema
 from glowplug.config.document import ConfigError, Document
-from glowplug.dispatch.configuration import parse
-from glowplug.dispatch.schema import schema
+from glowplug.manager.configuration import parse
 
 ROOT = Path(__file__).parents[3]
 SCHEMA = schema()

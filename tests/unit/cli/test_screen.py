@@ -1,14 +1,14 @@
 import click
 import pytest
 
+from glowplug.admin.status import Section, Status, worth_telling
 from glowplug.cli import screen
-from glowplug.dispatch.configuration import parse
-from glowplug.dispatch.orders import Orders
-from glowplug.dispatch.records import CONTROL, Pause
-from glowplug.dispatch.status import Section, Status, worth_telling
-from glowplug.dispatch.table import CAPABILITIES
-from glowplug.reconcile.capability import Item
+from glowplug.manager.active_config import Orders
+from glowplug.manager.capabilities import CAPABILITIES
+from glowplug.manager.configuration import parse
+from glowplug.manager.records import CONTROL, Pause
 from glowplug.reconcile.outcome import done, failed, waiting
+from glowplug.reconcile.reconciler import Item
 
 
 def status(sections, pause=None):

@@ -1,10 +1,10 @@
 import pytest
 
-from glowplug.dispatch.install import manifests
-from glowplug.dispatch.namespace import was_made_with
-from glowplug.dispatch.resident import Resident
-from glowplug.dispatch.table import CAPABILITIES
-from glowplug.dispatch.uninstall import KINDS
+from glowplug.admin.install import manifests
+from glowplug.admin.namespace import was_made_with
+from glowplug.admin.serve_deployment import Resident
+from glowplug.admin.uninstall import KINDS
+from glowplug.manager.capabilities import CAPABILITIES
 from glowplug.reconcile.ownership import INSTANCE
 
 NAME, OURS = "f:kubernetes.io/metadata.name", f"f:{INSTANCE}"

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glowplug.config.document import ConfigError, decode
-from glowplug.dispatch.configuration import parse
-from glowplug.events.hints import Push
+from glowplug.events.triggers import Push
+from glowplug.manager.configuration import parse
 
 RULE = "warm:\n  - name: shop\n    images: [nginx]\n"
 

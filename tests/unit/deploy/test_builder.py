@@ -4,8 +4,8 @@ import tomllib
 import pytest
 from packaging import markers
 
-from glowplug.dispatch.reporter import FAILURES
-from glowplug.dispatch.table import CAPABILITIES, load
+from glowplug.manager.capabilities import CAPABILITIES, load
+from glowplug.manager.reporter import FAILURES
 from tests.sandbox.layout import CHECKOUT
 from tests.support.bundles import builder, packages
 

@@ -2,8 +2,8 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from glowplug.admin.serve_deployment import Resident
 from glowplug.cli.init import command
-from glowplug.dispatch.resident import Resident
 from glowplug.errors import GlowplugError
 
 

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from glowplug.cli.explain import command as explain
-from glowplug.events import handover
+from glowplug.events import requeue as handover
 from glowplug.events.decoding import MAX_BYTES, MAX_DEPTH, TooLarge
-from glowplug.events.hints import Change, Push, Resume, Tick
 from glowplug.events.reading import MAX_LAYERS, MAX_RECORDS, read
+from glowplug.events.triggers import Change, Push, Resume, Tick
 from tests.support import payloads as p
 from tests.support.payloads import DIGEST
 from tests.support.samples import sample

@@ -6,9 +6,9 @@ import functions_framework
 import pytest
 
 from glowplug.errors import Unavailable
-from glowplug.events import handover
+from glowplug.events import requeue as handover
 from glowplug.events.decoding import MAX_BYTES
-from glowplug.events.hints import Resume, Tick
+from glowplug.events.triggers import Resume, Tick
 from glowplug.hosts import aws_lambda, webhook, wsgi
 from glowplug.hosts.instance import Instance
 from tests.support import payloads as p

@@ -7,12 +7,12 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from glowplug.admin import audit_filters
 from glowplug.cli import main
 from glowplug.cluster.kinds import CONFIG_MAP, Kind
-from glowplug.dispatch import audit_filters
-from glowplug.dispatch.interests import all_interests
 from glowplug.events.formats import dig
-from glowplug.reconcile.capability import Interest
+from glowplug.manager.interests import all_interests
+from glowplug.reconcile.reconciler import Interest
 from tests.support import payloads as p
 
 

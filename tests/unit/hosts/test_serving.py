@@ -7,11 +7,11 @@ from glowplug.clouds.queues import Message
 from glowplug.cluster.kinds import NODE, SECRET
 from glowplug.cluster.query import Query
 from glowplug.errors import Unavailable
-from glowplug.events.hints import Push, Resume, Tick
-from glowplug.hosts import pulling
-from glowplug.hosts.backlog import Backlog
+from glowplug.events.triggers import Push, Resume, Tick
+from glowplug.hosts import subscriber as pulling
 from glowplug.hosts.changes import Changes
 from glowplug.hosts.instance import Instance
+from glowplug.hosts.workqueue import Backlog
 from tests.support import payloads as p
 from tests.support.waiting import eventually
 

@@ -7,22 +7,22 @@ from pathlib import Path
 
 import pytest
 
-from glowplug.catalogs.content import store_of
-from glowplug.che.records import copy_name
-from glowplug.dispatch.table import CAPABILITIES
-from glowplug.events import handover
+from glowplug.capabilities.catalogs.content import store_of
+from glowplug.capabilities.che.records import copy_name
+from glowplug.capabilities.pullsecrets.accounts import Account
+from glowplug.capabilities.pullsecrets.secret import Held, Stamp
+from glowplug.capabilities.warm.images.tag_patterns import Memory
+from glowplug.capabilities.warm.pulls.job import order_of
+from glowplug.capabilities.warm.records import Seen, Target, seen_name, shard_name
+from glowplug.events import requeue as handover
 from glowplug.events.reading import read
-from glowplug.pullsecrets.accounts import Account
-from glowplug.pullsecrets.secret import Held, Stamp
+from glowplug.manager.capabilities import CAPABILITIES
 from glowplug.reconcile.records import RecordType
-from glowplug.warm.patterns import Memory
-from glowplug.warm.pulls import order_of
-from glowplug.warm.records import Seen, Target, seen_name, shard_name
 
 STORED = json.loads(Path(__file__).with_name("format-1.json").read_text())
 TYPES = {
     f"{found.capability}/{found.name}": found
-    for package in ("dispatch", *CAPABILITIES)
+    for package in ("manager", *(f"capabilities.{name}" for name in CAPABILITIES))
     for found in vars(import_module(f"glowplug.{package.lower()}.records")).values()
     if isinstance(found, RecordType)
 }

@@ -7,18 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from glowplug.capabilities.pullsecrets import records, secret
+from glowplug.capabilities.pullsecrets.accounts import Account
+from glowplug.capabilities.pullsecrets.actions import Deliver, Each
+from glowplug.capabilities.pullsecrets.demand import Namespace, demand
+from glowplug.capabilities.pullsecrets.plan import plan
+from glowplug.capabilities.pullsecrets.secret import Held
+from glowplug.capabilities.pullsecrets.settings import PullSecretSettings, RegistryRule
+from glowplug.capabilities.pullsecrets.snapshot import Host, World
+from glowplug.capabilities.pullsecrets.tokens import Source
 from glowplug.clouds.aws import Credentials
 from glowplug.clouds.ecr import EcrToken
 from glowplug.cluster.errors import ClusterUnavailable
-from glowplug.pullsecrets import records, secret
-from glowplug.pullsecrets.accounts import Account
-from glowplug.pullsecrets.actions import Deliver, Each
-from glowplug.pullsecrets.demand import Namespace, demand
-from glowplug.pullsecrets.plan import plan
-from glowplug.pullsecrets.secret import Held
-from glowplug.pullsecrets.settings import PullSecretSettings, RegistryRule
-from glowplug.pullsecrets.tokens import Source
-from glowplug.pullsecrets.world import Host, World
 from tests.support.pullsecrets import HOUR
 
 HOST, HOME, NOW = "123456789012.dkr.ecr.eu-west-1.amazonaws.com", "glowplug", 1_800_000_000

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
+from glowplug.capabilities.pullsecrets.reconciler import CAPABILITY
 from glowplug.config.document import ConfigError
-from glowplug.dispatch.configuration import parse
-from glowplug.pullsecrets.capability import CAPABILITY
+from glowplug.manager.configuration import parse
 
 HOST = "123456789012.dkr.ecr.eu-west-1.amazonaws.com"
 ROLE = "arn:aws:iam::123456789012:role/puller"

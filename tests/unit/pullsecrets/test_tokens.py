@@ -2,14 +2,14 @@
 
 import pytest
 
+from glowplug.capabilities.pullsecrets.demand import is_host
+from glowplug.capabilities.pullsecrets.reconciler import CAPABILITY
+from glowplug.capabilities.pullsecrets.settings import RegistryRule
+from glowplug.capabilities.pullsecrets.tokens import NoKeys, Source, stored_keys
 from glowplug.clouds.aws import Credentials
 from glowplug.cluster.kinds import SECRET, ObjectRef
 from glowplug.errors import GlowplugError
-from glowplug.events.hints import Change
-from glowplug.pullsecrets.capability import CAPABILITY
-from glowplug.pullsecrets.demand import is_host
-from glowplug.pullsecrets.settings import RegistryRule
-from glowplug.pullsecrets.tokens import NoKeys, Source, stored_keys
+from glowplug.events.triggers import Change
 from tests.support.google import google_cloud
 from tests.support.pullsecrets import aws_stand_in, encoded
 

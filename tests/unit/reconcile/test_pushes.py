@@ -1,7 +1,7 @@
 import pytest
 
-from glowplug.catalogs.capability import CAPABILITY
-from glowplug.events.hints import Push
+from glowplug.capabilities.catalogs.reconciler import CAPABILITY
+from glowplug.events.triggers import Push
 from glowplug.reconcile.pushes import is_about
 from glowplug.registry.reference import ImageRef
 

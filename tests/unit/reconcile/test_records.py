@@ -1,11 +1,20 @@
 import pytest
 
+from glowplug.capabilities.warm.records import (
+    INDEX,
+    SHARD,
+    Content,
+    Index,
+    NodeRecord,
+    Shard,
+    Target,
+    shard_name,
+)
 from glowplug.cluster.kinds import CONFIG_MAP, ObjectRef
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.backoff import Backoff, Failure
 from glowplug.reconcile.ownership import dns_label, fingerprint
 from glowplug.reconcile.records import FORMAT
-from glowplug.warm.records import INDEX, SHARD, Content, Index, NodeRecord, Shard, Target, shard_name
 
 TARGET = ObjectRef(CONFIG_MAP, "glowplug", "record")
 

@@ -5,13 +5,13 @@ import json
 from dataclasses import replace
 from unittest.mock import Mock
 
+from glowplug.capabilities.vmimages.reconciler import CAPABILITY
+from glowplug.capabilities.vmimages.records import STATE, State
+from glowplug.capabilities.vmimages.settings import VmImageSettings
 from glowplug.cluster.errors import Conflict, NotFound
 from glowplug.cluster.kinds import CONFIG_MAP, JOB, NAMESPACE, POD, SECRET
 from glowplug.cluster.units import show_time
 from glowplug.reconcile.context import Context
-from glowplug.vmimages.capability import CAPABILITY
-from glowplug.vmimages.records import STATE, State
-from glowplug.vmimages.settings import VmImageSettings
 from tests.support.vmimages import AWS_CONFIG, AWS_SECRET, CREATE, DELETE, RECORD, encoded
 
 OWN, PEER, KEY = "glowplug", "peer", "PODVM_AMI_ID"

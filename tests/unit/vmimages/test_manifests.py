@@ -4,10 +4,10 @@ import subprocess
 import pytest
 import yaml
 
+from glowplug.capabilities.vmimages.manifests import BadManifest, containers, parse, script
 from glowplug.cluster.kinds import CONFIG_MAP, JOB, SECRET
 from glowplug.config.document import ConfigError
-from glowplug.dispatch import configuration
-from glowplug.vmimages.manifests import BadManifest, containers, parse, script
+from glowplug.manager import configuration
 from tests.support.vmimages import CREATE, create_job, encoded
 from tests.unit.vmimages.model import Model, environment, merged
 

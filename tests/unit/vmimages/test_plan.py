@@ -1,11 +1,11 @@
 import pytest
 
+from glowplug.capabilities.vmimages import openshift
+from glowplug.capabilities.vmimages.reconciler import CAPABILITY
+from glowplug.capabilities.vmimages.sweep import KEPT_PODS
 from glowplug.cluster.errors import Forbidden, NotFound
 from glowplug.cluster.kinds import CONFIG_MAP, JOB, POD, SECRET
 from glowplug.reconcile.outcome import HORIZON
-from glowplug.vmimages import openshift
-from glowplug.vmimages.capability import CAPABILITY
-from glowplug.vmimages.sweep import KEPT_PODS
 from tests.support.vmimages import AWS_CONFIG, AWS_SECRET, RECORD, encoded
 from tests.unit.vmimages.model import KEY, OWN, Model, environment
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glowplug.events.hints import Push
-from glowplug.warm.patterns import MOST_LOOKS, Memory, after_listing, after_pushes
-from glowplug.warm.records import Seen
+from glowplug.capabilities.warm.images.tag_patterns import MOST_LOOKS, Memory, after_listing, after_pushes
+from glowplug.capabilities.warm.records import Seen
+from glowplug.events.triggers import Push
 
 NOTHING = Memory((), Seen())
 

@@ -8,20 +8,20 @@ from collections import Counter
 import pytest
 import yaml
 
+from glowplug.capabilities.warm.demand.rules import spell_out
+from glowplug.capabilities.warm.nodes.node import Listing, Node
+from glowplug.capabilities.warm.plan import plan
+from glowplug.capabilities.warm.pulls.job import Pull, order_of
+from glowplug.capabilities.warm.records import INDEX, Content, Fault, Index, Target
+from glowplug.capabilities.warm.settings import DEFAULT_TAINT, GateSettings
+from glowplug.capabilities.warm.snapshot import World
+from glowplug.capabilities.warm.status import status
 from glowplug.cluster.kinds import JOB, POD, ObjectRef
-from glowplug.dispatch.configuration import parse
+from glowplug.manager.configuration import parse
 from glowplug.reconcile.actions import Create, Delete
 from glowplug.reconcile.jobs import Container, Job, Pod
 from glowplug.reconcile.ownership import fingerprint
 from glowplug.reconcile.records import Record, Save
-from glowplug.warm.nodes import Listing, Node
-from glowplug.warm.plan import plan
-from glowplug.warm.pulls import Pull, order_of
-from glowplug.warm.records import INDEX, Content, Fault, Index, Target
-from glowplug.warm.rules import spell_out
-from glowplug.warm.settings import DEFAULT_TAINT, GateSettings
-from glowplug.warm.status import status
-from glowplug.warm.world import World
 
 
 def digest(ref):

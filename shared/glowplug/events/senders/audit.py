@@ -2,7 +2,7 @@
 
 from glowplug.events.decoding import BadEvent
 from glowplug.events.formats import Format, Found, Json, Record, array, dig, text
-from glowplug.events.hints import Change
+from glowplug.events.triggers import Change
 
 WRITES = ("create", "update", "patch", "delete", "deletecollection")
 OWN_AGENT = "glowplug/"

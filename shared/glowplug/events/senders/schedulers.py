@@ -1,7 +1,7 @@
 """Schedulers' own events. Most let their user choose the body, so `tick` also takes any other for a tick."""
 
 from glowplug.events.formats import Format, Json, cloud_event_type
-from glowplug.events.hints import Tick
+from glowplug.events.triggers import Tick
 
 
 def _matches(event: Json) -> bool:

@@ -1,0 +1,1 @@
+"""One folder for each capability. They never import one another."""

@@ -1,0 +1,22 @@
+"""One row for each catalog."""
+
+from glowplug.capabilities.catalogs.records import plain_keys
+from glowplug.capabilities.catalogs.snapshot import Seen, World
+from glowplug.capabilities.catalogs.state import State
+from glowplug.reconcile.reconciler import Item
+
+
+def status(world: World) -> list[Item]:
+    return [
+        _item(seen.name, _state(seen, world.now)) for seen in sorted(world.catalogs, key=lambda s: s.name)
+    ]
+
+
+def _state(seen: Seen, now: float) -> State:
+    return seen.record.value.following(seen.source, now)
+
+
+def _item(name: str, state: State) -> Item:
+    content = state.content
+    detail = f"{state.phase}, serving {content.counts} from {content.digest[:19]}" if content else state.phase
+    return Item(name, int(state.phase == "Unpacked"), 1, detail, plain_keys(state))

@@ -1,0 +1,69 @@
+"""The `che` key of the configuration."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from glowplug.capabilities.che.images import PREFIX, label
+from glowplug.config.model import Image, Name, Settings, Text
+
+DEFAULT_PATTERNS = (
+    "RELATED_IMAGE_.*_theia",
+    "RELATED_IMAGE_.*_code",
+    "RELATED_IMAGE_.*_idea",
+    "RELATED_IMAGE_.*_(machine_?exec|kubernetes|openshift)(_.*)?_plugin_registry_image",
+    "RELATED_IMAGE_universal_?developer_?image(_.*)?_devfile_registry_image",
+    "RELATED_IMAGE_editor_definition_",
+)
+
+_QUALIFIED = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?/[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
+
+
+def is_qualified(text: str) -> bool:
+    return bool(_QUALIFIED.fullmatch(text))
+
+
+def _qualified(text: str) -> str:
+    if not is_qualified(text):
+        raise ValueError(f"{text!r} is not namespace/name, such as eclipse-che/example")
+    return text
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"{text!r} is not a regular expression: {error}") from None
+    return text
+
+
+def _entry_name(text: str) -> str:
+    if not label(text.removeprefix(PREFIX)):
+        raise ValueError(f"{text!r} cannot name an image: use letters, digits, '-' and '_'")
+    return text
+
+
+Qualified = Annotated[Text, AfterValidator(_qualified)]
+
+
+class CheSettings(Settings):
+    mode: Literal["olm", "native"] = Field(
+        "olm", description="olm installs Che's image puller; native hands its list to warm."
+    )
+    che_clusters: tuple[Qualified, ...] = Field(
+        (), description="In native mode: CheClusters, as namespace/name, to serve though `enable` is false."
+    )
+    pull_secrets: tuple[Qualified, ...] = Field(
+        (), description="In native mode: the Secrets that may be copied, as namespace/name. RBAC names them."
+    )
+    operator_namespace: Name | None = Field(
+        None,
+        description="Where che-operator is. Default: the CheCluster's, openshift-operators or operators.",
+    )
+    image_patterns: tuple[Annotated[Text, AfterValidator(_pattern)], ...] = Field(
+        DEFAULT_PATTERNS, description="Which RELATED_IMAGE_ variables are defaults; anchored at the start."
+    )
+    default_images: dict[Annotated[Text, AfterValidator(_entry_name)], Image] = Field(
+        default_factory=dict, description="Defaults by name, which add to and override che-operator's."
+    )

@@ -1,0 +1,1 @@
+"""The startup taint that holds a new node until it is warm."""

@@ -1,0 +1,1 @@
+"""What the wanted tags name, according to their registries."""

@@ -1,0 +1,1 @@
+"""The Jobs that bring missing images onto nodes."""

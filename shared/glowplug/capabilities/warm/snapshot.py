@@ -1,0 +1,42 @@
+"""All that a pass of `warm` has observed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from glowplug.capabilities.warm.demand.rules import Rule
+from glowplug.capabilities.warm.nodes.node import Node
+from glowplug.capabilities.warm.pulls.job import Pull
+from glowplug.capabilities.warm.records import Index, Seen, Shard
+from glowplug.capabilities.warm.settings import GateSettings
+from glowplug.cluster.kinds import ObjectRef
+from glowplug.config.common import Common
+from glowplug.reconcile.records import Record
+
+Likeness = Literal["same", "different", "unknown", "unanswered"]
+
+
+@dataclass(frozen=True)
+class World:
+    now: float
+    namespace: str
+    common: Common
+    gate: GateSettings | None
+    rules: Sequence[Rule]
+    stored: Record[Index]
+    index: Index  # As it should be, after what this pass has learnt.
+    seen: Sequence[tuple[Record[Seen], Seen]] = ()
+    scope: frozenset[str] | None = None  # The names of the nodes that were looked for; None for all.
+    nodes: Sequence[Node] = ()
+    shards: Mapping[str, Record[Shard]] = field(default_factory=dict)
+    pulls: Sequence[Pull] = ()  # Of all nodes, whatever the scope, since they share the slots.
+    orphans: Sequence[ObjectRef] = ()  # Pods whose Job was deleted without them.
+    # By reference, imageID and platform: whether an imageID that looks wrong names the wanted content.
+    likeness: Mapping[tuple[str, str, str], Likeness] = field(default_factory=dict)
+    thorough: bool = True  # Whether to weigh the nodes' own lists of images, which once a run is enough.
+    observing: float = 0.0  # For how long after `now` registries kept this pass waiting.
+    paused: bool = False
+    user: int | None = None
+
+    def sees(self, node: str) -> bool:
+        return self.scope is None or node in self.scope

@@ -1,1 +1,0 @@
-"""Routes hints to capabilities, runs them, and hands over what remains."""

@@ -1,0 +1,1 @@
+"""Runs the reconcilers: the loop, routing, the active configuration, leases and reporting."""

@@ -1,0 +1,25 @@
+"""The capabilities. Each is imported only when it is needed, since imports are most of a cold start."""
+
+from importlib import import_module
+from typing import Any
+
+from glowplug.reconcile.reconciler import Capability
+
+AnyCapability = Capability[Any, Any]
+
+WARM = "warm"
+PULL_SECRETS = "pullSecrets"
+
+# The key in config.yaml, and the module that has its CAPABILITY.
+CAPABILITIES = {
+    WARM: "glowplug.capabilities.warm.reconciler",
+    PULL_SECRETS: "glowplug.capabilities.pullsecrets.reconciler",
+    "catalogs": "glowplug.capabilities.catalogs.reconciler",
+    "vmImages": "glowplug.capabilities.vmimages.reconciler",
+    "che": "glowplug.capabilities.che.reconciler",
+}
+
+
+def load(name: str) -> AnyCapability:
+    capability: AnyCapability = import_module(CAPABILITIES[name]).CAPABILITY
+    return capability

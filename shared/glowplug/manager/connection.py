@@ -1,0 +1,47 @@
+"""The connections to the outside, which last as long as the instance."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from glowplug.cluster.client import Cluster
+from glowplug.cluster.connect import find_endpoint
+from glowplug.cluster.informer import Live
+from glowplug.cluster.transport import USER_AGENT, Transport
+from glowplug.config.common import Common
+from glowplug.deadline import Deadline
+from glowplug.reconcile.context import Context
+from glowplug.registry.client import Connections, Registry
+
+DEFAULT_NAMESPACE = "glowplug"
+
+
+def namespace_of(environ: Mapping[str, str]) -> str:
+    return environ.get("GLOWPLUG_NAMESPACE") or DEFAULT_NAMESPACE
+
+
+@dataclass(frozen=True)
+class Ports:
+    namespace: str
+    transport: Transport
+    registries: Connections
+    clock: Callable[[], float] = time.time
+
+    @staticmethod
+    def connect(environ: Mapping[str, str], user_agent: str = USER_AGENT) -> "Ports":
+        transport = Transport(find_endpoint(environ), user_agent)
+        return Ports(namespace_of(environ), transport, Connections(environ))
+
+    def cluster(self, deadline: Deadline) -> Cluster:
+        return Cluster(self.transport, deadline)
+
+    def registry(self, common: Common, deadline: Deadline) -> Registry:
+        return Registry(self.registries, common.registry_settings, deadline)
+
+    @contextmanager
+    def open(self, deadline: Deadline) -> Iterator[Context]:
+        """A context that knows no configuration yet. Its watches end with the block."""
+        cluster, common = self.cluster(deadline), Common()
+        with Live(cluster) as live:
+            yield Context(self.namespace, common, cluster, live, self.registry(common, deadline), self.clock)

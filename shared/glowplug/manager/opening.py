@@ -1,0 +1,31 @@
+"""How every invocation starts: it reads its orders, and stores them if they are new."""
+
+from glowplug.cluster.errors import Conflict
+from glowplug.errors import Unavailable
+from glowplug.manager import active_config as standing
+from glowplug.manager.active_config import Orders
+from glowplug.manager.connection import Ports
+from glowplug.manager.reporter import Reporter
+from glowplug.reconcile.context import Context
+from glowplug.reconcile.ownership import CORE
+
+_ATTEMPTS = 5
+
+
+def take_orders(ports: Ports, ctx: Context, event_id: str) -> Orders:
+    orders = _stored(ports, ctx)
+    Reporter(CORE, event_id).tell(ctx, [], [orders.fault] if orders.fault else [], complete=True)
+    return orders
+
+
+def _stored(ports: Ports, ctx: Context) -> Orders:
+    orders = standing.read(ctx)
+    for _ in range(_ATTEMPTS):
+        try:
+            orders.store(ctx)
+        except Conflict:
+            with ports.open(ctx.deadline) as afresh:
+                orders = standing.read(afresh)
+        else:
+            return orders
+    raise Unavailable(f"{orders.control.target} keeps changing", reason="Contended")

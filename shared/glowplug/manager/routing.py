@@ -1,0 +1,58 @@
+"""From an invocation's hints to each capability's share of them."""
+
+from collections.abc import Iterable, Sequence
+
+from glowplug.events.triggers import Change, Hint, Push, Resume, Tick
+from glowplug.manager.active_config import Orders
+from glowplug.manager.capabilities import WARM, load
+from glowplug.manager.configuration import Configuration
+from glowplug.manager.interests import changes_orders
+
+_MOST_CHANGES = 200  # Beyond this, looking at everything is cheaper.
+_MOST_PUSHES = 400
+
+
+def merge(hints: Iterable[Hint]) -> tuple[Hint, ...]:
+    """A bounded set of hints that covers them all. A tick covers changes, but a push also tells an order."""
+    given = list(dict.fromkeys(hints))
+    changes = [hint for hint in given if isinstance(hint, Change)]
+    by_time = sorted((h for h in given if isinstance(h, Push)), key=lambda push: push.at or push.received)
+    latest = {(push.name, push.tag or push.digest): push for push in by_time}
+    pushes = [push for push in by_time if latest[push.name, push.tag or push.digest] is push]
+    if Tick() in given or len(changes) > _MOST_CHANGES or len(pushes) > _MOST_PUSHES:
+        return (Tick(), *pushes[-_MOST_PUSHES:])
+    return (*pushes, *changes)
+
+
+def route(orders: Orders, namespace: str, hints: Sequence[Hint], resumes: Sequence[Resume]) -> list[Resume]:
+    """At most one piece of work for each capability."""
+    configuration = orders.configuration
+    if not configuration:
+        return []
+    hints = [configuration.common.resolve_alias(h) if isinstance(h, Push) else h for h in hints]
+    if orders.are_new or any(isinstance(h, Change) and changes_orders(h, namespace) for h in hints):
+        hints.append(Tick())
+    shares = {
+        name: [hint for hint in hints if _concerns(configuration, name, namespace, hint)]
+        for name in orders.capabilities
+    }
+    if any(shares[name] for name in configuration.feeders):
+        shares[WARM].append(Tick())
+    work = []
+    for name, share in shares.items():
+        resumed = [resume for resume in resumes if resume.capability == name]
+        idle = 0.0 if share else min((resume.idle for resume in resumed), default=0.0)
+        if merged := merge([*share, *(hint for resume in resumed for hint in resume.hints)]):
+            work.append(Resume(name, merged, idle, max((resume.lease for resume in resumed), default="")))
+    return work
+
+
+def _concerns(configuration: Configuration, name: str, namespace: str, hint: Hint) -> bool:
+    if isinstance(hint, Tick):
+        return True
+    if name not in configuration.settings:
+        return False
+    capability = load(name)
+    if isinstance(hint, Change) and not any(each.covers(hint, namespace) for each in capability.interests):
+        return False
+    return capability.concerns(configuration.settings[name], hint)

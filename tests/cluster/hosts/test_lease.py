@@ -1,0 +1,63 @@
+import pytest
+
+from glowplug.cluster.errors import ClusterUnavailable, Conflict
+from glowplug.deadline import Deadline
+from glowplug.events.triggers import Resume, Tick
+from glowplug.manager import records
+from glowplug.manager.lease import Chain
+from glowplug.reconcile.records import Save
+from tests.support.waiting import eventually
+from tests.support.warm import joined
+
+
+def test_a_chain_whose_first_pass_loses_a_race_sees_the_winners_write(glowplug, shop, monkeypatch):
+    save, rivals = Save.run, []
+
+    def after_a_rival(action, ctx):
+        if action.record.name.startswith("glowplug-warm-nodes") and not rivals:
+            rivals.append(action)
+            with glowplug.ports.open(ctx.deadline) as elsewhere:
+                save(action, elsewhere)
+        save(action, ctx)
+
+    for node in shop.fleet.names:
+        shop.fleet.hold(node)
+    glowplug.tick()
+    for node in shop.fleet.names:
+        shop.fleet.release(node)
+    eventually(lambda: [job["status"].get("succeeded") for job in shop.jobs()] == [1, 1])
+    monkeypatch.setattr(Save, "run", after_a_rival)
+    glowplug.handle(Resume("warm", (Tick(),)))
+    assert rivals and not shop.jobs()
+
+
+@pytest.mark.parametrize("step", [("hold", ()), ("release",)])
+def test_hints_outlive_a_lost_reply_to_the_write_that_takes_them(idle, monkeypatch, step):
+    def ask(chain, method, *arguments):
+        with idle.ports.open(Deadline(30)) as ctx:
+            return getattr(chain, method)(ctx, *arguments)
+
+    def landing_unseen(*arguments):
+        monkeypatch.undo()
+        records.write(*arguments)
+        raise Conflict("the client has repeated a write that did happen")
+
+    holder = Chain("warm")
+    assert ask(holder, "hold", ()) == [] and ask(Chain("warm"), "hold", [joined("new")]) is None
+    monkeypatch.setattr(records, "write", landing_unseen)
+    assert ask(holder, *step) == [joined("new")]
+
+
+def test_a_holder_that_can_neither_keep_its_lease_nor_give_it_up_hands_it_on(glowplug, shop, monkeypatch):
+    update, calls = Chain._update, []
+
+    def failing_twice(*arguments):
+        calls.append(arguments)
+        if len(calls) in (2, 3):
+            raise ClusterUnavailable("down")
+        return update(*arguments)
+
+    monkeypatch.setattr(Chain, "_update", failing_twice)
+    glowplug.handle(Resume("warm", (Tick(),)))
+    assert len(calls) > 3 and glowplug.status()["ready"] and not shop.jobs()
+    assert not glowplug.admin.list("ConfigMap", glowplug.namespace, labels="glowplug.dev/record=chain")
