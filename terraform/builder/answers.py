@@ -7,7 +7,7 @@ from pathlib import Path
 import bundles
 
 from glowplug.admin import audit_filters, install
-from glowplug.admin.serve_deployment import Resident
+from glowplug.admin.serve_deployment import ServeDeployment
 from glowplug.cluster.kinds import Json
 from glowplug.config.document import ConfigError
 from glowplug.errors import GlowplugError
@@ -37,7 +37,7 @@ def manifests(config: str, previous_config: str, namespace: str, subjects: str, 
     objects = _install("previous_config", previous_config, namespace, bound) if previous_config else []
     objects += _install("config", config, namespace, bound)
     if resident := json.loads(serve):
-        objects += Resident(**resident).manifests(config, namespace)
+        objects += ServeDeployment(**resident).manifests(config, namespace)
     return {_key(body): _as_stored(body) for body in objects}
 
 

@@ -21,7 +21,7 @@ from glowplug.cluster import transport
 from glowplug.errors import Unavailable
 from glowplug.manager.capabilities import CAPABILITIES
 from glowplug.manager.configuration import parse
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.dispatcher import Dispatcher
 from glowplug.reconcile.records import RecordType
 from tests.chaos.breaks import BREAKS
@@ -53,11 +53,11 @@ class Instance:
         self.is_alive, self.has_written = True, False
         self._lock = threading.Lock()
 
-    def handle(self, function, hints, publish=None):
+    def handle(self, function, triggers, publish=None):
         """Returns the outcomes; None if it was killed, or answered that the event should come again."""
         self.has_written = False
         with contextlib.suppress(EOFError, OSError):
-            self._pipe.send((function, hints))
+            self._pipe.send((function, triggers))
             while True:
                 match self._pipe.recv():
                     case "publish", resume:
@@ -132,19 +132,19 @@ def _serve(pipe):
     sys.stderr = sys.stdout = (setup.folder / "log").open("a", buffering=1)
     if setup.broken:
         BREAKS[setup.broken].apply()
-    ports = Ports.connect(os.environ, f"{transport.USER_AGENT} process/{os.getpid()}")
-    ports = replace(ports, clock=Clock(setup.folder / "clock"))
-    dispatcher = Dispatcher(ports, None, _CALM_TICK_SECONDS)
+    connection = Connection.connect(os.environ, f"{transport.USER_AGENT} process/{os.getpid()}")
+    connection = replace(connection, clock=Clock(setup.folder / "clock"))
+    dispatcher = Dispatcher(connection, None, _CALM_TICK_SECONDS)
     if setup.stormy:
         transport._READ_SECONDS = _READ_SECONDS
         _die_between_files(send)
         seconds = random.choice(_STORM_TICK_SECONDS)
-        dispatcher = Dispatcher(ports, lambda resume: send("publish", resume), seconds)
+        dispatcher = Dispatcher(connection, lambda resume: send("publish", resume), seconds)
     pipe.send(os.getpid())
     while True:
-        function, hints = pipe.recv()
+        function, triggers = pipe.recv()
         try:
-            send("answer", dispatcher.handle(function, hints, str(os.getpid())))
+            send("answer", dispatcher.handle(function, triggers, str(os.getpid())))
         except Unavailable:
             send("answer", None)
         except Exception:

@@ -22,27 +22,27 @@ class Post:
         for thread in self._threads:
             thread.start()
 
-    def deliver(self, hint):
-        self._queue.put(hint)
+    def deliver(self, trigger):
+        self._queue.put(trigger)
 
-    def send(self, hint, dice=None):
+    def send(self, trigger, dice=None):
         dice = dice or self._own_dice
         with self._lock:
             (fate,) = dice.choices(list(FATES), list(FATES.values()))
             self._scene.count(fate)
-            self._scene.note(f"{hint}: {fate}")
+            self._scene.note(f"{trigger}: {fate}")
             self._held = [(turns - 1, held) for turns, held in self._held if turns]
             if fate in ("delivered", "repeated event"):
-                self._queue.put(hint)
+                self._queue.put(trigger)
             if fate in ("repeated event", "reordered event"):
-                self._held.append((dice.randint(fate == "reordered event", 8), hint))
+                self._held.append((dice.randint(fate == "reordered event", 8), trigger))
             for turns, held in self._held:
                 if not turns:
                     self._queue.put(held)
 
-    def flood(self, hint):
+    def flood(self, trigger):
         for _ in range(INSTANCES):
-            self._queue.put(hint)
+            self._queue.put(trigger)
 
     def stop(self):
         """What is on its way is lost, and what is running is killed."""
@@ -56,7 +56,7 @@ class Post:
 
     def _work(self):
         instance = None
-        while hint := self._queue.get():
+        while trigger := self._queue.get():
             if not self._stopped and not (instance and instance.is_alive):
                 instance = self._start_instance()
             with self._lock:
@@ -65,14 +65,14 @@ class Post:
                 self._busy.add(instance)
                 if len(self._busy) == INSTANCES:
                     self._scene.count(FULL_HOUSE)
-            function = _FUNCTIONS.get(type(hint), "tick")
-            outcomes = self._invoke(instance, function, hint, self._hand_over)
+            function = _FUNCTIONS.get(type(trigger), "tick")
+            outcomes = self._invoke(instance, function, trigger, self._hand_over)
             with self._lock:
                 self._busy.remove(instance)
             if outcomes is None and self._hand_over_dice.random() < 0.5:  # Some senders try again.
-                self._hand_over(hint)
+                self._hand_over(trigger)
         if instance:
             instance.kill(counts=False)
 
-    def _hand_over(self, hint):
-        self.send(hint, self._hand_over_dice)
+    def _hand_over(self, trigger):
+        self.send(trigger, self._hand_over_dice)

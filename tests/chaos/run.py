@@ -110,11 +110,11 @@ class _Run:
                 if step in jumps[:2]:
                     post.send(Tick())
                 parts = dice.choices(self.parts, [part.weight for part in self.parts], k=_CHANGES_A_STEP)
-                hints = [hint for part in parts for hint in self.change(part)]
-                if hints and step in floods:
-                    post.flood(hints.pop())
-                for hint in hints:
-                    post.send(hint)
+                triggers = [trigger for part in parts for trigger in self.change(part)]
+                if triggers and step in floods:
+                    post.flood(triggers.pop())
+                for trigger in triggers:
+                    post.send(trigger)
             self.let_it_work()
         finally:
             post.stop()
@@ -125,12 +125,12 @@ class _Run:
         change = part.dice.choice(part.changes())
         self.scene.note(f"CHANGE {change.__name__}")
         self.scene.count(change.__name__)
-        hints = change()
+        triggers = change()
         if self.config() != self.configured:
             self.configured = self.config()
             self.scene.glowplug.configure(self.configured)
-            hints += changed("configmaps", self.scene.home, "glowplug")
-        return hints
+            triggers += changed("configmaps", self.scene.home, "glowplug")
+        return triggers
 
     def let_it_work(self):
         """Goes by requests and not by time, so that a slow machine gets as far between two changes."""
@@ -210,10 +210,10 @@ class _Run:
         self.proxy.instances[instance.pid] = instance
         return instance
 
-    def invoke(self, instance, function, hint, publish=None):
+    def invoke(self, instance, function, trigger, publish=None):
         self.scene.count("invocations")
-        self.scene.note(f"[{instance.pid}] takes {hint}")
-        outcomes = instance.handle(function, [hint], publish)
+        self.scene.note(f"[{instance.pid}] takes {trigger}")
+        outcomes = instance.handle(function, [trigger], publish)
         for outcome in outcomes or ():
             if outcome.reason == "InternalError":
                 self.scene.violate("no crash", str(outcome))

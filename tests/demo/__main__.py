@@ -51,7 +51,7 @@ class Demo:
             self.tick()
             twin.result()
         stack.enter_context(self.sandbox.registry.webhook_to(f"{server}/push", token))
-        self.ctx = stack.enter_context(glowplug.ports.open(Deadline()))
+        self.ctx = stack.enter_context(glowplug.connection.open(Deadline()))
 
     def push(self):
         stage.heading(

@@ -38,11 +38,11 @@ def statuses(glowplug, ctx):
     """Status each time that the cluster changes, as `glowplug status --watch` has it."""
     until = time.monotonic() + _PATIENCE
     while True:
-        yield (status := read(glowplug.ports, ctx))
+        yield (status := read(glowplug.connection, ctx))
         if time.monotonic() > until:
             quote(status)
             raise SystemExit(f"The demo is stuck after {_PATIENCE} s.")
-        ctx.live.wait(0.2)
+        ctx.informers.wait(0.2)
 
 
 class Bar:

@@ -16,7 +16,7 @@ from glowplug.admin.status import status
 from glowplug.admin.sync import sync
 from glowplug.deadline import Deadline
 from glowplug.events.triggers import Tick
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.dispatcher import Dispatcher
 from tests.support.waiting import eventually
 
@@ -66,8 +66,8 @@ class Deployment:
             self.admin.delete(kind, name, namespace)
 
     @cached_property
-    def ports(self):
-        return replace(Ports.connect(self.environ), clock=self.now)
+    def connection(self):
+        return replace(Connection.connect(self.environ), clock=self.now)
 
     def now(self):
         return time.time() + self._ahead
@@ -76,12 +76,12 @@ class Deployment:
         """Moves Glowplug's clock, for calls made in this process."""
         self._ahead += seconds
 
-    def handle(self, *hints, function=None, seconds=90):
+    def handle(self, *triggers, function=None, seconds=90):
         """One invocation, and the hand-overs that follow from it. Returns the outcomes of them all."""
-        function = function or {"Push": "push", "Change": "audit"}.get(type(hints[0]).__name__, "tick")
+        function = function or {"Push": "push", "Change": "audit"}.get(type(triggers[0]).__name__, "tick")
         queue, deadline = [], Deadline(seconds)
-        dispatcher = Dispatcher(self.ports, queue.append, seconds)
-        outcomes = dispatcher.handle(function, hints)
+        dispatcher = Dispatcher(self.connection, queue.append, seconds)
+        outcomes = dispatcher.handle(function, triggers)
         while queue:
             assert deadline.remaining, f"the chain has not ended: {outcomes[-5:]}"
             batch, queue[:] = list(queue), []
@@ -90,12 +90,12 @@ class Deployment:
 
     def tick(self):
         """As `glowplug sync`: all that can be done at once, with no waiting for Jobs."""
-        return sync(self.ports, Deadline(120), wait=False)
+        return sync(self.connection, Deadline(120), wait=False)
 
     def sync(self, timeout=120):
         """As `glowplug sync --wait`."""
         deadline = Deadline(timeout)
-        outcomes = sync(self.ports, deadline, wait=True)
+        outcomes = sync(self.connection, deadline, wait=True)
         assert deadline.remaining, f"still at work after {timeout} s: {outcomes[-10:]}"
         return outcomes
 
@@ -103,7 +103,7 @@ class Deployment:
         return self.handle(Tick())
 
     def status(self):
-        return status(self.ports, Deadline(120)).to_json()
+        return status(self.connection, Deadline(120)).to_json()
 
     def cli(self, *args, input=None, timeout=120, **environ):
         command = [sys.executable, "-m", "glowplug.cli", *map(str, args)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.kinds import Json, Kind
 from glowplug.parallel import each
-from glowplug.reconcile.reconciler import Right
+from glowplug.reconcile.reconciler import Permission
 
 _OWN_REVIEW = Kind("authorization.k8s.io", "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
 _REVIEW = Kind("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", False)
@@ -35,35 +35,43 @@ class Identity:
         return self.user or f"group {', '.join(self.groups)}"
 
 
-def lacking(cluster: Cluster, rights: Iterable[Right], identity: Identity | None = None) -> list[Right]:
+def lacking(
+    cluster: Cluster, permissions: Iterable[Permission], identity: Identity | None = None
+) -> list[Permission]:
     """What `identity`, or else the caller, may not do: one verb and at most one name to a right."""
     singles = dict.fromkeys(
-        replace(right, verbs=(verb,), names=(name,) if name else ())
-        for right in rights
-        for verb in right.verbs
-        for name in right.names or [""]
+        replace(permission, verbs=(verb,), names=(name,) if name else ())
+        for permission in permissions
+        for verb in permission.verbs
+        for name in permission.names or [""]
     )
-    answers = each(lambda right: _is_allowed(cluster, right, identity), singles)
-    return [right for right, is_allowed in zip(singles, answers, strict=True) if not is_allowed]
+    answers = each(lambda permission: _is_allowed(cluster, permission, identity), singles)
+    return [permission for permission, is_allowed in zip(singles, answers, strict=True) if not is_allowed]
 
 
-def in_words(rights: Iterable[Right]) -> str:
+def in_words(permissions: Iterable[Permission]) -> str:
     """Such as "list, watch nodes; create jobs in glowplug"."""
     verbs: dict[str, list[str]] = {}
-    for right in rights:
-        what = " ".join([right.resource, *right.names, *(["in", right.namespace] if right.namespace else [])])
-        verbs.setdefault(what, []).extend(right.verbs)
+    for permission in permissions:
+        what = " ".join(
+            [
+                permission.resource,
+                *permission.names,
+                *(["in", permission.namespace] if permission.namespace else []),
+            ]
+        )
+        verbs.setdefault(what, []).extend(permission.verbs)
     return "; ".join(f"{', '.join(dict.fromkeys(denied))} {what}" for what, denied in verbs.items())
 
 
-def _is_allowed(cluster: Cluster, right: Right, identity: Identity | None) -> bool:
+def _is_allowed(cluster: Cluster, permission: Permission, identity: Identity | None) -> bool:
     attributes = {
-        "verb": right.verbs[0],
-        "group": right.kind.group,
-        "resource": right.kind.plural,
-        "subresource": right.subresource,
-        "namespace": right.namespace,
-        "name": "".join(right.names),
+        "verb": permission.verbs[0],
+        "group": permission.kind.group,
+        "resource": permission.kind.plural,
+        "subresource": permission.subresource,
+        "namespace": permission.namespace,
+        "name": "".join(permission.names),
     }
     spec = {"resourceAttributes": attributes, **(identity.spec if identity else {})}
     return bool(cluster.create(_REVIEW if identity else _OWN_REVIEW, {"spec": spec})["status"]["allowed"])

@@ -3,9 +3,9 @@
 from glowplug.admin import access, install
 from glowplug.cluster.kinds import CONFIG_MAP
 from glowplug.events.triggers import Change
-from glowplug.manager.active_config import Orders
+from glowplug.manager.active_config import ActiveConfig
 from glowplug.manager.capabilities import WARM
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.loop import AT_ONCE, Run
 from glowplug.manager.opening import take_orders
 from glowplug.reconcile.context import Context
@@ -20,15 +20,15 @@ def written(ctx: Context, name: str) -> Change:
     return Change("patch", CONFIG_MAP.group, CONFIG_MAP.plural, ctx.namespace, name)
 
 
-def deputize(ports: Ports, ctx: Context, orders: Orders, hint: Change) -> Run | None:
+def deputize(connection: Connection, ctx: Context, orders: ActiveConfig, trigger: Change) -> Run | None:
     """None if `warm` is off, or the caller lacks a right that it needs."""
     if not orders.configuration or WARM not in orders.configuration.settings:
         return None
-    rights = install.rights(orders.configuration, ctx.namespace)
-    if access.lacking(ctx.cluster, [*rights[CORE], *rights[WARM]]):
+    permissions = install.permissions(orders.configuration, ctx.namespace)
+    if access.lacking(ctx.cluster, [*permissions[CORE], *permissions[WARM]]):
         return None
-    take_orders(ports, ctx, "")
-    return Run(ports, ctx, WARM, [hint], "")
+    take_orders(connection, ctx, "")
+    return Run(connection, ctx, WARM, [trigger], "")
 
 
 def settle(run: Run) -> list[Outcome]:

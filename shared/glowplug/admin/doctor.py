@@ -15,15 +15,15 @@ from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime
 from glowplug.manager import active_config as standing
 from glowplug.manager import records
-from glowplug.manager.active_config import Orders
+from glowplug.manager.active_config import ActiveConfig
 from glowplug.manager.capabilities import WARM, load
 from glowplug.manager.configuration import Configuration
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.records import HEARTBEAT
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.outcome import Outcome, done, failed, from_error
 from glowplug.reconcile.ownership import INSTANCE
-from glowplug.reconcile.reconciler import Right
+from glowplug.reconcile.reconciler import Permission
 
 NOT_CHECKED = "NotChecked"
 
@@ -36,17 +36,17 @@ _TICK_FIX = "Deploy the functions, or run `glowplug serve`. If they are there, r
 Check = Callable[[Context], Iterable[Outcome]]
 
 
-def examine(ports: Ports, others: Sequence[Identity]) -> Iterator[tuple[str, list[Outcome]]]:
+def examine(connection: Connection, others: Sequence[Identity]) -> Iterator[tuple[str, list[Outcome]]]:
     """Topic by topic. `others` should have the functions' rights, beside those whom our bindings name."""
 
     def topic(name: str, check: Check) -> tuple[str, list[Outcome]]:
-        return name, _run(ports, name, check)
+        return name, _run(connection, name, check)
 
-    yield (connection := topic("connection", _connection))
-    if connection[1][0].state == "failed":
+    yield (connected := topic("connection", _connection))
+    if connected[1][0].state == "failed":
         return
     try:
-        with ports.open(Deadline(_SECONDS)) as ctx:
+        with connection.open(Deadline(_SECONDS)) as ctx:
             orders = standing.read(ctx)
     except GlowplugError as error:
         yield "configuration", [from_error(standing.SUBJECT, error)]
@@ -54,19 +54,19 @@ def examine(ports: Ports, others: Sequence[Identity]) -> Iterator[tuple[str, lis
     yield "configuration", list(_configuration(orders))
     if not (configuration := orders.configuration):
         return
-    rights = install.rights(configuration, ports.namespace)
-    yield topic("rights", partial(_rights, rights, others))
+    permissions = install.permissions(configuration, connection.namespace)
+    yield topic("rights", partial(_rights, permissions, others))
     for name, settings in configuration.settings.items():
-        yield topic(name, partial(_capability, ports, orders, name, settings))
-    if _runs_pods_without_warm(configuration, rights, ports.namespace):
-        yield topic("pods", partial(_capability, ports, orders, WARM, load(WARM).settings()))
+        yield topic(name, partial(_capability, connection, orders, name, settings))
+    if _runs_pods_without_warm(configuration, permissions, connection.namespace):
+        yield topic("pods", partial(_capability, connection, orders, WARM, load(WARM).settings()))
     yield topic("functions", _ticks)
 
 
-def _run(ports: Ports, name: str, check: Check) -> list[Outcome]:
+def _run(connection: Connection, name: str, check: Check) -> list[Outcome]:
     found: list[Outcome] = []
     try:
-        with ports.open(Deadline(_SECONDS)) as ctx:
+        with connection.open(Deadline(_SECONDS)) as ctx:
             for outcome in check(ctx):
                 found.append(outcome)  # What came before an error is kept.
     except GlowplugError as error:
@@ -84,7 +84,7 @@ def _connection(ctx: Context) -> Iterator[Outcome]:
     yield done(ctx.cluster.transport.endpoint.server, "Connected", f"connected{who}")
 
 
-def _configuration(orders: Orders) -> Iterator[Outcome]:
+def _configuration(orders: ActiveConfig) -> Iterator[Outcome]:
     if orders.fault:
         yield orders.fault
     if orders.configuration:
@@ -94,17 +94,19 @@ def _configuration(orders: Orders) -> Iterator[Outcome]:
         yield done("pause", "Paused", "no pull or build starts", fix="`glowplug resume` ends it.")
 
 
-def _rights(rights: dict[str, list[Right]], others: Sequence[Identity], ctx: Context) -> Iterator[Outcome]:
-    yield from _rights_of(ctx, rights, None)
+def _rights(
+    permissions: dict[str, list[Permission]], others: Sequence[Identity], ctx: Context
+) -> Iterator[Outcome]:
+    yield from _rights_of(ctx, permissions, None)
     for identity in others:
         try:
-            yield from _rights_of(ctx, rights, identity)
+            yield from _rights_of(ctx, permissions, identity)
         except Forbidden as error:
             fix = "Run this as someone who may create subjectaccessreviews."
             yield failed(str(identity), error.reason, str(error), fix=fix)
     try:
         for identity in _bound(ctx):
-            yield from () if identity in others else _rights_of(ctx, rights, identity)
+            yield from () if identity in others else _rights_of(ctx, permissions, identity)
     except Forbidden:
         message = "to try their rights, run this as someone who may list rolebindings and review access"
         yield done("the functions", NOT_CHECKED, message)
@@ -117,9 +119,11 @@ def _bound(ctx: Context) -> list[Identity]:
     return list(dict.fromkeys(map(Identity.of, subjects or [usual])))
 
 
-def _rights_of(ctx: Context, rights: dict[str, list[Right]], identity: Identity | None) -> Iterator[Outcome]:
+def _rights_of(
+    ctx: Context, permissions: dict[str, list[Permission]], identity: Identity | None
+) -> Iterator[Outcome]:
     who = str(identity or "you")
-    lacks = {name: access.lacking(ctx.cluster, needed, identity) for name, needed in rights.items()}
+    lacks = {name: access.lacking(ctx.cluster, needed, identity) for name, needed in permissions.items()}
     for name, missing in lacks.items():
         if missing:
             message = f"for {name}, may not {access.in_words(missing)}"
@@ -139,13 +143,17 @@ def _grant(namespace: str, identity: Identity | None) -> str:
     return f"With the flags that you installed with: glowplug init config.yaml {flags} | kubectl apply -f -"
 
 
-def _capability(ports: Ports, orders: Orders, name: str, settings: object, ctx: Context) -> Iterable[Outcome]:
-    return load(name).checks(orders.brief(ports, ctx), settings)
+def _capability(
+    connection: Connection, orders: ActiveConfig, name: str, settings: object, ctx: Context
+) -> Iterable[Outcome]:
+    return load(name).checks(orders.brief(connection, ctx), settings)
 
 
-def _runs_pods_without_warm(config: Configuration, rights: dict[str, list[Right]], namespace: str) -> bool:
+def _runs_pods_without_warm(
+    config: Configuration, permissions: dict[str, list[Permission]], namespace: str
+) -> bool:
     """Such pods need the helper image and admission too, which `warm`'s checks try."""
-    every = (right for needed in rights.values() for right in needed)
+    every = (permission for needed in permissions.values() for permission in needed)
     return WARM not in config.settings and any((r.kind, r.namespace) == (JOB, namespace) for r in every)
 
 

@@ -17,15 +17,20 @@ from glowplug.cluster.kinds import (
 from glowplug.manager.capabilities import load
 from glowplug.manager.configuration import CONFIG_KEY, CONFIG_NAME, Configuration, parse
 from glowplug.reconcile.ownership import CORE, INSTANCE, MANAGED_BY
-from glowplug.reconcile.reconciler import READ, Right
+from glowplug.reconcile.reconciler import READ, Permission
 
 ACCOUNT = "glowplug"
 
 
-def rights(configuration: Configuration, namespace: str) -> dict[str, list[Right]]:
+def permissions(configuration: Configuration, namespace: str) -> dict[str, list[Permission]]:
     """By capability. Each has roles of its own, which stay when its key goes so that it can tear down."""
-    core = [Right(CONFIG_MAP, (*READ, "create", "update", "delete"), namespace), Right(EVENT, ("create",))]
-    own = {name: list(load(name).rights(each, namespace)) for name, each in configuration.settings.items()}
+    core = [
+        Permission(CONFIG_MAP, (*READ, "create", "update", "delete"), namespace),
+        Permission(EVENT, ("create",)),
+    ]
+    own = {
+        name: list(load(name).permissions(each, namespace)) for name, each in configuration.settings.items()
+    }
     return {CORE: core, **own}
 
 
@@ -38,13 +43,13 @@ def manifests(text: str, namespace: str, subjects: Sequence[Json] = ()) -> list[
         _object(NAMESPACE, "", namespace),
         _object(SERVICE_ACCOUNT, namespace, ACCOUNT, automountServiceAccountToken=False),
     ]
-    for name, needed in rights(configuration, namespace).items():
+    for name, needed in permissions(configuration, namespace).items():
         usual = f"{namespace}-{name.lower()}"
         # Printed even without rules, or applying a narrower configuration would leave the old ones bound.
-        roles: dict[tuple[str, str], list[Right]] = {(usual, ""): [], (usual, namespace): []}
-        for right in needed:
-            role = f"{usual}-{right.role}" if right.role else usual
-            roles.setdefault((role, right.namespace), []).append(right)
+        roles: dict[tuple[str, str], list[Permission]] = {(usual, ""): [], (usual, namespace): []}
+        for permission in needed:
+            role = f"{usual}-{permission.role}" if permission.role else usual
+            roles.setdefault((role, permission.namespace), []).append(permission)
         for (role, where), granted in sorted(roles.items()):
             found += _role(role, where, granted, bound)
     for name, settings in configuration.settings.items():
@@ -56,11 +61,11 @@ def manifests(text: str, namespace: str, subjects: Sequence[Json] = ()) -> list[
     return found
 
 
-def _role(name: str, namespace: str, granted: Iterable[Right], subjects: list[Json]) -> list[Json]:
+def _role(name: str, namespace: str, granted: Iterable[Permission], subjects: list[Json]) -> list[Json]:
     role, binding = (ROLE, ROLE_BINDING) if namespace else (CLUSTER_ROLE, CLUSTER_ROLE_BINDING)
     reference = {"apiGroup": role.group, "kind": role.name, "name": name}
     return [
-        _object(role, namespace, name, rules=[right.rule for right in dict.fromkeys(granted)]),
+        _object(role, namespace, name, rules=[permission.rule for permission in dict.fromkeys(granted)]),
         _object(binding, namespace, name, roleRef=reference, subjects=subjects),
     ]
 

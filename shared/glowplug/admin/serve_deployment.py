@@ -20,7 +20,7 @@ _CA_VARIABLES = ("SSL_CERT_FILE", "AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GRPC_D
 
 
 @dataclass(frozen=True)
-class Resident:
+class ServeDeployment:
     image: str = f"glowplug:{__version__}"
     image_pull_secret: str = ""
     https_proxy: str = ""

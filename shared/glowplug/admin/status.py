@@ -11,13 +11,13 @@ from glowplug.errors import GlowplugError
 from glowplug.events.triggers import Change
 from glowplug.manager import active_config as standing
 from glowplug.manager import records
-from glowplug.manager.active_config import Orders
+from glowplug.manager.active_config import ActiveConfig
 from glowplug.manager.capabilities import WARM, load
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.records import HEARTBEAT, PROBLEMS
-from glowplug.reconcile.context import Context
+from glowplug.reconcile.context import Cache, Context
 from glowplug.reconcile.outcome import Outcome, failed, from_error, waiting
-from glowplug.reconcile.reconciler import Item
+from glowplug.reconcile.reconciler import StatusRow
 
 FUNCTIONS = ("push", "tick", "audit")
 
@@ -26,7 +26,7 @@ _BOOKKEEPING = ("Indexed", "Recorded", "Recording", "Raced", "OutOfTime")
 
 @dataclass(frozen=True)
 class Section:
-    items: Sequence[Item]
+    items: Sequence[StatusRow]
     outcomes: Sequence[Outcome]
 
     @property
@@ -47,7 +47,7 @@ class Section:
 class Status:
     namespace: str
     now: float
-    orders: Orders
+    orders: ActiveConfig
     ran: dict[str, float]
     sections: dict[str, Section]
     node: str = ""  # The one that it is narrowed to.
@@ -70,20 +70,20 @@ class Status:
         }
 
 
-def status(ports: Ports, deadline: Deadline, node: str = "") -> Status:
-    with ports.open(deadline) as ctx:
-        return read(ports, ctx, node)
+def status(connection: Connection, deadline: Deadline, node: str = "") -> Status:
+    with connection.open(deadline) as ctx:
+        return read(connection, ctx, node)
 
 
-def read(ports: Ports, ctx: Context, node: str = "") -> Status:
+def read(connection: Connection, ctx: Context, node: str = "") -> Status:
     """Changes nothing, and asks no registry or cloud. With `node`, it reads that node and no other."""
     orders = standing.read(ctx)
-    ctx, names = orders.brief(ports, ctx), orders.capabilities
+    ctx, names = orders.brief(connection, ctx), orders.capabilities
     if node:
         _check_node(ctx, node)
-        ctx = replace(ctx, hints=[Change("update", NODE.group, NODE.plural, name=node)])
+        ctx = replace(ctx, triggers=[Change("update", NODE.group, NODE.plural, name=node)])
         names = [name for name in names if name == WARM]
-    sections = {name: _section(replace(ctx, memo={}), name, orders) for name in names}
+    sections = {name: _section(replace(ctx, memo={}, cache=Cache()), name, orders) for name in names}
     if node:
         sections = {name: _of_node(section, node) for name, section in sections.items()}
     ran = records.read(ctx, HEARTBEAT).value.ran
@@ -95,7 +95,7 @@ def worth_telling(outcomes: Iterable[Outcome]) -> list[Outcome]:
 
 
 def _check_node(ctx: Context, node: str) -> None:
-    if not re.fullmatch(r"[a-z0-9.-]+", node) or not ctx.live.get(NODE, "", node):
+    if not re.fullmatch(r"[a-z0-9.-]+", node) or not ctx.informers.get(NODE, "", node):
         fix = "`kubectl get nodes` lists them."
         raise GlowplugError(f"there is no node {node!r}", reason="NoSuchNode", fix=fix)
 
@@ -105,16 +105,16 @@ def _of_node(section: Section, node: str) -> Section:
     return Section(section.items, [outcome for outcome in section.outcomes if outcome.subject in subjects])
 
 
-def _section(ctx: Context, name: str, orders: Orders) -> Section:
-    items: list[Item] = []
+def _section(ctx: Context, name: str, orders: ActiveConfig) -> Section:
+    items: list[StatusRow] = []
     outcomes = [waiting(name, "TearingDown", "it has left the configuration", after=None)]
     recorded: Sequence[records.Problem] = ()
     try:
         recorded = records.read(ctx, PROBLEMS, name).value.entries
         if orders.configuration and name in orders.configuration.settings:
             capability = load(name)
-            world = capability.observe(ctx, orders.configuration.settings[name])
-            items, outcomes = capability.status(world), capability.plan(world).outcomes
+            snapshot = capability.observe(ctx, orders.configuration.settings[name])
+            items, outcomes = capability.status(snapshot), capability.plan(snapshot).outcomes
     except GlowplugError as error:
         outcomes = [from_error(name, error)]
     known = {(outcome.subject, outcome.reason) for outcome in outcomes}

@@ -10,12 +10,13 @@ from glowplug.errors import GlowplugError
 from glowplug.events.triggers import Tick
 from glowplug.manager import active_config as standing
 from glowplug.manager import heartbeat
-from glowplug.manager.active_config import Orders
+from glowplug.manager.active_config import ActiveConfig
 from glowplug.manager.capabilities import PULL_SECRETS
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.loop import AT_ONCE, Run, plan_for
 from glowplug.manager.opening import take_orders
 from glowplug.parallel import each
+from glowplug.reconcile.context import Cache, Mode
 from glowplug.reconcile.outcome import HORIZON, Outcome, from_error
 from glowplug.reconcile.plan import Plan
 
@@ -26,7 +27,10 @@ _HEAD_START_SECONDS = 15.0  # For `pullSecrets`, whose Secrets the others may ne
 
 
 def sync(
-    ports: Ports, deadline: Deadline, wait: bool, on_changes: Callable[[list[Outcome]], None] = lambda _: None
+    connection: Connection,
+    deadline: Deadline,
+    wait: bool,
+    on_changes: Callable[[list[Outcome]], None] = lambda _: None,
 ) -> list[Outcome]:
     """Without `wait`, it does all that can be done now. With it, it also sees Jobs to their end."""
     secrets_written = Event()
@@ -34,8 +38,8 @@ def sync(
     def run_one(name: str) -> list[Outcome]:
         if name != PULL_SECRETS and PULL_SECRETS in orders.capabilities:
             secrets_written.wait(min(_HEAD_START_SECONDS, deadline.remaining))
-        with ports.open(deadline) as own:
-            run = Run(ports, own, name, [Tick()], FUNCTION)
+        with connection.open(deadline) as own:
+            run = Run(connection, own, name, [Tick()], FUNCTION)
             on_changes(run.once(orders))
             if name == PULL_SECRETS:
                 secrets_written.set()
@@ -46,23 +50,23 @@ def sync(
                 on_changes(run.once())
             return run.outcomes
 
-    with ports.open(deadline) as ctx:
-        orders = take_orders(ports, ctx, FUNCTION)
+    with connection.open(deadline) as ctx:
+        orders = take_orders(connection, ctx, FUNCTION)
         if orders.configuration:
             heartbeat.beat(ctx, FUNCTION)
     results = each(run_one, orders.capabilities, on_interrupt=deadline.expire)
     return [*filter(None, [orders.fault]), *(outcome for outcomes in results for outcome in outcomes)]
 
 
-def rehearse(ports: Ports, deadline: Deadline) -> tuple[Orders, dict[str, Plan]]:
+def rehearse(connection: Connection, deadline: Deadline) -> tuple[ActiveConfig, dict[str, Plan]]:
     """The first pass of a tick, planned and not applied."""
-    with ports.open(deadline) as ctx:
+    with connection.open(deadline) as ctx:
         orders = standing.read(ctx)
-        ctx = orders.brief(ports, replace(ctx, news=(Tick(),)))
+        ctx = orders.brief(connection, replace(ctx, mode=Mode.DRY_RUN, pending=(Tick(),)))
         plans = {}
         for name in orders.capabilities:
             try:
-                plans[name] = plan_for(replace(ctx, memo={}), name, orders)
+                plans[name] = plan_for(replace(ctx, memo={}, cache=Cache()), name, orders)
             except GlowplugError as error:
                 plans[name] = Plan(outcomes=[from_error(name, error)])
     return orders, plans

@@ -26,14 +26,14 @@ from glowplug.events.triggers import Tick
 from glowplug.manager import records
 from glowplug.manager.capabilities import CAPABILITIES, WARM, load
 from glowplug.manager.configuration import CONFIG_KEY, CONFIG_NAME, Configuration, parse
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.records import CONTROL, name_of
 from glowplug.parallel import each
-from glowplug.reconcile.context import Context
+from glowplug.reconcile.context import Cache, Context, Mode
 from glowplug.reconcile.outcome import Outcome, done, from_error, soonest
 from glowplug.reconcile.ownership import CAPABILITY, INSTANCE, MANAGED_BY
 from glowplug.reconcile.plan import Plan, apply
-from glowplug.reconcile.reconciler import Right
+from glowplug.reconcile.reconciler import Permission
 
 # The kinds that carry the label INSTANCE.
 KINDS = (
@@ -72,14 +72,14 @@ class Inventory:
 class Uninstaller:
     """With `purge`, the VM images that Glowplug built are deleted from their cloud too."""
 
-    def __init__(self, ports: Ports, purge: bool) -> None:
-        self._ports, self._purge, self._namespace = ports, purge, ports.namespace
+    def __init__(self, connection: Connection, purge: bool) -> None:
+        self._ports, self._purge, self._namespace = connection, purge, connection.namespace
 
     def survey(self, deadline: Deadline) -> Inventory:
         """Changes nothing. Raises if the caller could not finish what `remove` starts."""
         with self._ports.open(deadline) as ctx:
-            rights = [Right(kind, ("list", "delete")) for kind in KINDS]
-            if missing := access.lacking(ctx.cluster, rights):
+            permissions = [Permission(kind, ("list", "delete")) for kind in KINDS]
+            if missing := access.lacking(ctx.cluster, permissions):
                 raise GlowplugError(f"you may not {access.in_words(missing)}", reason="Forbidden", fix=_FIX)
             taint = _gate_taint(_configuration(ctx))
             plans = {name: _planned(name, plan, self._brief(ctx)) for name, plan in _teardowns(taint).items()}
@@ -125,7 +125,7 @@ class Uninstaller:
         return ObjectRef.to(NAMESPACE, body), why_kept(ctx.cluster, body)
 
     def _brief(self, ctx: Context) -> Context:
-        return replace(ctx, news=(Tick(),), purge=self._purge, memo={})
+        return replace(ctx, mode=Mode.FULL, pending=(Tick(),), purge=self._purge, memo={}, cache=Cache())
 
 
 def _configuration(ctx: Context) -> Configuration | None:
@@ -152,7 +152,7 @@ def _teardowns(taint: str) -> dict[str, Callable[[Context], Plan]]:
 
 def _open_gates(taint: str, ctx: Context) -> Plan:
     """Nodes join with the taint even if no function has ever run to record it."""
-    gated = (node for node in ctx.live.parsed(Query(NODE), Node.parse) if node.has_taint(taint))
+    gated = (node for node in ctx.informers.parsed(Query(NODE), Node.parse) if node.has_taint(taint))
     return Plan(
         [marks.lift(node, [taint], "GateOpened", "the gate has left the configuration") for node in gated]
     )
@@ -211,5 +211,5 @@ def _until_empty(name: str, teardown: Callable[[Context], Plan], ctx: Context, t
                 retries += 1
                 if soonest(undone) is None or retries > _MOST_RETRIES:
                     return undone
-            ctx.live.wait(1)
-        ctx = replace(ctx, refused=[result.refused for result in results if result.refused])
+            ctx.informers.wait(1)
+        ctx = replace(ctx, failed_actions=[result.refused for result in results if result.refused])

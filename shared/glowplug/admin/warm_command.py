@@ -17,9 +17,9 @@ from glowplug.errors import GlowplugError, OutOfTime, Unavailable
 from glowplug.events.triggers import Tick
 from glowplug.manager import active_config as standing
 from glowplug.manager.capabilities import WARM, load
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.loop import Run
-from glowplug.reconcile.context import Context
+from glowplug.reconcile.context import Cache, Context
 from glowplug.reconcile.outcome import from_error
 from glowplug.registry.reference import ImageRef
 
@@ -31,8 +31,8 @@ _SKEW_SECONDS = 300  # The functions end a request by their own clock.
 class Holding:
     """`person` is the connection whose writes wake the functions."""
 
-    def __init__(self, ports: Ports, person: Ports, ctx: Context, ref: ImageRef) -> None:
-        self._ports, self._person, self._ctx, self._ref = ports, person, ctx, ref
+    def __init__(self, connection: Connection, person: Connection, ctx: Context, ref: ImageRef) -> None:
+        self._ports, self._person, self._ctx, self._ref = connection, person, ctx, ref
         self._key = uuid.uuid4().hex
         self._hint = deputy.written(ctx, REQUESTS_NAME)
         self._run: Run | None = None
@@ -44,7 +44,7 @@ class Holding:
         found = self._look()
         if self._run and not found.rules and (configuration := orders.configuration):
             settings = cast(WarmSettings, configuration.settings[WARM])
-            if configuration.feeders or any(rule.source for rule in settings.rules):
+            if configuration.producers or any(rule.source for rule in settings.rules):
                 self._run.add([Tick()])  # The image may be in a source that no function has read yet.
                 self._run.once()
                 found = self._look()
@@ -78,7 +78,7 @@ class Holding:
                 yield replace(latest, outcomes=[from_error(WARM, error)])
             else:
                 yield replace(latest, outcomes=[*latest.outcomes, *met])
-            self._ctx.live.wait(_LOOK_SECONDS)
+            self._ctx.informers.wait(_LOOK_SECONDS)
 
     def tidy(self) -> None:
         """Records and removes the finished Jobs, and drops the hold, in case no function is there to."""
@@ -92,6 +92,6 @@ class Holding:
             raise GlowplugError(orders.fault.message, reason=orders.fault.reason, fix=orders.fault.fix)
         if not orders.configuration or WARM not in orders.configuration.settings:
             return Progress((), 0)
-        ctx = orders.brief(self._ports, replace(self._ctx, memo={}))
+        ctx = orders.brief(self._ports, replace(self._ctx, memo={}, cache=Cache()))
         found = progress(load(WARM).observe(ctx, orders.configuration.settings[WARM]), self._key, self._ref)
         return replace(found, outcomes=worth_telling(found.outcomes))

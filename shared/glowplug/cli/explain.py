@@ -18,7 +18,7 @@ def command(file: BinaryIO) -> None:
     for a known event that announces nothing.
     """
     reading = read(file.read(MAX_BYTES + 1))
-    lines, faults = [str(found) for found in (*reading.hints, reading.handshake) if found], reading.faults
+    lines, faults = [str(found) for found in (*reading.triggers, reading.handshake) if found], reading.faults
     if (
         not lines
         and faults

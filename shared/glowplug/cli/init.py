@@ -3,7 +3,7 @@ from typing import BinaryIO
 import click
 
 from glowplug.admin.install import manifests
-from glowplug.admin.serve_deployment import Resident
+from glowplug.admin.serve_deployment import ServeDeployment
 from glowplug.capabilities.pullsecrets.settings import PullSecretSettings
 from glowplug.cli.files import read_configuration, to_yaml
 from glowplug.cli.options import namespace_option
@@ -36,7 +36,7 @@ _EVERY_SECRET = (
 )
 @click.option("--serve", is_flag=True, help="Also print a Deployment that runs `glowplug serve --watch`.")
 @click.option(
-    "--image", help=f"With --serve: the image built from the Dockerfile.  [default: {Resident.image}]"
+    "--image", help=f"With --serve: the image built from the Dockerfile.  [default: {ServeDeployment.image}]"
 )
 @click.option("--image-pull-secret", metavar="NAME", help="With --serve: the Secret that pulls the image.")
 @click.option("--https-proxy", metavar="URL", help="With --serve: the proxy for registries and clouds.")
@@ -61,7 +61,7 @@ def command(
     given = {name: value for name, value in serving.items() if value}
     if given and not serve:
         raise click.UsageError(f"--{next(iter(given)).replace('_', '-')} needs --serve.")
-    resident = Resident(**given).manifests(text, namespace) if serve else []
+    resident = ServeDeployment(**given).manifests(text, namespace) if serve else []
     objects = [*manifests(text, namespace, subjects), *resident]
     click.echo(to_yaml(objects).encode(), nl=False)
     settings = configuration.settings.values()

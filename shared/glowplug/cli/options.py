@@ -16,7 +16,7 @@ from glowplug.cli.early import HELP, or_early
 from glowplug.cluster.units import parse_duration
 
 if TYPE_CHECKING:
-    from glowplug.manager.connection import Ports
+    from glowplug.manager.connection import Connection
 
 # What a person writes through the CLI is news to the functions, unlike their own writes.
 PERSON = f"glowplug-cli/{__version__}"
@@ -88,14 +88,14 @@ def cluster_options(command: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-def connect(environ: Mapping[str, str]) -> "Ports":
-    from glowplug.manager.connection import Ports
+def connect(environ: Mapping[str, str]) -> "Connection":
+    from glowplug.manager.connection import Connection
 
-    return Ports.connect(environ)
+    return Connection.connect(environ)
 
 
-def as_person(ports: "Ports") -> "Ports":
+def as_person(connection: "Connection") -> "Connection":
     """The same connection, for the writes that should wake the functions."""
     from glowplug.cluster.transport import Transport
 
-    return replace(ports, transport=Transport(ports.transport.endpoint, PERSON))
+    return replace(connection, transport=Transport(connection.transport.endpoint, PERSON))

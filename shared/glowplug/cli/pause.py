@@ -23,14 +23,14 @@ def command(environ: Mapping[str, str], reason: str) -> None:
     Pull Secrets go on being renewed. It lasts until `glowplug resume`, whatever is applied meanwhile.
     """
     logs.silence()
-    ports, deadline = connect(environ), Deadline(_SECONDS)
-    with as_person(ports).open(deadline) as ctx:
+    connection, deadline = connect(environ), Deadline(_SECONDS)
+    with as_person(connection).open(deadline) as ctx:
         is_new = pause(ctx, screen.one_line(reason))
     terminal.show(
         f"{'Paused' if is_new else 'Already paused'}: no pull or build starts, gates open, and Secrets are "
         "still renewed. `glowplug resume` ends it."
     )
     # The functions may be what is broken, so the gates do not wait for them.
-    with ports.open(deadline) as ctx:
-        if run := deputy.deputize(ports, ctx, orders.read(ctx), deputy.written(ctx, name_of(PAUSE))):
+    with connection.open(deadline) as ctx:
+        if run := deputy.deputize(connection, ctx, orders.read(ctx), deputy.written(ctx, name_of(PAUSE))):
             terminal.show(screen.grouped(o for o in deputy.settle(run) if o.reason == "GateOpened"))

@@ -9,7 +9,7 @@ import click
 from glowplug.admin.status import FUNCTIONS, Section, Status
 from glowplug.cluster.units import show_duration
 from glowplug.reconcile.outcome import Outcome
-from glowplug.reconcile.reconciler import Item
+from glowplug.reconcile.reconciler import StatusRow
 
 _BAR = 20
 _MOST_SUBJECTS = 3
@@ -94,7 +94,7 @@ def _section(section: Section, room: _Room) -> Iterator[str]:
     yield from _grouped(section.outcomes, room)
 
 
-def _rows(items: Sequence[Item], room: _Room) -> Iterator[str]:
+def _rows(items: Sequence[StatusRow], room: _Room) -> Iterator[str]:
     counts = [f"{item.ready}/{item.total}" for item in items]
     width = max(map(len, counts), default=0)
     for item, count in zip(items, counts, strict=True):

@@ -10,7 +10,7 @@ from glowplug.cli import screen, terminal
 from glowplug.cli.options import cluster_options, connect
 from glowplug.deadline import Deadline
 from glowplug.errors import Unavailable
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 
 _SECONDS = 120
 _REFRESH_SECONDS = 1.0
@@ -24,18 +24,18 @@ _PIPE = (160, 60)  # The columns and lines to fill where there is no terminal.
 @cluster_options
 def command(environ: Mapping[str, str], node: str, watch: bool, as_json: bool) -> None:
     """Show what is ready, what is not, and why."""
-    ports, node = connect(environ), node.removeprefix("node/")
+    connection, node = connect(environ), node.removeprefix("node/")
     if watch:
-        _watch(ports, node, as_json)
+        _watch(connection, node, as_json)
     else:
-        found = status(ports, Deadline(_SECONDS), node)
+        found = status(connection, Deadline(_SECONDS), node)
         terminal.show(json.dumps(found.to_json(), indent=2) if as_json else _lines(found))
 
 
-def _watch(ports: Ports, node: str, as_json: bool) -> None:
+def _watch(connection: Connection, node: str, as_json: bool) -> None:
     """A terminal is redrawn. A pipe gets each new state once."""
     before = None
-    for found in _following(ports, node):
+    for found in _following(connection, node):
         if terminal.is_interactive() and not as_json:
             terminal.redraw(_lines(found))
         elif (state := found.to_json()) != before:
@@ -43,15 +43,15 @@ def _watch(ports: Ports, node: str, as_json: bool) -> None:
             before = state
 
 
-def _following(ports: Ports, node: str) -> Iterator[Status]:
+def _following(connection: Connection, node: str) -> Iterator[Status]:
     """Lists once, and is then fed by watches. Once it has started, it outlasts an outage."""
-    with ports.open(Deadline()) as ctx:
-        yield read(ports, ctx, node)
+    with connection.open(Deadline()) as ctx:
+        yield read(connection, ctx, node)
         while True:
-            ctx.live.wait(0)
+            ctx.informers.wait(0)
             time.sleep(_REFRESH_SECONDS)
             try:
-                yield read(ports, ctx, node)
+                yield read(connection, ctx, node)
             except Unavailable as error:
                 click.echo(f"{error}; trying again", err=True)
 

@@ -11,7 +11,7 @@ from glowplug.cli import screen, terminal
 from glowplug.cli.files import to_yaml
 from glowplug.cli.options import Duration, cluster_options, connect
 from glowplug.deadline import Deadline
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.reconcile.outcome import Outcome
 from glowplug.reconcile.plan import Step
 
@@ -29,8 +29,8 @@ def command(environ: Mapping[str, str], wait: bool, dry_run: bool, timeout: floa
     if wait and dry_run:
         raise click.UsageError("--dry-run changes nothing, so there is nothing to --wait for")
     logs.silence()
-    ports, deadline = connect(environ), Deadline(timeout or math.inf)
-    outcomes = _rehearse(ports, deadline) if dry_run else _sync(ports, deadline, wait)
+    connection, deadline = connect(environ), Deadline(timeout or math.inf)
+    outcomes = _rehearse(connection, deadline) if dry_run else _sync(connection, deadline, wait)
     terminal.show(screen.grouped(worth_telling(outcomes)))
     if not deadline.remaining:
         raise click.ClickException("the time ran out; the work that has started goes on")
@@ -50,16 +50,16 @@ class Teller:
         terminal.show(screen.one_line(str(outcome)) for outcome in new)
 
 
-def _sync(ports: Ports, deadline: Deadline, wait: bool) -> list[Outcome]:
+def _sync(connection: Connection, deadline: Deadline, wait: bool) -> list[Outcome]:
     tell = Teller()
-    outcomes = sync(ports, deadline, wait, tell)
+    outcomes = sync(connection, deadline, wait, tell)
     if not tell.told:
         terminal.show("No changes.")
     return [outcome for outcome in outcomes if outcome not in tell.told]
 
 
-def _rehearse(ports: Ports, deadline: Deadline) -> list[Outcome]:
-    orders, plans = rehearse(ports, deadline)
+def _rehearse(connection: Connection, deadline: Deadline) -> list[Outcome]:
+    orders, plans = rehearse(connection, deadline)
     for name, plan in plans.items():
         terminal.show(line for step in plan.steps for line in _preview(name, step))
     if not any(plan.steps for plan in plans.values()):

@@ -34,11 +34,11 @@ def command(
     Images stay on the nodes. It is safe to interrupt, and to run again.
     """
     logs.silence()
-    ports = connect(environ)
-    uninstaller, place = Uninstaller(ports, delete_vm_images), ports.transport.endpoint.server
+    connection = connect(environ)
+    uninstaller, place = Uninstaller(connection, delete_vm_images), connection.transport.endpoint.server
     found = uninstaller.survey(Deadline(timeout))
     if found.is_empty:
-        terminal.show(f"There is nothing of Glowplug's for the namespace {ports.namespace} at {place}.")
+        terminal.show(f"There is nothing of Glowplug's for the namespace {connection.namespace} at {place}.")
         return
     terminal.show(
         [f"To uninstall from {place}:", *(f"  {line}" for line in _listing(found, delete_vm_images))]

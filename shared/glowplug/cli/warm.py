@@ -60,12 +60,13 @@ def command(environ: Mapping[str, str], image: ImageRef, timeout: float, min_rea
     """
     logs.silence()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So the request is withdrawn.
-    ports = connect(environ)
+    connection = connect(environ)
     try:
-        with ports.open(Deadline(timeout)) as ctx:
-            found = _wait(Holding(ports, as_person(ports), ctx, image), image, min_ready)
+        with connection.open(Deadline(timeout)) as ctx:
+            found = _wait(Holding(connection, as_person(connection), ctx, image), image, min_ready)
     except Forbidden as error:
-        fix = f"Bind the Role and the ClusterRole {ports.namespace}-pipeline, which `glowplug init` prints."
+        role = f"{connection.namespace}-pipeline"
+        fix = f"Bind the Role and the ClusterRole {role}, which `glowplug init` prints."
         raise GlowplugError(str(error), fix=fix) from None
     except OutOfTime:
         raise _Unmet(TIMED_OUT, f"the cluster did not answer in {show_duration(timeout)}") from None

@@ -102,7 +102,7 @@ class _Mirror(Generic[T]):
         return (metadata.get("namespace", ""), metadata["name"]), entry
 
 
-class Live:
+class Informers:
     """Reads made through this need `list` and `watch`. What they return may lag, and must not be modified."""
 
     def __init__(self, cluster: Cluster) -> None:
@@ -143,7 +143,7 @@ class Live:
                 break
         self._changed.clear()
 
-    def saw(self, kind: Kind, body: Json) -> None:
+    def record_write(self, kind: Kind, body: Json) -> None:
         """Takes in the answer to a write, so that the next pass sees it however slow the watch is."""
         target = ObjectRef.to(kind, body)
         for mirror in self._covering(target):
@@ -152,7 +152,7 @@ class Live:
             elif not mirror.query.fields:
                 mirror.put(body)
 
-    def saw_deleted(self, target: ObjectRef) -> None:
+    def record_delete(self, target: ObjectRef) -> None:
         for mirror in self._covering(target):
             mirror.drop(target)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from glowplug.events.triggers import Hint, Resume
+from glowplug.events.triggers import Requeue, Trigger
 
 Json = Mapping[str, Any]
 
@@ -32,7 +32,7 @@ class Record:
     attributes: Json | None = None  # Headers or message attributes, which may hold a binary CloudEvent's.
 
 
-Found = Iterable[Hint | Resume | Handshake | Record]
+Found = Iterable[Trigger | Requeue | Handshake | Record]
 Reader = Callable[[Json], Found]
 
 

@@ -3,23 +3,22 @@
 import re
 from dataclasses import dataclass, field
 
-from glowplug.events import envelopes, senders
-from glowplug.events import requeue as handover
+from glowplug.events import envelopes, requeue, senders
 from glowplug.events.decoding import BadEvent, Decoder, TooLarge, UnknownEvent, from_base64
 from glowplug.events.formats import Handshake, Json, Reader, Record, text
-from glowplug.events.triggers import Hint, Resume
+from glowplug.events.triggers import Requeue, Trigger
 
 MAX_LAYERS = 16
 MAX_RECORDS = 50_000
 
 # Senders come before envelopes, since some of them are CloudEvents or EventBridge events of a known type.
-_FORMATS = (handover.FORMAT, *senders.FORMATS, *envelopes.FORMATS)
+_FORMATS = (requeue.FORMAT, *senders.FORMATS, *envelopes.FORMATS)
 _ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
 
 @dataclass
 class Reading:
-    hints: list[Hint | Resume] = field(default_factory=list)
+    triggers: list[Trigger | Requeue] = field(default_factory=list)
     faults: list[BadEvent] = field(default_factory=list)  # One for each record that could not be read.
     formats: set[str] = field(default_factory=set)  # The names of the envelopes and senders that were met.
     handshake: Handshake | None = None
@@ -72,7 +71,7 @@ class _Walk:
             elif isinstance(found, Handshake):
                 self.reading.handshake = found
             else:
-                self.reading.hints.append(found)
+                self.reading.triggers.append(found)
 
     def _decode(self, record: Record) -> object:
         value = self._parsed(record.data)

@@ -45,15 +45,15 @@ class Change:
         return f"audit {self.verb} {self.resource} {self.namespace or '-'} {self.name or '-'}"
 
 
-Hint = Push | Tick | Change
+Trigger = Push | Tick | Change
 
 
 @dataclass(frozen=True, slots=True)
-class Resume:
+class Requeue:
     """Work that an invocation could not finish, handed over through the queue."""
 
     capability: str  # Empty if the time ran out before the hints were routed.
-    hints: tuple[Hint, ...]
+    triggers: tuple[Trigger, ...]
     idle: float = 0.0  # For how many seconds the chain has made no progress.
     lease: str = ""  # The holder's name, if it could not give the chain's lease up.
 

@@ -25,17 +25,19 @@ def invoke(instance: Instance, function: str, event: object, context: Any) -> Js
     if any(text(record, "eventSource") == "aws:sqs" for record in records):
         return _sqs_batch(instance, function, records, seconds)
     reading = read_for(function, event)
-    outcomes = instance.handle(function, reading.hints, reading.event_id, seconds)  # Lambda retries a raise.
-    return {"hints": len(reading.hints), "outcomes": outcomes, "dropped": causes(reading)}
+    outcomes = instance.handle(
+        function, reading.triggers, reading.event_id, seconds
+    )  # Lambda retries a raise.
+    return {"hints": len(reading.triggers), "outcomes": outcomes, "dropped": causes(reading)}
 
 
 def _sqs_batch(instance: Instance, function: str, records: list[Any], seconds: float | None) -> Json:
     """One pass for the whole batch. If it fails, only the messages that asked for something come again."""
     readings = [(text(record, "messageId"), read_for(function, record)) for record in records]
-    asking = [(message_id, reading) for message_id, reading in readings if reading.hints]
-    hints = [hint for _, reading in asking for hint in reading.hints]
+    asking = [(message_id, reading) for message_id, reading in readings if reading.triggers]
+    triggers = [trigger for _, reading in asking for trigger in reading.triggers]
     try:
-        instance.handle(function, hints, readings[0][1].event_id, seconds)
+        instance.handle(function, triggers, readings[0][1].event_id, seconds)
     except GlowplugError:
         return {"batchItemFailures": [{"itemIdentifier": message_id} for message_id, _ in asking]}
     return {"batchItemFailures": []}

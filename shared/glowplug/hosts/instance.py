@@ -9,14 +9,14 @@ from threading import Lock
 
 from glowplug.clouds import queues
 from glowplug.errors import GlowplugError
-from glowplug.events import requeue as handover
+from glowplug.events import requeue
 from glowplug.events.auth import Authenticator
 from glowplug.events.decoding import TooLarge
 from glowplug.events.formats import Json
 from glowplug.events.reading import Reading, read
-from glowplug.events.triggers import Hint, Resume, Tick
+from glowplug.events.triggers import Requeue, Tick, Trigger
 from glowplug.logs import log
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.dispatcher import Dispatcher
 
 FUNCTIONS = ("push", "tick", "audit")
@@ -28,44 +28,48 @@ _FAULTS_SHOWN = 10
 class Instance:
     """Nothing is connected before an event needs it, so a wrong environment fails a call, with its cause."""
 
-    def __init__(self, environ: Mapping[str, str], publish: Callable[[Resume], None] | None = None) -> None:
+    def __init__(self, environ: Mapping[str, str], publish: Callable[[Requeue], None] | None = None) -> None:
         self._environ = environ
         self._publish = publish
         self._lock = Lock()
-        self._connection: tuple[Ports, Dispatcher] | None = None
+        self._connection: tuple[Connection, Dispatcher] | None = None
         self._idle_queue: queues.Publisher | None = None
 
     @cached_property
     def authenticator(self) -> Authenticator:
         return Authenticator(self._environ)
 
-    def connect(self) -> tuple[Ports, Dispatcher]:
+    def connect(self) -> tuple[Connection, Dispatcher]:
         with self._lock:
             if not self._connection:
                 publish, seconds = self._publish or self._cloud_queue(), _tick_seconds(self._environ)
-                ports = Ports.connect(self._environ)
-                self._connection = ports, Dispatcher(ports, publish, seconds)
+                connection = Connection.connect(self._environ)
+                self._connection = connection, Dispatcher(connection, publish, seconds)
             return self._connection
 
     def handle(
-        self, function: str, hints: Sequence[Hint | Resume], event_id: str = "", seconds: float | None = None
+        self,
+        function: str,
+        triggers: Sequence[Trigger | Requeue],
+        event_id: str = "",
+        seconds: float | None = None,
     ) -> dict[str, int]:
         """Counts the outcomes by state. Raises GlowplugError, and logs it, if the event must come again."""
-        if not hints:
+        if not triggers:
             return {}
         try:
             _, dispatcher = self.connect()
-            outcomes = dispatcher.handle(function, hints, event_id, seconds)
+            outcomes = dispatcher.handle(function, triggers, event_id, seconds)
             self._load_queue()
         except Exception as error:
             raise report(error, function=function, event=event_id) from None
         return Counter(outcome.state for outcome in outcomes)
 
-    def _cloud_queue(self) -> Callable[[Resume], None] | None:
+    def _cloud_queue(self) -> Callable[[Requeue], None] | None:
         if not (name := self._environ.get("GLOWPLUG_QUEUE", "").strip()):
             return None
         queue = self._idle_queue = queues.publisher(name)
-        return lambda resume: queue.publish(handover.encode(resume))
+        return lambda resume: queue.publish(requeue.encode(resume))
 
     def _load_queue(self) -> None:
         """The cold start pays for the SDK's import, after its first Jobs, so that no later webhook does."""
@@ -81,8 +85,8 @@ def read_for(function: str, data: object, attributes: Json | None = None) -> Rea
     """Reads an event as one function takes it, and logs what had to be dropped."""
     reading = read(data, attributes)
     refused = any(isinstance(fault, TooLarge) for fault in reading.faults)
-    if function == "tick" and not (reading.hints or reading.handshake or refused):
-        reading.hints, reading.faults = [Tick()], []  # A scheduler sends whatever its user typed.
+    if function == "tick" and not (reading.triggers or reading.handshake or refused):
+        reading.triggers, reading.faults = [Tick()], []  # A scheduler sends whatever its user typed.
     if reading.faults:
         about = {"function": function, "event": reading.event_id, "count": len(reading.faults)}
         log("WARNING", "dropped what could not be read", causes=causes(reading), **about)

@@ -11,7 +11,7 @@ from cheroot.wsgi import Server as HttpServer
 from glowplug.clouds import queues
 from glowplug.errors import GlowplugError
 from glowplug.events.decoding import MAX_BYTES
-from glowplug.events.triggers import Hint, Resume, Tick
+from glowplug.events.triggers import Requeue, Tick, Trigger
 from glowplug.hosts import subscriber as pulling
 from glowplug.hosts import webhook, wsgi
 from glowplug.hosts.instance import FUNCTIONS, Instance
@@ -66,16 +66,16 @@ class Server:
         while not self.stopping.wait(interval):
             self._backlog.put(Tick())
 
-    def _work(self, work: Resume | Tick) -> None:
+    def _work(self, work: Requeue | Tick) -> None:
         try:
             self._instance.handle("tick", [work])
         except GlowplugError:  # It has been logged. Like any queue, this one delivers again.
             self.stopping.wait(queues.RETRY_SECONDS)
             self._backlog.put(work)
 
-    def _notice(self, hints: Sequence[Hint]) -> None:
+    def _notice(self, triggers: Sequence[Trigger]) -> None:
         try:
-            self._instance.handle("audit", hints)
+            self._instance.handle("audit", triggers)
         except GlowplugError:
             self._backlog.put(Tick())
 

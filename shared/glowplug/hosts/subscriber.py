@@ -6,7 +6,7 @@ from threading import Event
 
 from glowplug.clouds.queues import RETRY_SECONDS, Message, Subscription
 from glowplug.errors import GlowplugError
-from glowplug.events.triggers import Change, Push, Resume, Tick
+from glowplug.events.triggers import Change, Push, Requeue, Tick
 from glowplug.hosts.instance import Instance, read_for, report
 from glowplug.hosts.workqueue import Backlog
 
@@ -28,16 +28,16 @@ def pull(instance: Instance, subscription: Subscription, backlog: Backlog, stopp
 
 def _handle(instance: Instance, backlog: Backlog, messages: Sequence[Message]) -> list[Message]:
     """One pass for the whole batch. Returns the messages that must come again."""
-    found = [read_for("push", message.body, message.attributes).hints for message in messages]
-    hints: list[Push | Change] = []
-    for hint in chain.from_iterable(found):
-        if isinstance(hint, Tick | Resume):
-            backlog.put(hint)  # These can take minutes, far longer than a message is ours.
+    found = [read_for("push", message.body, message.attributes).triggers for message in messages]
+    triggers: list[Push | Change] = []
+    for trigger in chain.from_iterable(found):
+        if isinstance(trigger, Tick | Requeue):
+            backlog.put(trigger)  # These can take minutes, far longer than a message is ours.
         else:
-            hints.append(hint)
-    function = "audit" if all(isinstance(hint, Change) for hint in hints) else "push"
+            triggers.append(trigger)
+    function = "audit" if all(isinstance(trigger, Change) for trigger in triggers) else "push"
     try:
-        instance.handle(function, hints, messages[0].id)
+        instance.handle(function, triggers, messages[0].id)
     except GlowplugError:
         return [message for message, some in zip(messages, found, strict=True) if some]
     return []

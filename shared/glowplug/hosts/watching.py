@@ -14,7 +14,7 @@ from glowplug.events.triggers import Change
 from glowplug.hosts.changes import Changes
 from glowplug.hosts.instance import report
 from glowplug.logs import log
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.interests import changes_orders, may_matter, watches
 
 _SHORTEST_PAUSE = 0.1
@@ -26,8 +26,8 @@ _LIST_SECONDS = 300.0
 class Watcher:
     """Follows what the present configuration cares about. Changes that pile up meanwhile make one batch."""
 
-    def __init__(self, ports: Ports, notice: Callable[[Sequence[Change]], None]) -> None:
-        self._ports = ports
+    def __init__(self, connection: Connection, notice: Callable[[Sequence[Change]], None]) -> None:
+        self._ports = connection
         self._notice = notice
         self._changes: SimpleQueue[list[Change]] = SimpleQueue()
         self._reconfigured = Event()
@@ -70,8 +70,8 @@ class Follower:
     All that the first list finds is reported as created, so nothing falls between a tick and the watch.
     """
 
-    def __init__(self, ports: Ports, query: Query, take: Callable[[list[Change]], None]) -> None:
-        self._ports = ports
+    def __init__(self, connection: Connection, query: Query, take: Callable[[list[Change]], None]) -> None:
+        self._ports = connection
         self._query = query
         self._take = take
         self._changes = Changes(query)

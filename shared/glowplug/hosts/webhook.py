@@ -56,12 +56,12 @@ def guarded(instance: Instance, request: Request, route: Callable[[], Response])
 def act(instance: Instance, function: str, reading: Reading, seconds: float | None = None) -> Response:
     """A failed pull is no failed delivery: the answer is 200 once the event need not come again."""
     try:
-        outcomes = instance.handle(function, reading.hints, reading.event_id, seconds)
+        outcomes = instance.handle(function, reading.triggers, reading.event_id, seconds)
     except GlowplugError as error:
         return _try_again(str(error))
     if reading.handshake:
         return answer(200, reading.handshake.reply)
-    return answer(200, {"hints": len(reading.hints), "outcomes": outcomes, "dropped": causes(reading)})
+    return answer(200, {"hints": len(reading.triggers), "outcomes": outcomes, "dropped": causes(reading)})
 
 
 def _respond(instance: Instance, function: str, request: Request, seconds: float | None) -> Response:
@@ -76,7 +76,7 @@ def _respond(instance: Instance, function: str, request: Request, seconds: float
     except BadEvent as fault:
         log("WARNING", f"dropped a request: {fault}", function=function)
         reading = Reading(faults=[fault])
-    if reading.faults and not reading.hints and not _would_retry(request, reading):
+    if reading.faults and not reading.triggers and not _would_retry(request, reading):
         return _rejected(reading.faults[0])
     return act(instance, function, reading, seconds)
 

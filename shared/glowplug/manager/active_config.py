@@ -10,9 +10,10 @@ from glowplug.errors import GlowplugError
 from glowplug.manager import records
 from glowplug.manager.capabilities import CAPABILITIES, load
 from glowplug.manager.configuration import CONFIG_KEY, CONFIG_NAME, Configuration, parse
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.records import CONTROL, PAUSE, Control, Pause
-from glowplug.reconcile.context import Context, ImageSet
+from glowplug.reconcile.context import Context
+from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.outcome import Outcome, failed
 from glowplug.reconcile.records import Record
 
@@ -22,7 +23,7 @@ _INSTALL = "Install it: glowplug init config.yaml | kubectl apply -f -"
 
 
 @dataclass(frozen=True)
-class Orders:
+class ActiveConfig:
     configuration: Configuration | None  # The current one, or else the last that was valid.
     fault: Outcome | None  # What is wrong with the current one.
     pause: Pause | None
@@ -44,20 +45,20 @@ class Orders:
         """Comes before any pass, so that whatever a capability makes is torn down when its key goes."""
         records.write(ctx, self.control, self._as_stored())
 
-    def brief(self, ports: Ports, ctx: Context) -> Context:
+    def brief(self, connection: Connection, ctx: Context) -> Context:
         """`ctx`, with what these orders add to it."""
         configuration = self.configuration
         if not configuration:
             return ctx
         if ctx.common is not configuration.common:
-            registry = ports.registry(configuration.common, ctx.deadline)
+            registry = connection.registry(configuration.common, ctx.deadline)
             ctx = replace(ctx, common=configuration.common, registry=registry)
 
-        def image_sets() -> list[ImageSet]:
-            feeders = ((load(name), configuration.settings[name]) for name in configuration.feeders)
-            return [found for feeder, settings in feeders for found in feeder.image_sets(ctx, settings)]
+        def demands() -> list[Demand]:
+            producers = ((load(name), configuration.settings[name]) for name in configuration.producers)
+            return [found for feeder, settings in producers for found in feeder.demands(ctx, settings)]
 
-        return replace(ctx, paused=self.pause is not None, image_sets=image_sets)
+        return replace(ctx, paused=self.pause is not None, demands=demands)
 
     def _as_stored(self) -> Control:
         if not self.configuration:
@@ -66,12 +67,12 @@ class Orders:
         return Control(self.configuration.text, tuple(sorted(active)))
 
 
-def read(ctx: Context) -> Orders:
+def read(ctx: Context) -> ActiveConfig:
     # The record is read first, so a write of it can never bring back an older configuration.
     control = records.read(ctx, CONTROL)
     pause = records.read(ctx, PAUSE)
     paused = pause.value if pause.version else None
-    body = ctx.live.get(CONFIG_MAP, ctx.namespace, CONFIG_NAME)
+    body = ctx.informers.get(CONFIG_MAP, ctx.namespace, CONFIG_NAME)
     try:
         if body is None:
             message = f"there is no ConfigMap {ctx.namespace}/{CONFIG_NAME}"
@@ -79,13 +80,13 @@ def read(ctx: Context) -> Orders:
         if CONFIG_KEY not in (body.get("data") or {}):
             message = f"the ConfigMap {ctx.namespace}/{CONFIG_NAME} has no key {CONFIG_KEY}"
             raise GlowplugError(message, reason="NoConfiguration", fix=_INSTALL)
-        return Orders(parse(body["data"][CONFIG_KEY]), None, paused, control)
+        return ActiveConfig(parse(body["data"][CONFIG_KEY]), None, paused, control)
     except GlowplugError as error:
         about = ObjectRef.to(CONFIG_MAP, body) if body else None
         fault = failed(SUBJECT, error.reason, str(error), fix=error.fix, about=about)
     with suppress(ConfigError):
-        return Orders(parse(control.value.config), fault, paused, control)
-    return Orders(None, fault, paused, control)
+        return ActiveConfig(parse(control.value.config), fault, paused, control)
+    return ActiveConfig(None, fault, paused, control)
 
 
 def retire(ctx: Context, capability: str) -> bool:

@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import Any
 
-from glowplug.reconcile.reconciler import Capability
+from glowplug.reconcile.reconciler import Reconciler
 
-AnyCapability = Capability[Any, Any]
+AnyReconciler = Reconciler[Any, Any]
 
 WARM = "warm"
 PULL_SECRETS = "pullSecrets"
 
-# The key in config.yaml, and the module that has its CAPABILITY.
+# The key in config.yaml, and the module that has its RECONCILER.
 CAPABILITIES = {
     WARM: "glowplug.capabilities.warm.reconciler",
     PULL_SECRETS: "glowplug.capabilities.pullsecrets.reconciler",
@@ -20,6 +20,6 @@ CAPABILITIES = {
 }
 
 
-def load(name: str) -> AnyCapability:
-    capability: AnyCapability = import_module(CAPABILITIES[name]).CAPABILITY
+def load(name: str) -> AnyReconciler:
+    capability: AnyReconciler = import_module(CAPABILITIES[name]).RECONCILER
     return capability

@@ -25,9 +25,9 @@ class Configuration:
     settings: Mapping[str, Settings]  # Of the capabilities that are on.
 
     @property
-    def feeders(self) -> list[str]:
+    def producers(self) -> list[str]:
         """The capabilities that hand images to `warm`."""
-        return [name for name, settings in self.settings.items() if load(name).feeds_warm(settings)]
+        return [name for name, settings in self.settings.items() if load(name).has_demands(settings)]
 
 
 @lru_cache(maxsize=4)
@@ -53,7 +53,7 @@ def parse(text: str) -> Configuration:
         if name in given and name != WARM
     }
     warm = {key: given[key] for key in WARM_KEYS if key in given}
-    if warm or any(own and load(name).feeds_warm(own) for name, own in settings.items()):
+    if warm or any(own and load(name).has_demands(own) for name, own in settings.items()):
         settings = {WARM: section(load(WARM).settings, warm), **settings}
     if faults:
         raise ConfigError(*faults)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.connect import find_endpoint
-from glowplug.cluster.informer import Live
+from glowplug.cluster.informer import Informers
 from glowplug.cluster.transport import USER_AGENT, Transport
 from glowplug.config.common import Common
 from glowplug.deadline import Deadline
@@ -22,16 +22,16 @@ def namespace_of(environ: Mapping[str, str]) -> str:
 
 
 @dataclass(frozen=True)
-class Ports:
+class Connection:
     namespace: str
     transport: Transport
     registries: Connections
     clock: Callable[[], float] = time.time
 
     @staticmethod
-    def connect(environ: Mapping[str, str], user_agent: str = USER_AGENT) -> "Ports":
+    def connect(environ: Mapping[str, str], user_agent: str = USER_AGENT) -> "Connection":
         transport = Transport(find_endpoint(environ), user_agent)
-        return Ports(namespace_of(environ), transport, Connections(environ))
+        return Connection(namespace_of(environ), transport, Connections(environ))
 
     def cluster(self, deadline: Deadline) -> Cluster:
         return Cluster(self.transport, deadline)
@@ -43,5 +43,7 @@ class Ports:
     def open(self, deadline: Deadline) -> Iterator[Context]:
         """A context that knows no configuration yet. Its watches end with the block."""
         cluster, common = self.cluster(deadline), Common()
-        with Live(cluster) as live:
-            yield Context(self.namespace, common, cluster, live, self.registry(common, deadline), self.clock)
+        with Informers(cluster) as informers:
+            yield Context(
+                self.namespace, common, cluster, informers, self.registry(common, deadline), self.clock
+            )

@@ -7,17 +7,18 @@ from weakref import WeakSet
 
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime, Unavailable
-from glowplug.events.triggers import Change, Hint, Push, Resume, Tick
+from glowplug.events.triggers import Change, Push, Requeue, Tick, Trigger
 from glowplug.logs import log
 from glowplug.manager import heartbeat
-from glowplug.manager.active_config import Orders
-from glowplug.manager.connection import Ports
+from glowplug.manager.active_config import ActiveConfig
+from glowplug.manager.connection import Connection
 from glowplug.manager.interests import may_matter
 from glowplug.manager.lease import RENEW_SECONDS, Chain, is_abandoned
 from glowplug.manager.loop import AT_ONCE, Run
 from glowplug.manager.opening import take_orders
 from glowplug.manager.routing import merge, route
 from glowplug.parallel import each
+from glowplug.reconcile.context import Mode
 from glowplug.reconcile.outcome import Outcome
 
 TICK_SUCCEEDED = "tick succeeded"  # The clouds' alarms look for this log line.
@@ -40,9 +41,9 @@ class Dispatcher:
     """Threads may share it. With no `publish`, what an invocation leaves undone waits for the next tick."""
 
     def __init__(
-        self, ports: Ports, publish: Callable[[Resume], None] | None, tick_seconds: float = 150
+        self, connection: Connection, publish: Callable[[Requeue], None] | None, tick_seconds: float = 150
     ) -> None:
-        self._ports = ports
+        self._ports = connection
         self._publish = publish
         self._tick_seconds = tick_seconds
         self._webhook_seconds = _FIRST_WEBHOOK_SECONDS
@@ -50,13 +51,19 @@ class Dispatcher:
         self._stopped = False
 
     def handle(
-        self, function: str, hints: Iterable[Hint | Resume], event_id: str = "", seconds: float | None = None
+        self,
+        function: str,
+        triggers: Iterable[Trigger | Requeue],
+        event_id: str = "",
+        seconds: float | None = None,
     ) -> list[Outcome]:
         """Raises Unavailable if the event was neither acted on, recorded nor queued."""
-        given = list(hints)
-        resumes = [hint for hint in given if isinstance(hint, Resume)]
-        own = [hint for hint in given if not isinstance(hint, Resume)]
-        unrouted = self._sifted([*own, *(hint for r in resumes if not r.capability for hint in r.hints)])
+        given = list(triggers)
+        resumes = [trigger for trigger in given if isinstance(trigger, Requeue)]
+        own = [trigger for trigger in given if not isinstance(trigger, Requeue)]
+        unrouted = self._sifted(
+            [*own, *(trigger for r in resumes if not r.capability for trigger in r.triggers)]
+        )
         if not unrouted and not resumes:
             return []
         call = _Call(function, event_id, self._deadline(function, seconds), resumed=not own)
@@ -64,7 +71,7 @@ class Dispatcher:
             return self._work(call, unrouted, resumes)
         except (GlowplugError, OutOfTime) as error:
             if self._publish and function != "tick" and not resumes:
-                self._hand_over(Resume("", unrouted))
+                self._hand_over(Requeue("", unrouted))
                 return []
             if isinstance(error, OutOfTime):
                 raise Unavailable("the time ran out before the work could start") from None
@@ -76,9 +83,13 @@ class Dispatcher:
         for deadline in list(self._deadlines):
             deadline.expire()
 
-    def _sifted(self, hints: Sequence[Hint]) -> tuple[Hint, ...]:
+    def _sifted(self, triggers: Sequence[Trigger]) -> tuple[Trigger, ...]:
         namespace, now = self._ports.namespace, self._ports.clock()
-        kept = (hint for hint in hints if not isinstance(hint, Change) or may_matter(hint, namespace))
+        kept = (
+            trigger
+            for trigger in triggers
+            if not isinstance(trigger, Change) or may_matter(trigger, namespace)
+        )
         return merge(replace(h, received=h.received or now) if isinstance(h, Push) else h for h in kept)
 
     def _deadline(self, function: str, most: float | None) -> Deadline:
@@ -91,26 +102,32 @@ class Dispatcher:
         self._deadlines.add(deadline)
         return deadline
 
-    def _work(self, call: _Call, hints: Sequence[Hint], resumes: Sequence[Resume]) -> list[Outcome]:
+    def _work(self, call: _Call, triggers: Sequence[Trigger], resumes: Sequence[Requeue]) -> list[Outcome]:
         with self._ports.open(call.deadline) as ctx:
             orders = take_orders(self._ports, ctx, call.event_id)
             is_schedule = call.function == "tick" and not call.resumed
             if is_schedule:
                 heartbeat.beat(ctx, call.function)
             runs = each(
-                lambda work: self._run(call, orders, work), route(orders, ctx.namespace, hints, resumes)
+                lambda work: self._run(call, orders, work), route(orders, ctx.namespace, triggers, resumes)
             )
             if call.function != "tick":
                 heartbeat.beat(ctx, call.function)
         outcomes = [*filter(None, [orders.fault]), *(outcome for run in runs for outcome in run.outcomes)]
-        if is_schedule and Tick() in hints and orders.configuration and not any(map(_is_blind, runs)):
+        if is_schedule and Tick() in triggers and orders.configuration and not any(map(_is_blind, runs)):
             log("INFO", TICK_SUCCEEDED, event_id=call.event_id)
         return outcomes
 
-    def _run(self, call: _Call, orders: Orders, work: Resume) -> Run:
+    def _run(self, call: _Call, orders: ActiveConfig, work: Requeue) -> Run:
         with self._ports.open(call.deadline) as ctx:
             is_brief = call.function != "tick" and self._publish is not None
-            run = Run(self._ports, replace(ctx, brief=is_brief), work.capability, work.hints, call.event_id)
+            run = Run(
+                self._ports,
+                replace(ctx, mode=Mode.QUICK if is_brief else Mode.FULL),
+                work.capability,
+                work.triggers,
+                call.event_id,
+            )
             if not call.resumed:
                 run.once(orders)  # Whatever a chain is busy with, an event gets one look of its own.
             if call.function == "tick" and (call.resumed or run.delay() is not None):
@@ -126,7 +143,7 @@ class Dispatcher:
             run.finish()
         return run
 
-    def _carry(self, run: Run, work: Resume, resumed: bool) -> None:
+    def _carry(self, run: Run, work: Requeue, resumed: bool) -> None:
         """Carries the capability's chain until its work is done or the time is up, or merges into it."""
         chain, started = Chain(run.name, work.lease), time.monotonic()
 
@@ -136,7 +153,7 @@ class Dispatcher:
         delay = 0.0 if resumed else run.delay()
         try:
             while delay is not None and idle_now() < _MOST_IDLE_SECONDS:
-                if (left := chain.hold(run.ctx, run.ctx.hints)) is None:
+                if (left := chain.hold(run.ctx, run.ctx.triggers)) is None:
                     return
                 run.add(left)
                 # Even a wait of no time opens the watches, without which a lost race is lost again for ever.
@@ -144,16 +161,16 @@ class Dispatcher:
                 run.ctx.deadline.check()
                 run.once()
                 delay = run.delay()
-            unfinished: Sequence[Hint] = ()
+            unfinished: Sequence[Trigger] = ()
         except OutOfTime:
-            unfinished = run.ctx.hints
+            unfinished = run.ctx.triggers
         except Unavailable:
             if not (chain.was_held and self._publish):
                 raise  # The message comes again.
-            unfinished = run.ctx.hints
-        self._close(chain, Resume(run.name, tuple(unfinished), idle_now()))
+            unfinished = run.ctx.triggers
+        self._close(chain, Requeue(run.name, tuple(unfinished), idle_now()))
 
-    def _close(self, chain: Chain, rest: Resume) -> None:
+    def _close(self, chain: Chain, rest: Requeue) -> None:
         """A lease that cannot be given up is handed on, or the next message would be left for nobody."""
         try:
             with self._ports.open(Deadline(_CLOSING_SECONDS)) as ctx:
@@ -161,14 +178,14 @@ class Dispatcher:
         except (Unavailable, OutOfTime):
             if not self._publish or rest.idle >= _MOST_IDLE_SECONDS:
                 raise
-            hints = merge([*rest.hints, *chain.taken()]) or (Tick(),)
-            rest = replace(rest, hints=hints, lease=chain.holder)
+            triggers = merge([*rest.triggers, *chain.taken()]) or (Tick(),)
+            rest = replace(rest, triggers=triggers, lease=chain.holder)
         else:
-            rest = replace(rest, hints=merge([*rest.hints, *left]), idle=0.0 if left else rest.idle)
-        if self._publish and rest.hints:
+            rest = replace(rest, triggers=merge([*rest.triggers, *left]), idle=0.0 if left else rest.idle)
+        if self._publish and rest.triggers:
             self._hand_over(rest)
 
-    def _hand_over(self, work: Resume) -> None:
+    def _hand_over(self, work: Requeue) -> None:
         assert self._publish
         self._publish(work)
 

@@ -10,9 +10,9 @@ from glowplug.events.triggers import Change
 from glowplug.manager import active_config as orders
 from glowplug.manager.capabilities import CAPABILITIES, load
 from glowplug.manager.configuration import CONFIG_NAME
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.records import PAUSE, name_of
-from glowplug.reconcile.reconciler import Interest, Right
+from glowplug.reconcile.reconciler import Interest, Permission
 
 _ORDERS = (CONFIG_NAME, name_of(PAUSE))
 _OWN = Interest(CONFIG_MAP, name_contains=CONFIG_NAME, own_namespace=True)
@@ -34,18 +34,18 @@ def changes_orders(change: Change, namespace: str) -> bool:
     return _OWN.covers(change, namespace) and change.name in (*_ORDERS, "")
 
 
-def watches(ports: Ports) -> list[Query]:
+def watches(connection: Connection) -> list[Query]:
     """What `serve --watch` can follow, with the rights that the present configuration comes with."""
-    with ports.open(Deadline(30)) as ctx:
+    with connection.open(Deadline(30)) as ctx:
         configuration = orders.read(ctx).configuration
-    queries = [Query(CONFIG_MAP, ports.namespace, name) for name in _ORDERS]
+    queries = [Query(CONFIG_MAP, connection.namespace, name) for name in _ORDERS]
     for name, settings in (configuration.settings if configuration else {}).items():
         capability = load(name)
-        rights = [
-            *capability.rights(settings, ports.namespace),
-            Right(CONFIG_MAP, ("watch",), ports.namespace),
+        permissions = [
+            *capability.permissions(settings, connection.namespace),
+            Permission(CONFIG_MAP, ("watch",), connection.namespace),
         ]
-        queries += _watchable(capability.interests, rights, ports.namespace)
+        queries += _watchable(capability.interests, permissions, connection.namespace)
     return list(dict.fromkeys(queries))
 
 
@@ -57,13 +57,19 @@ def _by_resource() -> dict[str, list[Interest]]:
     return found
 
 
-def _watchable(interests: Iterable[Interest], rights: list[Right], namespace: str) -> Iterator[Query]:
+def _watchable(
+    interests: Iterable[Interest], permissions: list[Permission], namespace: str
+) -> Iterator[Query]:
     for interest in interests:
-        for right in rights:
-            if right.kind != interest.kind or right.subresource or "watch" not in right.verbs:
+        for permission in permissions:
+            if permission.kind != interest.kind or permission.subresource or "watch" not in permission.verbs:
                 continue
-            if interest.own_namespace and right.namespace not in ("", namespace):
+            if interest.own_namespace and permission.namespace not in ("", namespace):
                 continue
-            scope = namespace if interest.own_namespace else right.namespace
-            names = [name for name in right.names if interest.name_contains in name] if right.names else [""]
+            scope = namespace if interest.own_namespace else permission.namespace
+            names = (
+                [name for name in permission.names if interest.name_contains in name]
+                if permission.names
+                else [""]
+            )
             yield from (Query(interest.kind, scope, name) for name in names)

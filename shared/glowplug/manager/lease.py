@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from glowplug.cluster.errors import Conflict
 from glowplug.errors import Unavailable
-from glowplug.events.triggers import Change, Hint, Push, Tick
+from glowplug.events.triggers import Change, Push, Tick, Trigger
 from glowplug.manager import records
 from glowplug.manager.records import CHAIN, Lease
 from glowplug.manager.routing import merge
@@ -28,9 +28,9 @@ class Chain:
         self.holder = holder or uuid.uuid4().hex
         self.was_held = False
         self._capability = capability
-        self._taken: list[Hint] = []  # A write that seems to have failed may have emptied the inbox.
+        self._taken: list[Trigger] = []  # A write that seems to have failed may have emptied the inbox.
 
-    def hold(self, ctx: Context, hints: Sequence[Hint]) -> list[Hint] | None:
+    def hold(self, ctx: Context, triggers: Sequence[Trigger]) -> list[Trigger] | None:
         """Takes or keeps the lease, and returns the hints that others have left.
 
         If another invocation has it, this leaves `hints` for that one and returns None.
@@ -39,7 +39,7 @@ class Chain:
 
         def change(lease: Lease) -> Lease:
             if lease.holder != self.holder and lease.until > now:
-                return _with(lease, merge([*_inbox(lease), *hints]))
+                return _with(lease, merge([*_inbox(lease), *triggers]))
             if lease.until - now > _LEASE_SECONDS - RENEW_SECONDS and not _inbox(lease):
                 return lease
             # A holder that died took its hints with it.
@@ -51,7 +51,7 @@ class Chain:
         self.was_held = True
         return self.taken()
 
-    def release(self, ctx: Context) -> list[Hint]:
+    def release(self, ctx: Context) -> list[Trigger]:
         """Gives the lease up, and returns the hints that were left at the last moment."""
 
         def change(lease: Lease) -> Lease:
@@ -63,7 +63,7 @@ class Chain:
         self._update(ctx, change)
         return self.taken()
 
-    def taken(self) -> list[Hint]:
+    def taken(self) -> list[Trigger]:
         """The hints that have come out of the inbox and have not been returned yet."""
         taken, self._taken = self._taken, []
         return taken
@@ -91,14 +91,14 @@ def is_abandoned(ctx: Context, capability: str) -> bool:
     return bool(lease.holder) and lease.until <= ctx.clock()
 
 
-def _inbox(lease: Lease) -> list[Hint]:
+def _inbox(lease: Lease) -> list[Trigger]:
     return [*([Tick()] if lease.tick else []), *lease.pushes, *lease.changes]
 
 
-def _with(lease: Lease, hints: Sequence[Hint]) -> Lease:
+def _with(lease: Lease, triggers: Sequence[Trigger]) -> Lease:
     return replace(
         lease,
-        tick=Tick() in hints,
-        pushes=tuple(hint for hint in hints if isinstance(hint, Push)),
-        changes=tuple(hint for hint in hints if isinstance(hint, Change)),
+        tick=Tick() in triggers,
+        pushes=tuple(trigger for trigger in triggers if isinstance(trigger, Push)),
+        changes=tuple(trigger for trigger in triggers if isinstance(trigger, Change)),
     )

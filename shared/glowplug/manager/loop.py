@@ -8,15 +8,15 @@ from dataclasses import replace
 
 from glowplug.cluster.errors import Forbidden
 from glowplug.errors import GlowplugError, OutOfTime
-from glowplug.events.triggers import Hint, Tick
+from glowplug.events.triggers import Tick, Trigger
 from glowplug.logs import log
 from glowplug.manager import active_config as standing
-from glowplug.manager.active_config import Orders
+from glowplug.manager.active_config import ActiveConfig
 from glowplug.manager.capabilities import load
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from glowplug.manager.reporter import Reporter
 from glowplug.manager.routing import merge
-from glowplug.reconcile.context import Context
+from glowplug.reconcile.context import Context, Mode
 from glowplug.reconcile.metrics import Sample, emit
 from glowplug.reconcile.outcome import HORIZON, Outcome, failed, from_error, soonest, waiting
 from glowplug.reconcile.plan import Plan, Result, Step, apply
@@ -27,7 +27,7 @@ _REST = 3  # Between passes it rests so many times as long as planning took.
 _REFUSAL_SECONDS = 10.0  # For so long, a step that was refused is not sent again unchanged.
 
 
-def plan_for(ctx: Context, name: str, orders: Orders) -> Plan:
+def plan_for(ctx: Context, name: str, orders: ActiveConfig) -> Plan:
     """What the capability would do now: its work if it is on, and else its teardown."""
     capability = load(name)
     if orders.configuration and name in orders.configuration.settings:
@@ -36,18 +36,22 @@ def plan_for(ctx: Context, name: str, orders: Orders) -> Plan:
 
 
 class Run:
-    def __init__(self, ports: Ports, ctx: Context, name: str, hints: Sequence[Hint], event_id: str) -> None:
+    def __init__(
+        self, connection: Connection, ctx: Context, name: str, triggers: Sequence[Trigger], event_id: str
+    ) -> None:
         self.name = name
-        self.ctx = replace(ctx, hints=tuple(hints), news=tuple(hints))
+        self.ctx = replace(ctx, triggers=tuple(triggers), pending=tuple(triggers))
+        if not ctx.mode.writes:
+            self.ctx = replace(self.ctx, mode=Mode.FULL)
         self.progressed: float | None = None  # When a pass after the first last changed something new.
         self.observed = False  # Whether the latest pass got as far as a plan.
-        self._ports = ports
+        self._ports = connection
         self._reporter = Reporter(name, event_id)
         self._changes: dict[Outcome, None] = {}
         self._latest: list[Outcome] = []
         self._gauges: list[Sample] = []
         self._refusals: dict[tuple[str, str], tuple[Step, Result, float]] = {}
-        self._orders: Orders | None = None
+        self._orders: ActiveConfig | None = None
         self._failing_since = math.inf
         self._thinking = 0.0
         self._is_blocked = False
@@ -58,13 +62,13 @@ class Run:
         unfailed = (outcome for outcome in self._latest if outcome.state != "failed")
         return [*self._changes, *unfailed, *self._reporter.failures.values()]
 
-    def add(self, hints: Iterable[Hint]) -> None:
-        if new := list(hints):
+    def add(self, triggers: Iterable[Trigger]) -> None:
+        if new := list(triggers):
             self.ctx = replace(
-                self.ctx, hints=merge([*self.ctx.hints, *new]), news=merge([*self.ctx.news, *new])
+                self.ctx, triggers=merge([*self.ctx.triggers, *new]), pending=merge([*self.ctx.pending, *new])
             )
 
-    def once(self, orders: Orders | None = None) -> list[Outcome]:
+    def once(self, orders: ActiveConfig | None = None) -> list[Outcome]:
         """One pass, under `orders` or else those in force now. Returns its changes, and raises nothing."""
         is_first, self.observed, self._is_blocked = self._orders is None, False, False
         results: list[Result] = []
@@ -88,9 +92,9 @@ class Run:
             self.progressed = self.progressed if is_first else time.monotonic()
         self._changes |= dict.fromkeys(changes)
         settled = self.observed and all(outcome.after is None for outcome in undone)
-        self._reporter.tell(self.ctx, changes, self._latest, settled and Tick() in self.ctx.news)
+        self._reporter.tell(self.ctx, changes, self._latest, settled and Tick() in self.ctx.pending)
         refused = [result.refused for result in results if result.refused]
-        self.ctx = replace(self.ctx, news=() if settled else self.ctx.news, refused=refused)
+        self.ctx = replace(self.ctx, pending=() if settled else self.ctx.pending, failed_actions=refused)
         return changes
 
     def delay(self, waits: float = HORIZON, retries: float = HORIZON) -> float | None:
@@ -113,13 +117,13 @@ class Run:
         """Returns early when something that was read changes, yet leaves time for changes to gather."""
         rest = min(_REST * self._thinking, 1.0, self.ctx.deadline.remaining)
         time.sleep(rest)
-        self.ctx.live.wait(seconds - rest)
+        self.ctx.informers.wait(seconds - rest)
 
     def finish(self) -> None:
         for sample in self._gauges:
             emit(sample)
 
-    def _plan(self, orders: Orders) -> Plan:
+    def _plan(self, orders: ActiveConfig) -> Plan:
         before, self._orders = self._orders, orders
         if before and (before.configuration, before.pause) != (orders.configuration, orders.pause):
             self.add([Tick()])
@@ -132,7 +136,7 @@ class Run:
         if self.name not in orders.configuration.settings:
             is_clear = all(outcome.state == "done" for outcome in plan.outcomes)
             # A refused step is a failure, with bounded retries. Waiting for it would never end.
-            goes_on = bool(plan.steps) and not self.ctx.refused
+            goes_on = bool(plan.steps) and not self.ctx.failed_actions
             if goes_on or (is_clear and not plan.steps and not standing.retire(self.ctx, self.name)):
                 plan.outcomes.append(waiting(self.name, "TearingDown", after=0.5))
         return plan

@@ -3,8 +3,8 @@
 from glowplug.cluster.errors import Conflict
 from glowplug.errors import Unavailable
 from glowplug.manager import active_config as standing
-from glowplug.manager.active_config import Orders
-from glowplug.manager.connection import Ports
+from glowplug.manager.active_config import ActiveConfig
+from glowplug.manager.connection import Connection
 from glowplug.manager.reporter import Reporter
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.ownership import CORE
@@ -12,19 +12,19 @@ from glowplug.reconcile.ownership import CORE
 _ATTEMPTS = 5
 
 
-def take_orders(ports: Ports, ctx: Context, event_id: str) -> Orders:
-    orders = _stored(ports, ctx)
+def take_orders(connection: Connection, ctx: Context, event_id: str) -> ActiveConfig:
+    orders = _stored(connection, ctx)
     Reporter(CORE, event_id).tell(ctx, [], [orders.fault] if orders.fault else [], complete=True)
     return orders
 
 
-def _stored(ports: Ports, ctx: Context) -> Orders:
+def _stored(connection: Connection, ctx: Context) -> ActiveConfig:
     orders = standing.read(ctx)
     for _ in range(_ATTEMPTS):
         try:
             orders.store(ctx)
         except Conflict:
-            with ports.open(ctx.deadline) as afresh:
+            with connection.open(ctx.deadline) as afresh:
                 orders = standing.read(afresh)
         else:
             return orders

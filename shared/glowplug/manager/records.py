@@ -69,7 +69,7 @@ def name_of(type: RecordType[T], capability: str = "") -> str:
 
 def read(ctx: Context, type: RecordType[T], capability: str = "") -> Record[T]:
     name = name_of(type, capability)
-    for body in ctx.live.items(Query(CONFIG_MAP, ctx.namespace, labels=selector(CORE))):
+    for body in ctx.informers.items(Query(CONFIG_MAP, ctx.namespace, labels=selector(CORE))):
         if body["metadata"]["name"] == name:
             return type.decode(body)
     return type.empty(ctx.namespace, name)
@@ -85,8 +85,8 @@ def reread(ctx: Context, record: Record[T]) -> Record[T]:
     """After a Conflict: the record as it is now, however far behind the watch is."""
     body = ctx.cluster.get(CONFIG_MAP, ctx.namespace, record.name)
     if body is None or body["metadata"]["uid"] != record.target.uid:
-        ctx.live.saw_deleted(record.target)
+        ctx.informers.record_delete(record.target)
     if body is None:
         return record.type.empty(ctx.namespace, record.name)
-    ctx.live.saw(CONFIG_MAP, body)
+    ctx.informers.record_write(CONFIG_MAP, body)
     return record.type.decode(body)

@@ -58,7 +58,7 @@ class Reporter:
                 records.write(ctx, record, Problems((*kept.values(), *added)))
             except Conflict:
                 records.reread(ctx, record)
-        self._without_news = set() if ctx.news else set(failures)
+        self._without_news = set() if ctx.pending else set(failures)
         self._log([*changes, *(outcome for outcome in rest if self._is_unheard(outcome))])
         self._publish(ctx, [*new, *changes])
 

@@ -47,7 +47,7 @@ class Create(_Put):
 
     def run(self, ctx: "Context") -> None:
         try:
-            ctx.live.saw(self.kind, ctx.cluster.create(self.kind, self.body))
+            ctx.informers.record_write(self.kind, ctx.cluster.create(self.kind, self.body))
         except Conflict:
             found = ctx.cluster.get(self.kind, self.target.namespace, self.target.name)
             if found and not is_ours(found):
@@ -60,7 +60,7 @@ class Replace(_Put):
 
     def run(self, ctx: "Context") -> None:
         try:
-            ctx.live.saw(self.kind, ctx.cluster.replace(self.kind, self.body))
+            ctx.informers.record_write(self.kind, ctx.cluster.replace(self.kind, self.body))
         except NotFound as error:
             raise Conflict(str(error)) from None
 
@@ -69,7 +69,7 @@ class Apply(_Put):
     """Server-side apply. A resourceVersion in the body is a precondition, if the object exists."""
 
     def run(self, ctx: "Context") -> None:
-        ctx.live.saw(self.kind, ctx.cluster.apply(self.kind, self.body))
+        ctx.informers.record_write(self.kind, ctx.cluster.apply(self.kind, self.body))
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,9 @@ class Patch(Action):
         if self.version:
             patch = {**patch, "metadata": {**patch.get("metadata", {}), "resourceVersion": self.version}}
         try:
-            ctx.live.saw(self.target.kind, ctx.cluster.patch(self.target, patch, self.subresource))
+            ctx.informers.record_write(
+                self.target.kind, ctx.cluster.patch(self.target, patch, self.subresource)
+            )
         except NotFound as error:
             raise Conflict(str(error)) from None
 
@@ -106,9 +108,9 @@ class Delete(Action):
     def run(self, ctx: "Context") -> None:
         answer = ctx.cluster.delete(self.target, self.version, self.propagation)
         if answer.get("metadata", {}).get("finalizers"):
-            ctx.live.saw(self.target.kind, answer)
+            ctx.informers.record_write(self.target.kind, answer)
         else:
-            ctx.live.saw_deleted(self.target)
+            ctx.informers.record_delete(self.target)
 
     def __str__(self) -> str:
         return f"delete {self.target}"

@@ -1,31 +1,60 @@
-"""All that a capability is given for one pass."""
+"""Everything that a reconciler is given for one pass."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from glowplug.cluster.client import Cluster
-from glowplug.cluster.informer import Live
-from glowplug.cluster.kinds import Json
+from glowplug.cluster.informer import Informers
 from glowplug.config.common import Common
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError
-from glowplug.events.triggers import Hint, Tick
+from glowplug.events.triggers import Tick, Trigger
+from glowplug.reconcile.demand import Demand
 from glowplug.registry.client import Registry
 
 if TYPE_CHECKING:
     from glowplug.reconcile.actions import Action
 
+T = TypeVar("T")
 
-@dataclass(frozen=True)
-class ImageSet:
-    """Images that another capability wants `warm` to keep on nodes."""
 
-    name: str
-    images: tuple[str, ...]
-    nodes: str = ""  # A label selector.
-    tolerations: tuple[Json, ...] = ()  # Nodes with other taints are left out.
-    pull_secrets: tuple[str, ...] = ()  # In Glowplug's namespace.
+class Mode(Enum):
+    """How much a pass may do. Each mode allows everything that the one before it does."""
+
+    STATUS = auto()
+    """Reads the cluster, and nothing else."""
+
+    DRY_RUN = auto()
+    """Also asks registries and clouds."""
+
+    QUICK = auto()
+    """Also writes. A webhook is waiting, so instead of a slow action the plan has a wait with `after=0`."""
+
+    FULL = auto()
+    """Also runs slow actions."""
+
+    @property
+    def asks_outside(self) -> bool:
+        """Whether registries and clouds may be asked."""
+        return self is not Mode.STATUS
+
+    @property
+    def writes(self) -> bool:
+        return self in (Mode.QUICK, Mode.FULL)
+
+
+class Cache:
+    """What a reconciler remembers from one pass to the next. It ends with the invocation."""
+
+    def __init__(self) -> None:
+        self._entries: dict[type, Any] = {}
+
+    def get(self, entry_type: type[T]) -> T:
+        """The one instance of this class. It is made, without arguments, when it is first asked for."""
+        entry: T = self._entries.setdefault(entry_type, entry_type())
+        return entry
 
 
 @dataclass(frozen=True)
@@ -33,24 +62,34 @@ class Context:
     namespace: str
     common: Common
     cluster: Cluster
-    live: Live  # Reads through this one wake a waiting pass when they change.
+
+    informers: Informers
+    """Cached reads. When something that was read through them changes, the next pass starts early."""
+
     registry: Registry
     clock: Callable[[], float]
+    mode: Mode = Mode.STATUS
 
-    hints: Sequence[Hint] = (Tick(),)
-    """All that this run was woken for. Without a Tick among them, a pass may look only where they point."""
+    triggers: Sequence[Trigger] = (Tick(),)
+    """Every reason that this invocation has to run. Without a Tick, a pass may look only where they point."""
 
-    news: Sequence[Hint] = ()
-    """The hints that no pass has dealt with. Ask a registry or a cloud only for these: status has none."""
+    pending: Sequence[Trigger] = ()
+    """The triggers that no pass has handled yet. Registries and clouds are asked only about these."""
 
-    refused: Sequence[tuple["Action", GlowplugError]] = ()
-    """The actions of the previous pass that failed, so that this one can record why and back off."""
+    failed_actions: Sequence[tuple["Action", GlowplugError]] = ()
+    """The actions that failed in the previous pass, so that this pass can record why and back off."""
 
-    paused: bool = False  # Start no pull and no build.
-    brief: bool = False  # A webhook is waiting: plan no slow action, but wait with `after=0` for `tick`.
-    purge: bool = False  # On teardown, the user has asked that what lies outside the cluster goes too.
-    image_sets: Callable[[], list[ImageSet]] = list
-    memo: dict[Any, Any] = field(default_factory=dict)  # Scratch space that lasts from pass to pass.
+    paused: bool = False
+    """No pull and no build may start."""
+
+    purge: bool = False
+    """On teardown, also remove what was made outside the cluster."""
+
+    demands: Callable[[], list[Demand]] = list
+    """Reads the Demands of the other capabilities."""
+
+    cache: Cache = field(default_factory=Cache)
+    memo: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def deadline(self) -> Deadline:
@@ -58,4 +97,5 @@ class Context:
 
     @property
     def everything(self) -> bool:
-        return Tick() in self.hints
+        """Whether this pass must look at every object, and not only at those that its triggers name."""
+        return Tick() in self.triggers

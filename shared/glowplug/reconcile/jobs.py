@@ -12,7 +12,7 @@ from glowplug.errors import GlowplugError, Unavailable
 from glowplug.reconcile import ownership
 from glowplug.reconcile.actions import Create
 from glowplug.reconcile.context import Context
-from glowplug.reconcile.reconciler import READ, Right
+from glowplug.reconcile.reconciler import READ, Permission
 
 # The kubelet's reasons for an image that it could not get. None of them ever fails the Job.
 PULL_FAILURES = frozenset(
@@ -102,23 +102,23 @@ class Job:
         )
 
 
-def rights(namespace: str) -> list[Right]:
+def permissions(namespace: str) -> list[Permission]:
     """What it takes to run Jobs and to use the functions here."""
     return [
-        Right(JOB, (*READ, "create", "delete"), namespace),
-        Right(POD, READ, namespace),
-        Right(EVENT, ("list", "watch"), namespace),
+        Permission(JOB, (*READ, "create", "delete"), namespace),
+        Permission(POD, READ, namespace),
+        Permission(EVENT, ("list", "watch"), namespace),
     ]
 
 
 def read_jobs(ctx: Context, capability: str, namespace: str) -> list[Job]:
-    jobs = ctx.live.parsed(Query(JOB, namespace, labels=ownership.selector(capability)), Job.parse)
+    jobs = ctx.informers.parsed(Query(JOB, namespace, labels=ownership.selector(capability)), Job.parse)
     return sorted(jobs, key=lambda job: job.target.name)
 
 
 def read_pods(ctx: Context, capability: str, namespace: str) -> dict[str, list[Pod]]:
     """By the UID of their Job, oldest first; those that have outlived theirs are under ""."""
-    pods = ctx.live.parsed(Query(POD, namespace, labels=ownership.selector(capability)), Pod.parse)
+    pods = ctx.informers.parsed(Query(POD, namespace, labels=ownership.selector(capability)), Pod.parse)
     by_job = defaultdict(list)
     for pod in sorted(pods, key=lambda pod: (pod.created, pod.target.name)):
         by_job[pod.job_uid].append(pod)
@@ -129,7 +129,7 @@ def refused_creates(ctx: Context) -> list[tuple[Create, GlowplugError]]:
     """The Jobs that the previous pass could not make, for a cause that will not pass by itself."""
     return [
         (action, error)
-        for action, error in ctx.refused
+        for action, error in ctx.failed_actions
         if isinstance(action, Create) and action.kind == JOB and not isinstance(error, Unavailable)
     ]
 
@@ -137,7 +137,7 @@ def refused_creates(ctx: Context) -> list[tuple[Create, GlowplugError]]:
 def read_refusals(ctx: Context, namespace: str) -> dict[str, str]:
     """Why a quota or admission refused a Job's pod, by the Job's UID. Only an Event tells."""
     query = Query(EVENT, namespace, fields="reason=FailedCreate,involvedObject.kind=Job")
-    return dict(ctx.live.parsed(query, _refusal))
+    return dict(ctx.informers.parsed(query, _refusal))
 
 
 def _refusal(event: Json) -> tuple[str, str]:

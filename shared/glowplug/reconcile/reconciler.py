@@ -9,7 +9,8 @@ from glowplug.cluster.kinds import Json, Kind
 from glowplug.config.common import Common
 from glowplug.config.model import Settings
 from glowplug.events.triggers import Change, Push
-from glowplug.reconcile.context import Context, ImageSet
+from glowplug.reconcile.context import Context
+from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.metrics import Metric
 from glowplug.reconcile.outcome import Outcome
 from glowplug.reconcile.plan import Plan
@@ -40,7 +41,7 @@ class Interest:
 
 
 @dataclass(frozen=True)
-class Right:
+class Permission:
     """`serve --watch` follows each interest as far as a right with the verb `watch` allows."""
 
     kind: Kind
@@ -61,7 +62,7 @@ class Right:
 
 
 @dataclass(frozen=True)
-class Item:
+class StatusRow:
     """One row of status: `ready` out of `total` make a bar."""
 
     name: str
@@ -71,7 +72,7 @@ class Item:
     facts: Json = field(default_factory=dict)  # More, for `status --json`.
 
 
-class Capability(ABC, Generic[S, W]):
+class Reconciler(ABC, Generic[S, W]):
     """S is its settings, and W its world: all that `plan` needs to know, as plain data, with the time."""
 
     name: str  # Its key in config.yaml.
@@ -79,12 +80,12 @@ class Capability(ABC, Generic[S, W]):
     interests: Sequence[Interest] = ()
     metrics: Sequence[Metric] = ()
 
-    def concerns(self, settings: S, hint: Push | Change) -> bool:
+    def concerns(self, settings: S, trigger: Push | Change) -> bool:
         """Whether a hint is worth a pass. A Change has passed `interests` already."""
-        return isinstance(hint, Change)
+        return isinstance(trigger, Change)
 
     @abstractmethod
-    def rights(self, settings: S, namespace: str) -> Iterable[Right]:
+    def permissions(self, settings: S, namespace: str) -> Iterable[Permission]:
         """What it needs, for teardown too, beyond the ConfigMaps of its own namespace."""
 
     def manifests(self, settings: S, common: Common, namespace: str) -> list[Json]:
@@ -96,11 +97,11 @@ class Capability(ABC, Generic[S, W]):
         """Reads, and changes nothing: status and dry runs call it too."""
 
     @abstractmethod
-    def plan(self, world: W) -> Plan:
+    def plan(self, snapshot: W) -> Plan:
         """Pure. It has no steps when nothing differs."""
 
     @abstractmethod
-    def status(self, world: W) -> list[Item]:
+    def status(self, snapshot: W) -> list[StatusRow]:
         """Pure. Status shows the plan's outcomes below these rows."""
 
     @abstractmethod
@@ -114,10 +115,10 @@ class Capability(ABC, Generic[S, W]):
         """What `doctor` tries beyond the rights: one outcome a check, a failed one with its fix."""
         return ()
 
-    def feeds_warm(self, settings: S) -> bool:
+    def has_demands(self, settings: S) -> bool:
         """Whether it has image sets. If so, `warm` is on, and runs for this capability's hints too."""
         return False
 
-    def image_sets(self, ctx: Context, settings: S) -> list[ImageSet]:
+    def demands(self, ctx: Context, settings: S) -> list[Demand]:
         """Raises if it cannot tell, and `warm` then keeps what it last got."""
         return []

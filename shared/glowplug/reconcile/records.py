@@ -41,12 +41,12 @@ class RecordType(Generic[T]):
 
     def read(self, ctx: Context, name: str) -> "Record[T]":
         """The record of that name; an empty one if there is none yet."""
-        found = ctx.live.parsed(Query(CONFIG_MAP, ctx.namespace, name), self._decode_or_error)
+        found = ctx.informers.parsed(Query(CONFIG_MAP, ctx.namespace, name), self._decode_or_error)
         return _unless_error(found[0]) if found else self.empty(ctx.namespace, name)
 
     def read_all(self, ctx: Context) -> "dict[str, Record[T]]":
         labels = f"{ownership.selector(self.capability)},{RECORD}={self.name}"
-        found = ctx.live.parsed(Query(CONFIG_MAP, ctx.namespace, labels=labels), self._decode_or_error)
+        found = ctx.informers.parsed(Query(CONFIG_MAP, ctx.namespace, labels=labels), self._decode_or_error)
         return {record.name: record for record in map(_unless_error, found)}
 
     def empty(self, namespace: str, name: str) -> "Record[T]":

@@ -56,7 +56,7 @@ def after_unpacking(then):
 def test_a_catalogs_life(glowplug, shop, asked):
     first = shop.push(files("a", "b"))
     shop.install()
-    assert "unpack " in str(rehearse(glowplug.ports, Deadline(60))[1]["catalogs"].steps[0].actions[0])
+    assert "unpack " in str(rehearse(glowplug.connection, Deadline(60))[1]["catalogs"].steps[0].actions[0])
     assert (shop.keys, glowplug.status()["ready"]) == (None, False)
 
     assert not failures(glowplug.tick())
@@ -92,7 +92,7 @@ def test_a_catalogs_life(glowplug, shop, asked):
 def test_a_webhook_hands_the_unpacking_over(glowplug, shop):
     digest, queue = shop.push(), []
     shop.install()
-    dispatcher = Dispatcher(glowplug.ports, queue.append)
+    dispatcher = Dispatcher(glowplug.connection, queue.append)
     dispatcher.handle("push", [shop.pushed()])
     assert (len(queue), folders(shop.store)) == (1, [])
     dispatcher.handle("tick", queue)

@@ -5,7 +5,7 @@ import pytest
 from glowplug.capabilities.che import kinds
 from glowplug.capabilities.che.kinds import FINALIZER, LABELS, PACKAGE
 from glowplug.capabilities.che.olm_install import PULLER_DEFAULTS
-from glowplug.capabilities.che.reconciler import CAPABILITY
+from glowplug.capabilities.che.reconciler import RECONCILER
 from glowplug.capabilities.che.settings import CheSettings
 from glowplug.deadline import Deadline
 from glowplug.events.triggers import Change
@@ -32,8 +32,8 @@ def reported(glowplug):
 
 
 def checked(glowplug):
-    with glowplug.ports.open(Deadline(60)) as ctx:
-        return reasons(CAPABILITY.checks(ctx, CheSettings()))
+    with glowplug.connection.open(Deadline(60)) as ctx:
+        return reasons(RECONCILER.checks(ctx, CheSettings()))
 
 
 def settled(glowplug):

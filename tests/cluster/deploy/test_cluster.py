@@ -45,8 +45,10 @@ def test_it_installs_what_init_prints_and_takes_rights_away_again(sandbox, shop,
     printed = list(yaml.safe_load_all(subprocess.check_output([sys.executable, "-m", "glowplug.cli", *init])))
     assert len(printed) == len(root.resources("kubernetes_manifest")) > 15
     for body in printed:
-        live = sandbox.admin.get(body["kind"], body["metadata"]["name"], body["metadata"].get("namespace"))
-        assert _within(body, live), body
+        informers = sandbox.admin.get(
+            body["kind"], body["metadata"]["name"], body["metadata"].get("namespace")
+        )
+        assert _within(body, informers), body
 
     def roles():
         found = sandbox.admin.list("ClusterRole", labels=f"glowplug.dev/instance={shop.name}")

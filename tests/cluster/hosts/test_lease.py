@@ -2,7 +2,7 @@ import pytest
 
 from glowplug.cluster.errors import ClusterUnavailable, Conflict
 from glowplug.deadline import Deadline
-from glowplug.events.triggers import Resume, Tick
+from glowplug.events.triggers import Requeue, Tick
 from glowplug.manager import records
 from glowplug.manager.lease import Chain
 from glowplug.reconcile.records import Save
@@ -16,7 +16,7 @@ def test_a_chain_whose_first_pass_loses_a_race_sees_the_winners_write(glowplug, 
     def after_a_rival(action, ctx):
         if action.record.name.startswith("glowplug-warm-nodes") and not rivals:
             rivals.append(action)
-            with glowplug.ports.open(ctx.deadline) as elsewhere:
+            with glowplug.connection.open(ctx.deadline) as elsewhere:
                 save(action, elsewhere)
         save(action, ctx)
 
@@ -27,14 +27,14 @@ def test_a_chain_whose_first_pass_loses_a_race_sees_the_winners_write(glowplug, 
         shop.fleet.release(node)
     eventually(lambda: [job["status"].get("succeeded") for job in shop.jobs()] == [1, 1])
     monkeypatch.setattr(Save, "run", after_a_rival)
-    glowplug.handle(Resume("warm", (Tick(),)))
+    glowplug.handle(Requeue("warm", (Tick(),)))
     assert rivals and not shop.jobs()
 
 
 @pytest.mark.parametrize("step", [("hold", ()), ("release",)])
 def test_hints_outlive_a_lost_reply_to_the_write_that_takes_them(idle, monkeypatch, step):
     def ask(chain, method, *arguments):
-        with idle.ports.open(Deadline(30)) as ctx:
+        with idle.connection.open(Deadline(30)) as ctx:
             return getattr(chain, method)(ctx, *arguments)
 
     def landing_unseen(*arguments):
@@ -58,6 +58,6 @@ def test_a_holder_that_can_neither_keep_its_lease_nor_give_it_up_hands_it_on(glo
         return update(*arguments)
 
     monkeypatch.setattr(Chain, "_update", failing_twice)
-    glowplug.handle(Resume("warm", (Tick(),)))
+    glowplug.handle(Requeue("warm", (Tick(),)))
     assert len(calls) > 3 and glowplug.status()["ready"] and not shop.jobs()
     assert not glowplug.admin.list("ConfigMap", glowplug.namespace, labels="glowplug.dev/record=chain")

@@ -11,7 +11,7 @@ from glowplug.cluster.kinds import Kind
 from glowplug.cluster.query import Query
 from glowplug.events.decoding import MAX_BYTES
 from glowplug.hosts.watching import Follower
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from tests.support import payloads
 from tests.support.api_front import front_of
 from tests.support.hosts import post, serve
@@ -107,7 +107,7 @@ def test_a_watch_waits_for_its_kind_and_catches_up_when_it_has_expired(sandbox, 
         return [path for path in front.requests if "watch=" not in path]
 
     with front_of(glowplug) as front, ExitStack() as afterwards:
-        follower = Follower(Ports.connect(glowplug.environ | front.environ), query, seen.extend)
+        follower = Follower(Connection.connect(glowplug.environ | front.environ), query, seen.extend)
         afterwards.callback(admin.delete, crd["kind"], crd["metadata"]["name"])
         afterwards.callback(follower.close)
         Thread(target=follower.run, daemon=True).start()

@@ -24,9 +24,9 @@ def test_a_chain_takes_in_what_others_leave_and_passes_on_when_its_holder_dies(g
     glowplug.install({"warm": []})
     first, second = Chain("warm"), Chain("warm")
 
-    def hold(chain, *hints):
-        with glowplug.ports.open(Deadline(30)) as ctx:
-            return chain.hold(ctx, hints)
+    def hold(chain, *triggers):
+        with glowplug.connection.open(Deadline(30)) as ctx:
+            return chain.hold(ctx, triggers)
 
     assert hold(first) == []
     assert hold(second, PUSH) is None
@@ -34,7 +34,7 @@ def test_a_chain_takes_in_what_others_leave_and_passes_on_when_its_holder_dies(g
     glowplug.advance(31)
     assert hold(second) == [Tick()]
     assert hold(first, PUSH) is None
-    with glowplug.ports.open(Deadline(30)) as ctx:
+    with glowplug.connection.open(Deadline(30)) as ctx:
         assert (first.release(ctx), second.release(ctx)) == ([], [PUSH])
     assert glowplug.admin.get("ConfigMap", "glowplug-chain-warm", glowplug.namespace) is None
 
@@ -44,7 +44,7 @@ def test_a_tick_with_nothing_to_do_clears_the_lease_of_a_holder_that_died(glowpl
         return glowplug.admin.get("ConfigMap", "glowplug-chain-warm", glowplug.namespace)
 
     glowplug.install({"warm": []}).scheduled_tick()
-    with glowplug.ports.open(Deadline(30)) as ctx:
+    with glowplug.connection.open(Deadline(30)) as ctx:
         Chain("warm").hold(ctx, ())
     glowplug.advance(-3600)
     glowplug.scheduled_tick()
@@ -57,12 +57,12 @@ def test_a_tick_with_nothing_to_do_clears_the_lease_of_a_holder_that_died(glowpl
 def test_with_the_cluster_down_an_event_is_queued_or_else_refused(glowplug):
     glowplug.install({"warm": []})
     nowhere = Transport(Endpoint(f"http://127.0.0.1:{hosts.free_port()}", None, str))
-    ports, queue = dataclasses.replace(glowplug.ports, transport=nowhere), []
-    Dispatcher(ports, queue.append).handle("push", [PUSH])
-    assert [resume.hints for resume in queue] == [(PUSH,)]
-    for function, hints in (("tick", queue), ("push", [PUSH])):
+    connection, queue = dataclasses.replace(glowplug.connection, transport=nowhere), []
+    Dispatcher(connection, queue.append).handle("push", [PUSH])
+    assert [resume.triggers for resume in queue] == [(PUSH,)]
+    for function, triggers in (("tick", queue), ("push", [PUSH])):
         with pytest.raises(Unavailable, match="cannot reach the API server"):
-            Dispatcher(ports, None).handle(function, hints)
+            Dispatcher(connection, None).handle(function, triggers)
 
 
 def test_a_record_of_a_newer_release_is_never_overwritten(glowplug, sandbox):

@@ -62,7 +62,7 @@ def test_it_renews_while_paused(glowplug, aws, tenants, host, serving):
     serving()
     name = tenants.namespace(host)
     glowplug.tick()
-    with glowplug.ports.open(Deadline(60)) as ctx:
+    with glowplug.connection.open(Deadline(60)) as ctx:
         records.write(ctx, records.read(ctx, records.PAUSE), records.Pause(glowplug.now()))
     glowplug.advance(7 * HOUR)
     glowplug.tick()
@@ -199,7 +199,7 @@ def test_a_pass_that_the_deadline_cuts_goes_on_in_the_next_invocation(
     glowplug.tick()
     glowplug.advance(7 * HOUR)
     queue, renewals = [], metric("secret_renewals_total")
-    dispatcher, transport = Dispatcher(glowplug.ports, queue.append), glowplug.ports.transport
+    dispatcher, transport = Dispatcher(glowplug.connection, queue.append), glowplug.connection.transport
     call = transport.call
 
     def stop_after_a_write(method, *args):

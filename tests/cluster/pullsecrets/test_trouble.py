@@ -2,7 +2,7 @@
 
 import pytest
 
-from glowplug.capabilities.pullsecrets.reconciler import CAPABILITY
+from glowplug.capabilities.pullsecrets.reconciler import RECONCILER
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import SECRET
 from glowplug.cluster.query import Query
@@ -52,15 +52,15 @@ def test_a_namespace_that_refuses_its_secret_stops_no_other(glowplug, tenants, h
 
 def test_a_secret_is_not_removed_on_the_word_of_a_watch_that_lags(glowplug, tenants, host, serving):
     serving()
-    name, ports = tenants.namespace(), glowplug.ports
+    name, connection = tenants.namespace(), glowplug.connection
     glowplug.tick()
-    with ports.open(Deadline(60)) as ctx:
-        slow = Run(ports, ctx, "pullSecrets", [Tick()], "")
+    with connection.open(Deadline(60)) as ctx:
+        slow = Run(connection, ctx, "pullSecrets", [Tick()], "")
         slow.once()
         tenants.label(name, host)
         glowplug.tick()
         made = tenants.secret(name, host)
-        ctx.live.saw(SECRET, made)  # It hears of the Secret, but not yet of the label.
+        ctx.informers.record_write(SECRET, made)  # It hears of the Secret, but not yet of the label.
         slow.once()
     assert tenants.secret(name, host) == made
 
@@ -98,7 +98,7 @@ def test_with_a_list_no_other_secret_can_be_read_and_status_names_a_host_without
     unlisted, ungranted = new_host(), new_host()
     name = tenants.namespace(host, unlisted)
     tenants.put_secret(name, "database", {"password": "theirs"})
-    with glowplug.ports.open(Deadline(60)) as ctx:
+    with glowplug.connection.open(Deadline(60)) as ctx:
         for query in (Query(SECRET), Query(SECRET, name), Query(SECRET, name, "database")):
             with pytest.raises(Forbidden):
                 ctx.cluster.items(query)
@@ -133,8 +133,8 @@ def test_doctor_tries_every_registry(glowplug, aws, tenants, host):
     tenants.store_keys(glowplug.namespace, host)
     tenants.store_keys(glowplug.namespace, refused, "REVOKED")
     aws.refusals["REVOKED"] = 400
-    with glowplug.ports.open(Deadline(60)) as ctx:
-        found = list(CAPABILITY.checks(ctx, CAPABILITY.settings.model_validate(settings)))
+    with glowplug.connection.open(Deadline(60)) as ctx:
+        found = list(RECONCILER.checks(ctx, RECONCILER.settings.model_validate(settings)))
     expected = {host: "TokenIssued", refused: "AwsRefused", keyless: "NoCredentials"}
     assert {outcome.subject.removeprefix("registry/"): outcome.reason for outcome in found} == expected
     assert all(outcome.fix for outcome in failures(found).values())

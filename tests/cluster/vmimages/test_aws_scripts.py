@@ -69,10 +69,10 @@ def test_a_second_try_takes_up_the_copy_that_the_first_began(account):
 
 
 def test_an_image_that_is_gone_counts_as_deleted_and_its_snapshot_still_goes(account):
-    image, snapshot = account.copy("half-deleted", tag=account.build)
+    image, take_snapshot = account.copy("half-deleted", tag=account.build)
     account.ec2.deregister_image(ImageId=image)
     assert account.run("delete", PODVM_AMI_ID=image).returncode == 0
-    assert snapshot not in account.holdings()
+    assert take_snapshot not in account.holdings()
 
 
 def test_an_image_without_the_tag_is_left_alone(account):

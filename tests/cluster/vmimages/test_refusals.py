@@ -1,6 +1,6 @@
 """What the real API server refuses, and what Glowplug makes of that."""
 
-from glowplug.capabilities.vmimages.reconciler import CAPABILITY
+from glowplug.capabilities.vmimages.reconciler import RECONCILER
 from glowplug.capabilities.vmimages.settings import VmImageSettings
 from glowplug.deadline import Deadline
 from tests.support.vmimages import CREATE, DELETE, create_job, delete_job
@@ -39,8 +39,8 @@ def test_a_job_that_the_api_server_rejects_costs_no_try(glowplug, peer):
     invalid["spec"]["template"]["spec"]["volumes"] = []
     peer.install(invalid)
     assert "volumeMounts" in failures(glowplug.sync())["Refused"]
-    with glowplug.ports.open(Deadline(30)) as ctx:
-        checks = list(CAPABILITY.checks(ctx, VmImageSettings.model_validate(peer.config()["vmImages"])))
+    with glowplug.connection.open(Deadline(30)) as ctx:
+        checks = list(RECONCILER.checks(ctx, VmImageSettings.model_validate(peer.config()["vmImages"])))
     assert [(check.subject, check.state) for check in checks] == [(CREATE, "failed"), (DELETE, "done")]
 
     peer.use_jobs({CREATE: never_starting(peer), DELETE: delete_job(peer.image)})

@@ -66,7 +66,7 @@ def test_max_parallel_holds_under_twenty_events_and_waves_need_no_tick(glowplug,
         glowplug.install({"warm": [rule([app.ref()], f"pool={pool}", maxParallel=cap)]}).tick()
         app.push()
         mark, queue = sandbox.audit.mark(), []
-        dispatcher = Dispatcher(glowplug.ports, queue.append)
+        dispatcher = Dispatcher(glowplug.connection, queue.append)
         with ThreadPoolExecutor(20) as threads:
             list(threads.map(lambda _: dispatcher.handle("push", [app.event()]), range(20)))
             while queue:

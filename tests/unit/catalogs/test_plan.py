@@ -6,11 +6,11 @@ from glowplug.capabilities.catalogs import job
 from glowplug.capabilities.catalogs.actions import Clear, Unpack
 from glowplug.capabilities.catalogs.content import Counts
 from glowplug.capabilities.catalogs.plan import plan
-from glowplug.capabilities.catalogs.reconciler import CAPABILITY
+from glowplug.capabilities.catalogs.reconciler import RECONCILER
 from glowplug.capabilities.catalogs.records import CATALOG, TRASH
 from glowplug.capabilities.catalogs.resource import KIND, Catalog
 from glowplug.capabilities.catalogs.settings import CatalogSettings
-from glowplug.capabilities.catalogs.snapshot import Running, Seen, World
+from glowplug.capabilities.catalogs.snapshot import Running, Seen, Snapshot
 from glowplug.capabilities.catalogs.state import Claim, Content, Retired, Source, State
 from glowplug.cluster.errors import ApiError
 from glowplug.cluster.kinds import POD, ObjectRef
@@ -40,7 +40,9 @@ def seen(state, **fields):
 
 
 def planned(*catalogs, **fields):
-    return plan(World(NOW, "ns", CatalogSettings(), Common(), TRASH.empty("ns", "trash"), catalogs, **fields))
+    return plan(
+        Snapshot(NOW, "ns", CatalogSettings(), Common(), TRASH.empty("ns", "trash"), catalogs, **fields)
+    )
 
 
 def actions(result):
@@ -205,16 +207,16 @@ ENTRY = "store: 'file:///s', images: [{name: a, ref: a, pullSecret: login}]"
 
 
 @pytest.mark.parametrize(
-    ("text", "rights"),
+    ("text", "permissions"),
     [
         ("", "catalogs catalogs/status secrets"),
         (f"{ENTRY}, objects: false", "secrets:login"),
         (f"{ENTRY}, objects: false, unpack: job", "jobs pods events pods/log pods/exec"),
     ],
 )
-def test_the_rights_follow_the_settings(text, rights):
-    found = CAPABILITY.rights(parse(f"catalogs: {{{text}}}").settings["catalogs"], "ns")
-    assert [":".join((right.resource, *right.names)) for right in found] == rights.split()
+def test_the_rights_follow_the_settings(text, permissions):
+    found = RECONCILER.permissions(parse(f"catalogs: {{{text}}}").settings["catalogs"], "ns")
+    assert [":".join((permission.resource, *permission.names)) for permission in found] == permissions.split()
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ from pydantic import ValidationError
 from glowplug.capabilities.che import kinds
 from glowplug.capabilities.che.images import resolve
 from glowplug.capabilities.che.kinds import FINALIZER, LABELS, PACKAGE
-from glowplug.capabilities.che.native import image_sets
+from glowplug.capabilities.che.native import demands_of
 from glowplug.capabilities.che.olm_install import PULLER_DEFAULTS
 from glowplug.capabilities.che.plan import plan
-from glowplug.capabilities.che.reconciler import CAPABILITY
+from glowplug.capabilities.che.reconciler import RECONCILER
 from glowplug.capabilities.che.records import INSTALLATIONS, ORIGINALS, Installation, Original
 from glowplug.capabilities.che.settings import CheSettings
-from glowplug.capabilities.che.snapshot import CheCluster, Operator, PullSecret, Served, Site, World
+from glowplug.capabilities.che.snapshot import CheCluster, Operator, PullSecret, Served, Site, Snapshot
 from glowplug.cluster.errors import ApiError, ClusterUnavailable, Forbidden
 from glowplug.cluster.kinds import ObjectRef
 from glowplug.cluster.units import show_time
@@ -52,7 +52,7 @@ def stored(record_type, value):
 def olm(che=NEW, wanted=True, operator=None, record=None, **found):
     served = [Served(che, resolve(che.spec.get("images", ""), {}), operator)] if wanted else []
     site = Site("che", stored(INSTALLATIONS, record), [che], served, **{"package": OFFER, **found})
-    return World(CheSettings(), NOW, served=served, sites=[site])
+    return Snapshot(CheSettings(), NOW, served=served, sites=[site])
 
 
 def complete(**changes):
@@ -65,19 +65,19 @@ def native(original=None, copy=None, recorded=True, error=None, **spec):
     che = replace(NEW, spec={"imagePullSecrets": " login; ", **spec})
     record = stored(ORIGINALS, recorded and Original("che/login"))
     secret = PullSecret("che/login", record, original, copy, error)
-    return World(NATIVE, NOW, served=[Served(che, resolve(IMAGES, {}))], secrets=[secret])
+    return Snapshot(NATIVE, NOW, served=[Served(che, resolve(IMAGES, {}))], secrets=[secret])
 
 
 def login(text="e30=", **more):
     return made("login", type="kubernetes.io/dockerconfigjson", data={".dockerconfigjson": text}, **more)
 
 
-def actions(world):
-    return [" ".join(str(action).split()[:2]) for step in plan(world).steps for action in step.actions]
+def actions(snapshot):
+    return [" ".join(str(action).split()[:2]) for step in plan(snapshot).steps for action in step.actions]
 
 
-def outcomes(world):
-    return [(outcome.state, outcome.reason, outcome.after) for outcome in plan(world).outcomes]
+def outcomes(snapshot):
+    return [(outcome.state, outcome.reason, outcome.after) for outcome in plan(snapshot).outcomes]
 
 
 def test_the_record_comes_before_all_that_it_stands_for():
@@ -133,8 +133,8 @@ def test_a_pause_holds_installs_but_not_removals():
     ],
 )
 def test_nothing_is_written_when_something_is_in_the_way(found, reason):
-    world = olm(**found)
-    assert (actions(world), [outcome[1] for outcome in outcomes(world)]) == ([], [reason])
+    snapshot = olm(**found)
+    assert (actions(snapshot), [outcome[1] for outcome in outcomes(snapshot)]) == ([], [reason])
 
 
 def test_the_wait_for_olm_ends_with_its_own_words():
@@ -184,14 +184,14 @@ def test_a_subscription_goes_only_while_it_names_no_version_that_was_not_seen():
 
 
 def test_a_refused_removal_is_not_waited_for():
-    world = complete(wanted=False)
-    refused = [(plan(world).steps[0].actions[0], ApiError("a policy says no"))]
-    assert outcomes(world) == [("waiting", "Removing", 0)]
-    assert outcomes(replace(world, refused=refused)) == [("failed", "Refused", None)]
+    snapshot = complete(wanted=False)
+    refused = [(plan(snapshot).steps[0].actions[0], ApiError("a policy says no"))]
+    assert outcomes(snapshot) == [("waiting", "Removing", 0)]
+    assert outcomes(replace(snapshot, refused=refused)) == [("failed", "Refused", None)]
 
 
 @pytest.mark.parametrize(
-    ("world", "expected", "reasons"),
+    ("snapshot", "expected", "reasons"),
     [
         (native(login(), recorded=False), ["save ConfigMap"], ["Copying"]),
         (native(login()), ["apply Secret"], []),
@@ -202,8 +202,8 @@ def test_a_refused_removal_is_not_waited_for():
         (replace(native(imagePullSecrets="other"), secrets=()), [], ["SecretNotAllowed"]),
     ],
 )
-def test_only_an_allowed_registry_login_is_copied(world, expected, reasons):
-    assert (actions(world), [outcome[1] for outcome in outcomes(world)]) == (expected, reasons)
+def test_only_an_allowed_registry_login_is_copied(snapshot, expected, reasons):
+    assert (actions(snapshot), [outcome[1] for outcome in outcomes(snapshot)]) == (expected, reasons)
 
 
 @pytest.mark.parametrize(
@@ -212,8 +212,8 @@ def test_only_an_allowed_registry_login_is_copied(world, expected, reasons):
 )
 def test_without_a_list_no_secret_is_copied(names, reason):
     settings = CheSettings.model_validate({"mode": "native"})
-    world = replace(native(imagePullSecrets=names), settings=settings, secrets=())
-    assert [outcome[1] for outcome in outcomes(world)] == [reason]
+    snapshot = replace(native(imagePullSecrets=names), settings=settings, secrets=())
+    assert [outcome[1] for outcome in outcomes(snapshot)] == [reason]
 
 
 @pytest.mark.parametrize(
@@ -221,26 +221,28 @@ def test_without_a_list_no_secret_is_copied(names, reason):
     [({}, []), ({"pullSecrets": None}, []), ({"pullSecrets": ["che/login"]}, [("che", ("login",))])],
 )
 def test_the_grant_on_other_peoples_secrets_is_what_the_list_names(given, expected):
-    rights = CAPABILITY.rights(CheSettings.model_validate({"mode": "native", **given}), "glowplug")
-    theirs = [r for r in rights if r.resource == "secrets" and r.namespace != "glowplug"]
+    permissions = RECONCILER.permissions(CheSettings.model_validate({"mode": "native", **given}), "glowplug")
+    theirs = [r for r in permissions if r.resource == "secrets" and r.namespace != "glowplug"]
     assert [(r.namespace, r.names) for r in theirs] == expected
     assert all(r.verbs == ("get",) for r in theirs)
 
 
 def test_a_login_is_not_shown():
-    world = native(login("c2VjcmV0"))
-    (step,) = plan(world).steps
-    assert "c2VjcmV0" not in f"{world} {step} {step.actions[0].preview()} {CAPABILITY.status(world)}"
+    snapshot = native(login("c2VjcmV0"))
+    (step,) = plan(snapshot).steps
+    assert "c2VjcmV0" not in f"{snapshot} {step} {step.actions[0].preview()} {RECONCILER.status(snapshot)}"
 
 
 def test_a_selector_that_cannot_be_read_selects_no_node():
-    world = native(login(), nodeSelector="pool=che")
-    assert image_sets(world.served[0], world.secrets) == []
-    assert outcomes(world) == [("failed", "InvalidPlacement", None)]
+    snapshot = native(login(), nodeSelector="pool=che")
+    assert demands_of(snapshot.served[0], snapshot.secrets) == []
+    assert outcomes(snapshot) == [("failed", "InvalidPlacement", None)]
 
 
 def test_native_mode_may_write_nothing_but_its_copies():
-    writes = [r for r in CAPABILITY.rights(NATIVE, "glowplug") if set(r.verbs) - {"get", "list", "watch"}]
+    writes = [
+        r for r in RECONCILER.permissions(NATIVE, "glowplug") if set(r.verbs) - {"get", "list", "watch"}
+    ]
     assert [(r.resource, r.namespace, len(r.names)) for r in writes] == [("secrets", "glowplug", 1)]
 
 

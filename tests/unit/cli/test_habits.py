@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from glowplug import __version__, logs
 from glowplug.cli import COMMANDS, main, terminal
 from glowplug.errors import GlowplugError
-from glowplug.manager.connection import Ports
+from glowplug.manager.connection import Connection
 from tests.support.hosts import free_port
 
 ONLINE = ["status", "status --watch", "sync", "warm nginx", "pause", "resume", "doctor", "uninstall"]
@@ -48,7 +48,7 @@ def test_kubectls_flags_stand_anywhere_and_beat_the_environment(monkeypatch, lin
             " ".join(environ[k] for k in ("GLOWPLUG_NAMESPACE", "GLOWPLUG_CONTEXT", "KUBECONFIG"))
         )
 
-    monkeypatch.setattr(Ports, "connect", connect)
+    monkeypatch.setattr(Connection, "connect", connect)
     assert run(line, GLOWPLUG_NAMESPACE="ambient") == (1, "Error: ours c k\n")
 
 

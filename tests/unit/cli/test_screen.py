@@ -3,16 +3,16 @@ import pytest
 
 from glowplug.admin.status import Section, Status, worth_telling
 from glowplug.cli import screen
-from glowplug.manager.active_config import Orders
+from glowplug.manager.active_config import ActiveConfig
 from glowplug.manager.capabilities import CAPABILITIES
 from glowplug.manager.configuration import parse
 from glowplug.manager.records import CONTROL, Pause
 from glowplug.reconcile.outcome import done, failed, waiting
-from glowplug.reconcile.reconciler import Item
+from glowplug.reconcile.reconciler import StatusRow
 
 
 def status(sections, pause=None):
-    orders = Orders(parse("warm: []"), None, pause, CONTROL.empty("glowplug", "glowplug-control"))
+    orders = ActiveConfig(parse("warm: []"), None, pause, CONTROL.empty("glowplug", "glowplug-control"))
     return Status("glowplug", 1000, orders, {"tick": 958}, sections)
 
 
@@ -23,9 +23,10 @@ def shown(found, width=160, height=60):
 def large():
     """5,000 nodes, 300 images and 2,000 failures, each with a long message of its own."""
     images = [
-        Item(f"registry.example.com/shop/app-{n}:v1", 5000, 5000, "sha256:0123456789ab") for n in range(299)
+        StatusRow(f"registry.example.com/shop/app-{n}:v1", 5000, 5000, "sha256:0123456789ab")
+        for n in range(299)
     ]
-    images.append(Item("registry.example.com/shop/web:v2", 3000, 5000))
+    images.append(StatusRow("registry.example.com/shop/web:v2", 3000, 5000))
     troubles = [
         failed(
             f"node/n-{n}", "ErrImagePull", f"n-{n}: {'failed to pull: ' * 50}401 Unauthorized", fix="Log in."
@@ -34,7 +35,8 @@ def large():
     ]
     troubles += [done(f"node/m-{n}", f"Skipped{n % 9}", "skipped") for n in range(500)]
     others = {
-        name: Section([Item(f"{name}-{n}", 1, 1) for n in range(80)], []) for name in list(CAPABILITIES)[1:]
+        name: Section([StatusRow(f"{name}-{n}", 1, 1) for n in range(80)], [])
+        for name in list(CAPABILITIES)[1:]
     }
     return status({"warm": Section(images, troubles), **others})
 
@@ -45,7 +47,7 @@ def test_a_small_cluster_is_shown_whole():
         failed("node/b", "ErrImagePull", "not\nfound\x1b[2J", fix="Push it."),
         failed("node/c", "ErrImagePull", "not\nfound\x1b[2J", fix="Push it."),
     ]
-    items = [Item("api:1", 5, 5), Item("web:1", 3, 5, "12 MB")]
+    items = [StatusRow("api:1", 5, 5), StatusRow("web:1", 3, 5, "12 MB")]
     assert shown(status({"warm": Section(items, troubles), "che": Section([], [])}, Pause(400, "drill"))) == [
         "Not ready   last ran: push never, tick 42s ago, audit never",
         "Paused 10m ago (drill); `glowplug resume` ends it.",

@@ -2,7 +2,7 @@ import pytest
 
 from glowplug.admin.install import manifests
 from glowplug.admin.namespace import was_made_with
-from glowplug.admin.serve_deployment import Resident
+from glowplug.admin.serve_deployment import ServeDeployment
 from glowplug.admin.uninstall import KINDS
 from glowplug.manager.capabilities import CAPABILITIES
 from glowplug.reconcile.ownership import INSTANCE
@@ -12,7 +12,7 @@ NAME, OURS = "f:kubernetes.io/metadata.name", f"f:{INSTANCE}"
 
 def test_it_looks_for_every_kind_that_init_prints():
     text = "".join(f"{key}:\n" for key in (*CAPABILITIES, "gate"))
-    printed = [*manifests(text, "ours"), *Resident().manifests(text, "ours")]
+    printed = [*manifests(text, "ours"), *ServeDeployment().manifests(text, "ours")]
     assert {body["kind"] for body in printed} <= {"Namespace", *(kind.name for kind in KINDS)}
     assert all(body["metadata"]["labels"][INSTANCE] == "ours" for body in printed)
 

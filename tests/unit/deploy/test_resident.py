@@ -2,13 +2,13 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from glowplug.admin.serve_deployment import Resident
+from glowplug.admin.serve_deployment import ServeDeployment
 from glowplug.cli.init import command
 from glowplug.errors import GlowplugError
 
 
 def pod(text="warm: []", **settings):
-    return Resident(**settings).manifests(text, "ops")[0]["spec"]["template"]["spec"]
+    return ServeDeployment(**settings).manifests(text, "ops")[0]["spec"]["template"]["spec"]
 
 
 def environment(spec):
@@ -40,7 +40,7 @@ def test_it_is_not_held_by_the_gate_that_it_opens():
 )
 def test_a_proxy_that_will_not_do_is_refused_without_its_password(proxy, cause):
     with pytest.raises(GlowplugError, match=cause) as refusal:
-        Resident(https_proxy=proxy)
+        ServeDeployment(https_proxy=proxy)
     assert "hush" not in str(refusal.value)
 
 

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from glowplug.cli.explain import command as explain
-from glowplug.events import requeue as handover
+from glowplug.events import requeue
 from glowplug.events.decoding import MAX_BYTES, MAX_DEPTH, TooLarge
 from glowplug.events.reading import MAX_LAYERS, MAX_RECORDS, read
-from glowplug.events.triggers import Change, Push, Resume, Tick
+from glowplug.events.triggers import Change, Push, Requeue, Tick
 from tests.support import payloads as p
 from tests.support.payloads import DIGEST
 from tests.support.samples import sample
@@ -127,27 +127,27 @@ ENVELOPES = [
 ]  # fmt: skip
 
 
-def hints(event, attributes=None):
+def triggers(event, attributes=None):
     reading = read(event if isinstance(event, bytes) else json.dumps(event).encode(), attributes)
     assert not reading.faults
-    return [str(hint) for hint in reading.hints]
+    return [str(trigger) for trigger in reading.triggers]
 
 
 @pytest.mark.parametrize(("event", "expected"), CASES.values(), ids=CASES)
 def test_each_sender_is_read_bare_and_in_every_envelope(event, expected):
-    assert hints(event) == expected
+    assert triggers(event) == expected
     for wrap in ENVELOPES:
-        assert hints(wrap(event)) == expected, wrap
+        assert triggers(wrap(event)) == expected, wrap
 
 
 @given(st.lists(st.sampled_from(ENVELOPES), max_size=4))
 def test_envelopes_nest_in_any_order(envelopes):
-    assert hints(reduce(lambda event, wrap: wrap(event), envelopes, p.ecr())) == [ECR]
+    assert triggers(reduce(lambda event, wrap: wrap(event), envelopes, p.ecr())) == [ECR]
 
 
 def test_a_binary_cloud_event_takes_its_type_from_the_headers():
-    assert hints(ZOT, {"ce-type": "zotregistry.image.deleted"}) == []
-    assert hints(p.pubsub(p.ecr()), {"ce-type": "google.cloud.pubsub.topic.v1.messagePublished"}) == [ECR]
+    assert triggers(ZOT, {"ce-type": "zotregistry.image.deleted"}) == []
+    assert triggers(p.pubsub(p.ecr()), {"ce-type": "google.cloud.pubsub.topic.v1.messagePublished"}) == [ECR]
 
 
 @pytest.mark.parametrize(
@@ -160,17 +160,17 @@ def test_a_binary_cloud_event_takes_its_type_from_the_headers():
     ],
 )
 def test_a_body_is_read_however_it_was_encoded(save):
-    assert hints(save(json.dumps(p.distribution(), indent=1))) == [WEB]
+    assert triggers(save(json.dumps(p.distribution(), indent=1))) == [WEB]
 
 
 def test_an_audit_log_file_is_read_line_by_line():
-    assert hints(f"{json.dumps(p.audit_event())}\r\n\r\n".encode() * 2) == [NODE, NODE]
+    assert triggers(f"{json.dumps(p.audit_event())}\r\n\r\n".encode() * 2) == [NODE, NODE]
 
 
 def test_own_writes_are_marked():
     for event in (p.audit_event(userAgent="glowplug/1.0"), p.gke_entry(agent="glowplug/1.0")):
-        assert read(event).hints == [Change("create", "", "nodes", "", "web-1", own=True)]
-    assert not read(p.audit_event(userAgent="glowplug-cli/1.0")).hints[0].own
+        assert read(event).triggers == [Change("create", "", "nodes", "", "web-1", own=True)]
+    assert not read(p.audit_event(userAgent="glowplug-cli/1.0")).triggers[0].own
 
 
 @pytest.mark.parametrize(
@@ -187,7 +187,7 @@ def test_own_writes_are_marked():
 )
 def test_a_bad_record_spares_its_batch(batch):
     reading = read(batch)
-    assert (len(reading.faults), len(reading.hints)) == (1, 1)
+    assert (len(reading.faults), len(reading.triggers)) == (1, 1)
 
 
 @pytest.mark.parametrize(
@@ -208,20 +208,20 @@ def test_a_body_past_a_limit_is_refused(body, cause):
 
 def test_a_hand_over_survives_the_queue():
     some = (Push("h.test", "a", "1", DIGEST, 5.0, 6.0), Tick(), Change("patch", "", "nodes", "", "a"))
-    resume = Resume("warm", some, 12.5, "holder")
-    message = handover.encode(resume).decode()
-    assert read(p.sqs(message)).hints == read(p.eventarc(message)).hints == [resume]
+    resume = Requeue("warm", some, 12.5, "holder")
+    message = requeue.encode(resume).decode()
+    assert read(p.sqs(message)).triggers == read(p.eventarc(message)).triggers == [resume]
 
 
 def test_a_hand_over_too_large_for_a_message_becomes_a_tick():
     many = tuple(Change("patch", "", "nodes", "", f"node-{n}") for n in range(3000))
-    assert read(handover.encode(Resume("warm", many))).hints == [Resume("warm", (Tick(),))]
+    assert read(requeue.encode(Requeue("warm", many))).triggers == [Requeue("warm", (Tick(),))]
 
 
 @given(st.binary(max_size=64), st.sampled_from([b"", b"\x1f\x8b", b"payload=", b"{", b"\xff\xfe"]))
 def test_no_bytes_crash_a_parser(tail, head):
     reading = read(head + tail)
-    assert reading.faults and not reading.hints
+    assert reading.faults and not reading.triggers
 
 
 def places(value, path=()):
@@ -234,7 +234,7 @@ def places(value, path=()):
 
 
 SEEDS = [event for event, _ in CASES.values()] + [wrap(p.ecr()) for wrap in ENVELOPES]
-SEEDS.append(json.loads(handover.encode(Resume("warm", (Push("h.test", "a", "1"),)))))
+SEEDS.append(json.loads(requeue.encode(Requeue("warm", (Push("h.test", "a", "1"),)))))
 PLACES = [(seed, path) for seed in SEEDS for path in places(seed)]
 ODD = [None, True, -1, 1e400, 10**400, "", "HUSH\n\ud800 ://[", [], [[]], {}, {"a": None}]
 
@@ -262,7 +262,7 @@ def test_no_field_of_any_type_crashes_a_parser_or_is_quoted():
 )
 def test_whatever_is_read_from_a_damaged_event_is_one_printable_line(place, value):
     reading = read(json.dumps(replaced(*PLACES[place], value)))
-    assert all(str(hint).isprintable() for hint in reading.hints if not isinstance(hint, Resume))
+    assert all(str(trigger).isprintable() for trigger in reading.triggers if not isinstance(trigger, Requeue))
 
 
 def test_explain_gives_the_answer_for_every_sample():

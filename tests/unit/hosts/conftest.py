@@ -11,10 +11,12 @@ from glowplug.reconcile.outcome import done
 def dispatcher(monkeypatch):
     """Takes dispatch's place in every instance: it keeps `calls`, and raises `error` if one is set."""
 
-    def handle(function, hints, event_id, seconds):
+    def handle(function, triggers, event_id, seconds):
         if fake.error:
             raise fake.error
-        fake.calls.append(SimpleNamespace(function=function, hints=list(map(str, hints)), seconds=seconds))
+        fake.calls.append(
+            SimpleNamespace(function=function, triggers=list(map(str, triggers)), seconds=seconds)
+        )
         return [done("node/a", "Warm")]
 
     fake = SimpleNamespace(calls=[], error=None, handle=handle)

@@ -6,9 +6,9 @@ import functions_framework
 import pytest
 
 from glowplug.errors import Unavailable
-from glowplug.events import requeue as handover
+from glowplug.events import requeue
 from glowplug.events.decoding import MAX_BYTES
-from glowplug.events.triggers import Resume, Tick
+from glowplug.events.triggers import Requeue, Tick
 from glowplug.hosts import aws_lambda, webhook, wsgi
 from glowplug.hosts.instance import Instance
 from tests.support import payloads as p
@@ -37,7 +37,7 @@ def test_an_event_is_acted_on(dispatcher):
         200,
         {"hints": 1, "outcomes": {"done": 1}, "dropped": []},
     )
-    assert dispatcher.calls[0].hints == [f"push registry.test/shop/web:v1@{p.DIGEST}"]
+    assert dispatcher.calls[0].triggers == [f"push registry.test/shop/web:v1@{p.DIGEST}"]
 
 
 @pytest.mark.parametrize("function", ["push", "tick", "audit"])
@@ -120,7 +120,7 @@ def test_both_event_grid_handshakes(dispatcher):
 def test_tick_takes_any_body_for_a_tick(dispatcher, body):
     assert call(body, "tick").status == 200
     assert invoke(None if body == "null" else body, "tick")["hints"] == 1
-    assert [made.hints for made in dispatcher.calls] == [["tick"], ["tick"]]
+    assert [made.triggers for made in dispatcher.calls] == [["tick"], ["tick"]]
 
 
 def test_only_tick_takes_a_get(dispatcher):
@@ -139,10 +139,12 @@ def test_lambda_checks_the_callers_of_a_url_and_a_gateway(dispatcher):
 
 
 def test_an_sqs_batch_is_one_call_within_lambdas_time(dispatcher):
-    resumes = [handover.encode(Resume(name, (Tick(),))).decode() for name in ("warm", "che")]
+    resumes = [requeue.encode(Requeue(name, (Tick(),))).decode() for name in ("warm", "che")]
     context = SimpleNamespace(get_remaining_time_in_millis=lambda: 42_000)
     assert invoke(p.sqs(*resumes), "tick", context) == {"batchItemFailures": []}
-    assert [(made.hints, made.seconds) for made in dispatcher.calls] == [(["resume warm", "resume che"], 42)]
+    assert [(made.triggers, made.seconds) for made in dispatcher.calls] == [
+        (["resume warm", "resume che"], 42)
+    ]
 
 
 def test_only_the_messages_that_may_succeed_come_again(dispatcher):
@@ -169,6 +171,8 @@ def test_each_entry_point_under_functions_framework(dispatcher, monkeypatch, fun
     assert client.post("/", json=event["data"], headers=binary | BEARER).status_code == 200
     assert client.post("/?token=hush-token", json=event).status_code == 200
     assert client.post("/", json=p.eventarc("{"), headers=BEARER).status_code == 200
-    assert [(made.function, made.hints[0][:4]) for made in dispatcher.calls[:2]] == [(function, "push")] * 2
+    assert [(made.function, made.triggers[0][:4]) for made in dispatcher.calls[:2]] == [
+        (function, "push")
+    ] * 2
     dispatcher.error = Unavailable("the cluster is down")
     assert client.post("/", json=event, headers=BEARER).status_code == 503

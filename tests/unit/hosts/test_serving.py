@@ -7,7 +7,7 @@ from glowplug.clouds.queues import Message
 from glowplug.cluster.kinds import NODE, SECRET
 from glowplug.cluster.query import Query
 from glowplug.errors import Unavailable
-from glowplug.events.triggers import Push, Resume, Tick
+from glowplug.events.triggers import Push, Requeue, Tick
 from glowplug.hosts import subscriber as pulling
 from glowplug.hosts.changes import Changes
 from glowplug.hosts.instance import Instance
@@ -20,21 +20,21 @@ def test_waiting_work_is_merged_and_a_long_chain_holds_up_nothing():
     backlog, taken, release = Backlog(), [], Event()
     one, two = Push("h.test", "a", "1"), Push("h.test", "a", "2")
     for _ in range(500):
-        for work in (Resume("warm", (one,), 9), Resume("warm", (two,), 3), Tick()):
+        for work in (Requeue("warm", (one,), 9), Requeue("warm", (two,), 3), Tick()):
             backlog.put(work)
     backlog.start(lambda work: taken.append(work) or release.wait())
     eventually(lambda: len(taken) == 2)
-    backlog.put(Resume("che", (Tick(),)))
-    backlog.put(Resume("warm", (one,)))
+    backlog.put(Requeue("che", (Tick(),)))
+    backlog.put(Requeue("warm", (one,)))
     eventually(lambda: len(taken) == 4)
     backlog.close()
     release.set()
     backlog.join()
     assert set(taken) == {
-        Resume("warm", (one, two), 3),
+        Requeue("warm", (one, two), 3),
         Tick(),
-        Resume("che", (Tick(),)),
-        Resume("warm", (one,)),
+        Requeue("che", (Tick(),)),
+        Requeue("warm", (one,)),
     }
 
 

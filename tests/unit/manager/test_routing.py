@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glowplug.events.triggers import Change, Push, Resume, Tick
-from glowplug.manager.active_config import Orders
+from glowplug.events.triggers import Change, Push, Requeue, Tick
+from glowplug.manager.active_config import ActiveConfig
 from glowplug.manager.configuration import parse
 from glowplug.manager.interests import may_matter
 from glowplug.manager.records import CONTROL, Control
@@ -13,10 +13,10 @@ TEXT = "warm: []\npullSecrets: {}\n"
 NODE = Change("create", "", "nodes", "", "web-1")
 
 
-def routed(hints, resumes=(), stored=TEXT, active=("pullSecrets", "warm")):
+def routed(triggers, resumes=(), stored=TEXT, active=("pullSecrets", "warm")):
     control = Record(CONTROL, CONTROL.empty("glowplug", "control").target, "1", Control(stored, active))
-    work = route(Orders(parse(TEXT), None, None, control), "glowplug", hints, resumes)
-    return {each.capability: each.hints for each in work}
+    work = route(ActiveConfig(parse(TEXT), None, None, control), "glowplug", triggers, resumes)
+    return {each.capability: each.triggers for each in work}
 
 
 def test_each_capability_gets_only_its_own_hints_in_one_piece():
@@ -30,7 +30,7 @@ def test_a_new_configuration_is_a_tick_for_all_and_for_what_has_left_it():
 
 
 def test_a_hand_over_goes_to_its_capability_if_that_is_still_on():
-    assert routed([], [Resume("warm", (NODE,)), Resume("che", (Tick(),))]) == {"warm": (NODE,)}
+    assert routed([], [Requeue("warm", (NODE,)), Requeue("che", (Tick(),))]) == {"warm": (NODE,)}
 
 
 def test_own_writes_and_other_peoples_config_maps_do_not_matter():
@@ -57,5 +57,5 @@ HINTS = st.lists(
 def test_merging_again_adds_nothing_and_keeps_each_tags_latest_push(first, second):
     merged = merge([*first, *second])
     assert merge([*merged, *second]) == merged
-    for push in (hint for hint in (*first, *second) if isinstance(hint, Push)):
+    for push in (trigger for trigger in (*first, *second) if isinstance(trigger, Push)):
         assert any(isinstance(kept, Push) and kept.tag == push.tag and kept.at >= push.at for kept in merged)

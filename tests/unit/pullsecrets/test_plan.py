@@ -14,7 +14,7 @@ from glowplug.capabilities.pullsecrets.demand import Namespace, demand
 from glowplug.capabilities.pullsecrets.plan import plan
 from glowplug.capabilities.pullsecrets.secret import Held
 from glowplug.capabilities.pullsecrets.settings import PullSecretSettings, RegistryRule
-from glowplug.capabilities.pullsecrets.snapshot import Host, World
+from glowplug.capabilities.pullsecrets.snapshot import Host, Snapshot
 from glowplug.capabilities.pullsecrets.tokens import Source
 from glowplug.clouds.aws import Credentials
 from glowplug.clouds.ecr import EcrToken
@@ -40,13 +40,13 @@ def held(namespace, found):
     return Held.parse(found | {"metadata": metadata | place})
 
 
-def world(labels, secrets=None, source=SOURCE, settings=None, **more):
+def snapshot(labels, secrets=None, source=SOURCE, settings=None, **more):
     parsed = PullSecretSettings.model_validate(settings or {})
     wanted = demand(parsed, [Namespace(*item) for item in labels.items()], HOME)
     if not isinstance(secrets, Exception):
         secrets = {name: held(name, found) for name, found in (secrets or {}).items() if found}
     host = Host(HOST, records.HOST.empty(HOME, "host"), secrets, source)
-    return World(NOW, HOME, parsed, wanted, [host], records.ACCOUNTS.empty(HOME, "accounts"), **more)
+    return Snapshot(NOW, HOME, parsed, wanted, [host], records.ACCOUNTS.empty(HOME, "accounts"), **more)
 
 
 def changes(planned):
@@ -79,21 +79,21 @@ SECRETS = [
 
 @pytest.mark.parametrize(("found", "plain", "adopting", "reason"), SECRETS)
 def test_what_becomes_of_a_secret(found, plain, adopting, reason):
-    planned = plan(world({"a": ASKING}, {"a": found}))
+    planned = plan(snapshot({"a": ASKING}, {"a": found}))
     assert changes(planned).get("a") == plain
     assert [outcome.reason for outcome in planned.outcomes] == ([reason] if reason else [])
-    assert changes(plan(world({"a": ASKING}, {"a": found}, settings={"adopt": True}))).get("a") == adopting
+    assert changes(plan(snapshot({"a": ASKING}, {"a": found}, settings={"adopt": True}))).get("a") == adopting
 
 
 @given(st.lists(st.tuples(st.booleans(), st.sampled_from(SECRETS)), max_size=6), st.booleans())
 def test_only_ours_are_deleted_and_a_plan_once_applied_leaves_nothing_to_do(cases, adopt):
     labels = {f"n{n}": ASKING if asks else {} for n, (asks, _) in enumerate(cases)}
     secrets = {f"n{n}": case[0] for n, (_, case) in enumerate(cases)}
-    for name, why in changes(plan(world(labels, secrets, settings={"adopt": adopt}))).items():
+    for name, why in changes(plan(snapshot(labels, secrets, settings={"adopt": adopt}))).items():
         assert bool(labels[name]) == (why != "other")
         assert why != "other" or held(name, secrets[name]).owner == HOME
         secrets[name] = None if why == "other" else body()
-    assert changes(plan(world(labels, secrets, settings={"adopt": adopt}))) == {}
+    assert changes(plan(snapshot(labels, secrets, settings={"adopt": adopt}))) == {}
 
 
 @pytest.mark.parametrize("kept", [["labels", "annotations"], ["labels"], ["annotations"]], ids="+".join)
@@ -101,7 +101,7 @@ def test_only_ours_are_deleted_and_a_plan_once_applied_leaves_nothing_to_do(case
 def test_a_copy_from_another_namespace_is_not_ours_to_delete(kept, written_in, expected):
     found = body(written_in=written_in)
     found["metadata"] = {key: found["metadata"][key] for key in kept}
-    assert changes(plan(world({"a": {}}, {"a": found}))) == expected
+    assert changes(plan(snapshot({"a": {}}, {"a": found}))) == expected
 
 
 def test_the_stored_format():
@@ -147,7 +147,7 @@ def test_the_stored_format():
 def test_who_is_served(settings, served):
     labels = {HOME: {}, "asks": ASKING, "plain": {HOST: "yes"}, "team": {"team": "a"}}
     assert (
-        set(changes(plan(world(labels | {"team-asks": {"team": "a", **ASKING}}, settings=settings))))
+        set(changes(plan(snapshot(labels | {"team-asks": {"team": "a", **ASKING}}, settings=settings))))
         == served
     )
 
@@ -156,25 +156,27 @@ def test_what_could_not_be_read_is_not_taken_for_absent():
     error = ClusterUnavailable("no answer")
     account = Account.parse({"metadata": {"namespace": "a", "name": "default", "resourceVersion": "1"}})
     settings = {"serviceAccounts": ["default"]}
-    assert changes(plan(world({"a": ASKING}, error, settings=settings, accounts=[account]))) == {}
-    assert changes(plan(world({"a": ASKING}, {"a": body(age=7)}, source=error))) == {}
-    assert changes(plan(world({}, {"unseen": body()}))) == {}
+    assert changes(plan(snapshot({"a": ASKING}, error, settings=settings, accounts=[account]))) == {}
+    assert changes(plan(snapshot({"a": ASKING}, {"a": body(age=7)}, source=error))) == {}
+    assert changes(plan(snapshot({}, {"unseen": body()}))) == {}
 
 
 def test_a_waiting_webhook_leaves_aws_to_the_tick():
-    planned = plan(world({"a": ASKING}, brief=True))
+    planned = plan(snapshot({"a": ASKING}, brief=True))
     assert (planned.steps, [outcome.after for outcome in planned.outcomes]) == ([], [0])
 
 
 @pytest.mark.parametrize(("age", "reasons"), [(7, []), (8, ["ExpiresSoon"]), (12, ["Expired"])])
 def test_status_warns_of_a_secret_that_is_overdue(age, reasons):
-    planned = plan(world({"a": ASKING}, {"a": body(age)}, looking=True))
+    planned = plan(snapshot({"a": ASKING}, {"a": body(age)}, looking=True))
     assert [outcome.reason for outcome in planned.outcomes] == reasons
 
 
 def test_thousands_of_namespaces_make_a_few_short_lines():
     labels = {f"n{n:04}": ASKING if n % 3 else {} for n in range(3000)}
-    planned = plan(world(labels, {name: FOREIGN if n % 2 else body(age=7) for n, name in enumerate(labels)}))
+    planned = plan(
+        snapshot(labels, {name: FOREIGN if n % 2 else body(age=7) for n, name in enumerate(labels)})
+    )
     lines = [*(step.message for step in planned.steps), *map(str, planned.outcomes)]
     assert len(changes(planned)) == 1500
     assert len(lines) == 3

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from glowplug.capabilities.pullsecrets.reconciler import CAPABILITY
+from glowplug.capabilities.pullsecrets.reconciler import RECONCILER
 from glowplug.config.document import ConfigError
 from glowplug.manager.configuration import parse
 
@@ -15,9 +15,9 @@ def read(settings):
     return parse(yaml.safe_dump({"pullSecrets": settings})).settings["pullSecrets"]
 
 
-def rights(**settings):
-    found = CAPABILITY.rights(read(settings), "glowplug")
-    return [(right.resource, right.namespace, *right.names) for right in found]
+def permissions(**settings):
+    found = RECONCILER.permissions(read(settings), "glowplug")
+    return [(permission.resource, permission.namespace, *permission.names) for permission in found]
 
 
 @pytest.mark.parametrize(
@@ -54,10 +54,12 @@ def test_a_host_is_listed_once():
 
 def test_rights_are_as_narrow_as_the_settings_allow():
     namespaces, listed = ("namespaces", ""), ("secrets", "", HOST)
-    assert rights() == [namespaces, ("secrets", "")]
-    assert rights(registries=[]) == [namespaces]
-    assert rights(registries=[{"host": HOST, "identity": "aws"}]) == [namespaces, listed]
-    assert rights(registries=[{"host": HOST}], credentialsNamespace="ci-cd", serviceAccounts=["default"]) == [
+    assert permissions() == [namespaces, ("secrets", "")]
+    assert permissions(registries=[]) == [namespaces]
+    assert permissions(registries=[{"host": HOST, "identity": "aws"}]) == [namespaces, listed]
+    assert permissions(
+        registries=[{"host": HOST}], credentialsNamespace="ci-cd", serviceAccounts=["default"]
+    ) == [
         namespaces,
         listed,
         ("secrets", "ci-cd", f"eatr-aws-credentials-{HOST}"),

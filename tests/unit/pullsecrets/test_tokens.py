@@ -3,7 +3,7 @@
 import pytest
 
 from glowplug.capabilities.pullsecrets.demand import is_host
-from glowplug.capabilities.pullsecrets.reconciler import CAPABILITY
+from glowplug.capabilities.pullsecrets.reconciler import RECONCILER
 from glowplug.capabilities.pullsecrets.settings import RegistryRule
 from glowplug.capabilities.pullsecrets.tokens import NoKeys, Source, stored_keys
 from glowplug.clouds.aws import Credentials
@@ -60,8 +60,8 @@ def test_every_host_form(aws, host, region):
     ]
     for name in (host, f"eatr-aws-credentials-{host}"):
         change = Change("delete", "", "secrets", "shop", name)
-        assert any(interest.covers(change, "glowplug") for interest in CAPABILITY.interests)
-        assert CAPABILITY.concerns(CAPABILITY.settings(), change)
+        assert any(interest.covers(change, "glowplug") for interest in RECONCILER.interests)
+        assert RECONCILER.concerns(RECONCILER.settings(), change)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_every_host_form(aws, host, region):
 )
 def test_names_that_are_no_host(name):
     assert not is_host(name)
-    assert not CAPABILITY.concerns(CAPABILITY.settings(), Change("delete", "", "secrets", "shop", name))
+    assert not RECONCILER.concerns(RECONCILER.settings(), Change("delete", "", "secrets", "shop", name))
 
 
 def test_the_functions_own_role(aws):

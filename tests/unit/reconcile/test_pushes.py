@@ -1,6 +1,6 @@
 import pytest
 
-from glowplug.capabilities.catalogs.reconciler import CAPABILITY
+from glowplug.capabilities.catalogs.reconciler import RECONCILER
 from glowplug.events.triggers import Push
 from glowplug.reconcile.pushes import is_about
 from glowplug.registry.reference import ImageRef
@@ -28,5 +28,5 @@ def test_which_references_a_push_is_about(push, wanted, expected):
 
 def test_a_push_without_a_host_reaches_a_catalog():
     images = [{"name": "shop", "ref": "example.com/catalog:v1"}]
-    settings = CAPABILITY.settings.model_validate({"store": "s3://store", "objects": False, "images": images})
-    assert CAPABILITY.concerns(settings, Push("", "catalog", "v1"))
+    settings = RECONCILER.settings.model_validate({"store": "s3://store", "objects": False, "images": images})
+    assert RECONCILER.concerns(settings, Push("", "catalog", "v1"))

@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 from unittest.mock import Mock
 
-from glowplug.capabilities.vmimages.reconciler import CAPABILITY
+from glowplug.capabilities.vmimages.reconciler import RECONCILER
 from glowplug.capabilities.vmimages.records import STATE, State
 from glowplug.capabilities.vmimages.settings import VmImageSettings
 from glowplug.cluster.errors import Conflict, NotFound
@@ -117,8 +117,8 @@ class Model:
         self.cloud = set()
         self.started = []  # Every Job that has had a pod.
         self.configure(**settings)
-        live = Mock(parsed=lambda *_: [], saw=lambda *_: None, saw_deleted=lambda _: None)
-        self.ctx = Context(OWN, None, api, live, None, lambda: api.now)
+        informers = Mock(parsed=lambda *_: [], record_write=lambda *_: None, record_delete=lambda _: None)
+        self.ctx = Context(OWN, None, api, informers, None, lambda: api.now)
         jobs = {CREATE: manifest("creation", "create", "result"), DELETE: manifest("deletion", "delete")}
         api.put(NAMESPACE, {"metadata": {"name": PEER}})
         self.config = api.put(CONFIG_MAP, _named(PEER, "peer-pods-cm", data=AWS_CONFIG))
@@ -148,8 +148,8 @@ class Model:
     def plan(self):
         """Without settings, the capability has left the configuration."""
         if not self.settings:
-            return CAPABILITY.teardown(self.ctx)
-        return CAPABILITY.plan(CAPABILITY.observe(self.ctx, self.settings))
+            return RECONCILER.teardown(self.ctx)
+        return RECONCILER.plan(RECONCILER.observe(self.ctx, self.settings))
 
     def tick(self):
         """Passes until nothing is left to write. Returns how things stand, by reason."""

@@ -1,7 +1,7 @@
 import pytest
 
 from glowplug.capabilities.vmimages import openshift
-from glowplug.capabilities.vmimages.reconciler import CAPABILITY
+from glowplug.capabilities.vmimages.reconciler import RECONCILER
 from glowplug.capabilities.vmimages.sweep import KEPT_PODS
 from glowplug.cluster.errors import Forbidden, NotFound
 from glowplug.cluster.kinds import CONFIG_MAP, JOB, POD, SECRET
@@ -222,7 +222,7 @@ def test_no_secret_reaches_a_message_a_record_or_a_dry_run():
     model.fail(f"set -x\nlogin {secret} misplaced\n")
     outcome = model.tick()["BackoffLimitExceeded"]
     assert outcome.message.endswith("exited with 1: login *** ***")
-    everything = str([shown, model.state, CAPABILITY.observe(model.ctx, model.settings)])
+    everything = str([shown, model.state, RECONCILER.observe(model.ctx, model.settings)])
     assert secret not in everything and "misplaced" not in everything
 
 

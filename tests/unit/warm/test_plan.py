@@ -14,7 +14,7 @@ from glowplug.capabilities.warm.plan import plan
 from glowplug.capabilities.warm.pulls.job import Pull, order_of
 from glowplug.capabilities.warm.records import INDEX, Content, Fault, Index, Target
 from glowplug.capabilities.warm.settings import DEFAULT_TAINT, GateSettings
-from glowplug.capabilities.warm.snapshot import World
+from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.capabilities.warm.status import status
 from glowplug.cluster.kinds import JOB, POD, ObjectRef
 from glowplug.manager.configuration import parse
@@ -37,14 +37,14 @@ class Cluster:
         self.shards, self.pulls, self.made, self.now, self.user = {}, {}, [], 1000.0, user
         self.serial = itertools.count(1)
 
-    def world(self):
+    def snapshot(self):
         settings, stored = self.configuration.settings["warm"], INDEX.empty("g", "index")
         rules, stored = spell_out(settings, self.index), dataclasses.replace(stored, value=self.index)
-        world = World(
+        snapshot = Snapshot(
             self.now, "g", self.configuration.common, None, rules, stored, self.index, user=self.user
         )
         pulls = list(self.pulls.values())
-        return dataclasses.replace(world, nodes=self.nodes, shards=dict(self.shards), pulls=pulls)
+        return dataclasses.replace(snapshot, nodes=self.nodes, shards=dict(self.shards), pulls=pulls)
 
     def apply(self, steps):
         for action in (action for step in steps for action in step.actions):
@@ -80,7 +80,7 @@ class Cluster:
 
     def settle(self, **faults):
         for _ in range(500):
-            if not (result := plan(self.world())).steps:
+            if not (result := plan(self.snapshot())).steps:
                 return result
             self.apply(result.steps)
             for name in self.pulls:
@@ -88,7 +88,7 @@ class Cluster:
         raise AssertionError("it does not come to rest")
 
     def ready(self):
-        return {item.name: item.ready for item in status(self.world())}
+        return {item.name: item.ready for item in status(self.snapshot())}
 
     def _is_current(self, record):
         return record.version == (self.shards[record.name].version if record.name in self.shards else "")
@@ -103,13 +103,13 @@ def rule(name, *tags, **more):
     [(2, None, 2), (30, None, 10), (80, None, 20), (9, 2, 2), (3, "10%", 1), (8, "50%", 4)],
 )
 def test_the_first_wave(nodes, cap, jobs):
-    assert len(plan(Cluster([rule("a", "x", maxParallel=cap)], nodes).world()).steps) == jobs
+    assert len(plan(Cluster([rule("a", "x", maxParallel=cap)], nodes).snapshot()).steps) == jobs
 
 
 @pytest.mark.parametrize(("caps", "jobs_a_node"), [((None, None), 1), ((2, 2), 1), ((1, 9), 1), ((2, 3), 2)])
 def test_rules_share_a_job_unless_that_could_break_a_cap(caps, jobs_a_node):
     cluster = Cluster([rule("a", "x", maxParallel=caps[0]), rule("b", "y", maxParallel=caps[1])], 4)
-    first = plan(cluster.world()).steps[0]
+    first = plan(cluster.snapshot()).steps[0]
     assert len(order_of(first.actions[0].body["metadata"]["annotations"]).images) == 3 - jobs_a_node
 
 
@@ -121,7 +121,7 @@ def test_stale_racing_plans_keep_every_cap_and_end_warm_with_nothing_left(seed):
     cluster = Cluster([*rules, rule("b", "y", maxParallel=caps["a.io/a:y"], nodes="pool=a")], 10)
     pending = []
     for _ in range(60):
-        pending += plan(cluster.world()).steps
+        pending += plan(cluster.snapshot()).steps
         dice.shuffle(pending)
         cluster.apply(pending[:3])
         del pending[: dice.randint(2, 12)]
@@ -143,7 +143,7 @@ def test_jobs_are_made_no_faster_than_they_get_pods_and_gated_nodes_do_not_wait_
     ]
 
     def made():
-        cluster.apply(plan(dataclasses.replace(cluster.world(), gate=GateSettings())).steps)
+        cluster.apply(plan(dataclasses.replace(cluster.snapshot(), gate=GateSettings())).steps)
         return Counter(name[:4] for name in cluster.pulls)
 
     assert made() == made() == {"warm": 100, "gate": 100}
@@ -159,18 +159,20 @@ def test_more_jobs_may_wait_for_a_controller_that_has_shown_itself_fast(since, w
     cluster.nodes += [Node(f"new{n}", f"new{n}") for n in range(400)]
     cluster.now += since
     for _ in range(4):
-        cluster.apply(plan(cluster.world()).steps)
+        cluster.apply(plan(cluster.snapshot()).steps)
     assert len(cluster.pulls) == waiting
 
 
 def test_a_kubelet_is_not_blamed_for_the_time_that_its_job_had_no_pod():
     cluster = Cluster([rule("a", "x")], 1)
-    cluster.apply(plan(cluster.world()).steps)
+    cluster.apply(plan(cluster.snapshot()).steps)
     cluster.now += 50
     cluster.begin("warm-a-0")
     for seconds, reasons in ((50, set()), (20, {"NodeStuck"})):
         cluster.now += seconds
-        assert {each.reason for each in plan(cluster.world()).outcomes if each.state == "failed"} == reasons
+        assert {
+            each.reason for each in plan(cluster.snapshot()).outcomes if each.state == "failed"
+        } == reasons
 
 
 def test_a_short_refresh_does_not_put_off_a_long_one():
@@ -202,7 +204,7 @@ def test_a_failed_pull_is_tried_again_less_and_less_often():
 )
 def test_a_helper_that_fails_is_blamed_only_for_what_it_caused(kubelet_says, ready, told):
     cluster = Cluster([rule("a", "x")], 1)
-    cluster.apply(plan(cluster.world()).steps)
+    cluster.apply(plan(cluster.snapshot()).steps)
     cluster.end("warm-a-0")
     pull = cluster.pulls["warm-a-0"]
     helper = Container("helper", "busybox", reason="ErrImagePull")
@@ -216,7 +218,7 @@ def test_a_helper_that_fails_is_blamed_only_for_what_it_caused(kubelet_says, rea
 
 def test_the_kubelets_own_rate_limit_is_no_failure():
     cluster = Cluster([rule("a", "x", "y")], 1)
-    cluster.apply(plan(cluster.world()).steps)
+    cluster.apply(plan(cluster.snapshot()).steps)
     cluster.end("warm-a-0", bad={"a.io/a:y": "pull QPS exceeded"})
     assert cluster.settle().outcomes == [] and len(cluster.made) == 2
 
@@ -242,7 +244,7 @@ def test_a_policy_that_refuses_every_pod_soon_gets_one_job_a_backoff():
 def test_the_deadline_grows_with_the_size():
     def deadline(size):
         cluster = Cluster([rule("a", "x")], 1, size)
-        return plan(cluster.world()).steps[0].actions[0].body["spec"]["activeDeadlineSeconds"]
+        return plan(cluster.snapshot()).steps[0].actions[0].body["spec"]["activeDeadlineSeconds"]
 
     assert deadline(1000) == 300 and deadline(12 * 10**9) == 6300
 
@@ -250,7 +252,7 @@ def test_the_deadline_grows_with_the_size():
 @pytest.mark.parametrize("user", [65534, None])
 def test_the_pod_claims_no_gpu_or_sidecar_and_lets_openshift_choose_its_user(user):
     template = (
-        plan(Cluster([rule("a", "x")], 1, user=user).world()).steps[0].actions[0].body["spec"]["template"]
+        plan(Cluster([rule("a", "x")], 1, user=user).snapshot()).steps[0].actions[0].body["spec"]["template"]
     )
     assert template["spec"]["securityContext"].get("runAsUser") == user
     for container in template["spec"]["containers"]:
@@ -278,7 +280,7 @@ def test_absence_from_a_nodes_list_counts_only_where_the_image_would_show(listed
     cluster = Cluster([rule("a", "x")], 1, size=10**8)
     cluster.settle()
     cluster.nodes = [dataclasses.replace(cluster.nodes[0], listing=Listing.parse(listed))]
-    assert not plan(cluster.world()).steps  # The list may lag.
+    assert not plan(cluster.snapshot()).steps  # The list may lag.
     cluster.now += 60
     cluster.settle()
     assert len(cluster.made) == 1 + is_collected
@@ -296,7 +298,7 @@ def test_a_registry_that_misses_a_check_starts_no_pull_until_that_has_lasted():
     cluster.nodes = [dataclasses.replace(cluster.nodes[0], listing=listing)]
     cluster.now += 10 * 86400
     retarget(cluster, fault=Fault("RegistryUnreachable", ""), unchecked=cluster.now)
-    assert not plan(cluster.world()).steps
+    assert not plan(cluster.snapshot()).steps
     cluster.now += 86400
     cluster.settle()
     assert len(cluster.made) == 2
@@ -313,7 +315,7 @@ def test_a_pull_that_fills_the_disk_is_not_repeated_for_ever():
     for skip in ["", "DiskPressure"] * 10:
         cluster.nodes = [dataclasses.replace(cluster.nodes[0], skip=skip)]
         for _ in range(2):
-            cluster.apply(plan(cluster.world()).steps)
+            cluster.apply(plan(cluster.snapshot()).steps)
         cluster.now += 30
     assert len(cluster.made) == 3
 
@@ -321,7 +323,7 @@ def test_a_pull_that_fills_the_disk_is_not_repeated_for_ever():
 def test_a_percentage_is_of_the_nodes_that_can_pull():
     cluster = Cluster([rule("a", "x", maxParallel="25%")], 48)
     cluster.nodes[8:] = [dataclasses.replace(node, skip="Fargate") for node in cluster.nodes[8:]]
-    assert len(plan(cluster.world()).steps) == 2
+    assert len(plan(cluster.snapshot()).steps) == 2
 
 
 @pytest.mark.parametrize(
@@ -333,5 +335,5 @@ def test_the_gate_waits_for_a_new_nodes_labels(taint, starting, opens):
     cluster.index = dataclasses.replace(cluster.index, taints=(DEFAULT_TAINT,))
     taints = [{"key": key, "effect": "NoSchedule"} for key in (DEFAULT_TAINT, taint)]
     cluster.nodes = [Node("new", "uid", starting=starting, taints=taints, tainted=cluster.now)]
-    steps = plan(dataclasses.replace(cluster.world(), gate=GateSettings())).steps
+    steps = plan(dataclasses.replace(cluster.snapshot(), gate=GateSettings())).steps
     assert [step.reason for step in steps] == ["GateOpened"] * opens

@@ -87,7 +87,7 @@ class Attempt:
         body = ctx.cluster.get(CONFIG_MAP, ctx.namespace, self._name)
         if body is None:
             return CATALOG.empty(ctx.namespace, self._name)
-        ctx.live.saw(CONFIG_MAP, body)
+        ctx.informers.record_write(CONFIG_MAP, body)
         return CATALOG.decode(body)
 
     def _claimed(self, state: State) -> State:

@@ -8,7 +8,7 @@ from glowplug.capabilities.catalogs.actions import Unpack
 from glowplug.capabilities.catalogs.records import CATALOG, TRASH, TRASH_NAME, record_name
 from glowplug.capabilities.catalogs.resource import Catalog
 from glowplug.capabilities.catalogs.settings import CatalogSettings
-from glowplug.capabilities.catalogs.snapshot import Running, Seen, World, subject
+from glowplug.capabilities.catalogs.snapshot import Running, Seen, Snapshot, subject
 from glowplug.capabilities.catalogs.sources import LeftAlone, Wish
 from glowplug.capabilities.catalogs.state import State
 from glowplug.clouds.stores import open_store
@@ -17,7 +17,7 @@ from glowplug.errors import GlowplugError, Unavailable
 from glowplug.events.triggers import Push, Tick
 from glowplug.parallel import each
 from glowplug.reconcile import jobs, pods
-from glowplug.reconcile.context import Context
+from glowplug.reconcile.context import Context, Mode
 from glowplug.reconcile.jobs import Job, Pod
 from glowplug.reconcile.outcome import Outcome, from_error
 from glowplug.reconcile.pushes import is_about
@@ -30,7 +30,7 @@ _LOG_LENGTH = 2000
 _Records = Mapping[str, Record[State] | GlowplugError]
 
 
-def observe(ctx: Context, settings: CatalogSettings) -> World:
+def observe(ctx: Context, settings: CatalogSettings) -> Snapshot:
     # Records come before registries: a write from an older answer than the record's then meets a Conflict.
     stored = records.read_all(ctx)
     unread: list[Outcome] = []
@@ -56,7 +56,7 @@ def observe(ctx: Context, settings: CatalogSettings) -> World:
     unknown = [record.value.name for record in unasked if catalogs is None and record.value.source.owner]
     with_jobs = {job.job_name(name) for name in (*unknown, *(w.name for w in wishes if w.source.by_job))}
     readable = (record for record in stored.values() if isinstance(record, Record))
-    return World(
+    return Snapshot(
         namespace=ctx.namespace,
         settings=settings,
         common=ctx.common,
@@ -69,7 +69,7 @@ def observe(ctx: Context, settings: CatalogSettings) -> World:
         unread=sorted(unread, key=str),
         user=pods.user_id(ctx) if with_jobs else None,
         paused=ctx.paused,
-        brief=ctx.brief,
+        brief=ctx.mode is Mode.QUICK,
         now=ctx.clock(),
     )
 
@@ -111,16 +111,16 @@ def _job_refusal(ctx: Context, catalog: str) -> GlowplugError | None:
 
 def _is_refused(ctx: Context, record: str) -> bool:
     refused = ctx.memo.setdefault("refused", set())
-    for action, error in ctx.refused:
+    for action, error in ctx.failed_actions:
         if not isinstance(error, Unavailable) and isinstance(action, Save | Unpack):
             refused.add(action.record.name)
     return record in refused
 
 
 def _with_news(ctx: Context, seen: Seen, unread: list[Outcome]) -> Seen:
-    if not ctx.news:
+    if not ctx.pending:
         return seen
-    state, is_tick = seen.record.value, Tick() in ctx.news
+    state, is_tick = seen.record.value, Tick() in ctx.pending
     if is_tick and state.content:
         try:
             sizes = open_store(state.content.folder, ctx.deadline).sizes().values()
@@ -132,7 +132,7 @@ def _with_news(ctx: Context, seen: Seen, unread: list[Outcome]) -> Seen:
     if seen.resolved:
         return seen
     ref = ImageRef.parse(seen.source.ref)
-    pushes = [hint for hint in ctx.news if isinstance(hint, Push) and is_about(hint, ref)]
+    pushes = [trigger for trigger in ctx.pending if isinstance(trigger, Push) and is_about(trigger, ref)]
     if seen.source.by_job:
         return replace(seen, push=max(pushes, key=lambda push: push.received, default=None))
     if not (is_tick or pushes or seen.source != state.source or not (state.wanted or state.failure)):

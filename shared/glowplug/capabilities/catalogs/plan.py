@@ -5,7 +5,7 @@ from dataclasses import replace
 from glowplug.capabilities.catalogs import plan_job, removal
 from glowplug.capabilities.catalogs.actions import Unpack
 from glowplug.capabilities.catalogs.plan_job import Turn
-from glowplug.capabilities.catalogs.snapshot import Seen, World
+from glowplug.capabilities.catalogs.snapshot import Seen, Snapshot
 from glowplug.capabilities.catalogs.state import Claim, State
 from glowplug.errors import Unavailable
 from glowplug.reconcile.actions import Action, Delete
@@ -18,40 +18,40 @@ _NEXT_TICK = 60.0
 _STUCK_FIX = "Check the image's name, its pull Secret and helperImage, and the namespace's policies."
 
 
-def plan(world: World) -> Plan:
-    result = Plan(outcomes=list(world.unread))
-    may_unpack = not world.brief
+def plan(snapshot: Snapshot) -> Plan:
+    result = Plan(outcomes=list(snapshot.unread))
+    may_unpack = not snapshot.brief
     # One unpack at a time bounds the memory. One that keeps failing goes last.
-    for seen in sorted(world.catalogs, key=lambda s: (s.is_refused, bool(s.record.value.failure), s.name)):
-        own = _catalog(world, seen, may_unpack)
+    for seen in sorted(snapshot.catalogs, key=lambda s: (s.is_refused, bool(s.record.value.failure), s.name)):
+        own = _catalog(snapshot, seen, may_unpack)
         may_unpack &= not any(isinstance(step.actions[-1], Unpack) for step in own.steps)
         result += own
-    for subject, (catalog, error) in world.blocked.items():
+    for subject, (catalog, error) in snapshot.blocked.items():
         result.outcomes.append(from_error(subject, error, catalog.target if catalog else None))
         if catalog and not isinstance(error, Unavailable):
-            state = State().failing(error.reason, str(error), error.fix, world.now)
-            result += _step(subject, "StatusUpdated", catalog.report(state, world.now))
-    for stray in world.strays:
+            state = State().failing(error.reason, str(error), error.fix, snapshot.now)
+            result += _step(subject, "StatusUpdated", catalog.report(state, snapshot.now))
+    for stray in snapshot.strays:
         result += _step(str(stray.target), "JobRemoved", [] if stray.deleting else [Delete(stray.target)])
-    result += removal.plan(world)
+    result += removal.plan(snapshot)
     return result
 
 
-def _catalog(world: World, seen: Seen, may_unpack: bool) -> Plan:
-    state = _updated(seen, world.now)
+def _catalog(snapshot: Snapshot, seen: Seen, may_unpack: bool) -> Plan:
+    state = _updated(seen, snapshot.now)
     if seen.source.by_job and not seen.resolved:
-        turn = plan_job.turn(world, seen, state)
+        turn = plan_job.turn(snapshot, seen, state)
         is_ready = turn.pod is not None
     else:
         turn = Turn(state, [Delete(seen.running.job.target)] if seen.running and seen.source.by_job else [])
         is_ready = (
-            bool(state.wanted) and not (state.is_current or state.claim) and state.retry_in(world.now) == 0
+            bool(state.wanted) and not (state.is_current or state.claim) and state.retry_in(snapshot.now) == 0
         )
     state = shown = turn.state
-    first = world.unreport(seen.record)
-    result = Plan(outcomes=_outcomes(world, seen, turn, is_ready))
-    if is_ready and may_unpack and not world.paused:
-        unpack = Unpack(seen.record, state, world.settings.retain, turn.pod)
+    first = snapshot.unreport(seen.record)
+    result = Plan(outcomes=_outcomes(snapshot, seen, turn, is_ready))
+    if is_ready and may_unpack and not snapshot.paused:
+        unpack = Unpack(seen.record, state, snapshot.settings.retain, turn.pod)
         result.steps.append(
             Step(seen.subject, "CatalogUnpacked", [*first, unpack], f"from {state.wanted}", seen.about)
         )
@@ -61,9 +61,9 @@ def _catalog(world: World, seen: Seen, may_unpack: bool) -> Plan:
             seen.subject, "CatalogUpdated", [*first, *seen.record.save(state), *turn.actions], state.message
         )
         if state == seen.record.value and not state.claim:
-            result += removal.sweep(world, seen.subject, seen.record)
+            result += removal.sweep(snapshot, seen.subject, seen.record)
     if seen.catalog:
-        result += _step(seen.subject, "StatusUpdated", seen.catalog.report(shown, world.now), shown.phase)
+        result += _step(seen.subject, "StatusUpdated", seen.catalog.report(shown, snapshot.now), shown.phase)
     return result
 
 
@@ -84,14 +84,14 @@ def _updated(seen: Seen, now: float) -> State:
     )
 
 
-def _outcomes(world: World, seen: Seen, turn: Turn, is_ready: bool) -> list[Outcome]:
+def _outcomes(snapshot: Snapshot, seen: Seen, turn: Turn, is_ready: bool) -> list[Outcome]:
     state, about = turn.state, seen.about
     found = []
     if isinstance(seen.resolved, Unavailable) and state.wanted:
         found.append(replace(from_error(seen.subject, seen.resolved, about), after=_NEXT_TICK))
     if state.claim:
         found.append(waiting(seen.subject, "Unpacking", state.message, after=_POLL_SECONDS))
-    elif world.paused and (is_ready or state.phase == "Pending"):
+    elif snapshot.paused and (is_ready or state.phase == "Pending"):
         found.append(waiting(seen.subject, "Paused", state.message, after=None))
     elif is_ready:
         after = None if seen.is_refused else 0.0
@@ -103,7 +103,7 @@ def _outcomes(world: World, seen: Seen, turn: Turn, is_ready: bool) -> list[Outc
     elif turn.is_starting and not seen.is_refused:
         found.append(waiting(seen.subject, "JobStarting", f"pulling {state.source.ref}", after=_POLL_SECONDS))
     elif state.is_failing and state.failure:
-        after = state.retry_in(world.now) if state.failure.at or state.final else _NEXT_TICK
+        after = state.retry_in(snapshot.now) if state.failure.at or state.final else _NEXT_TICK
         reason, message = state.failure.reason, state.failure.message
         found.append(failed(seen.subject, reason, message, after=after, fix=state.fix, about=about))
     elif not state.is_current:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from glowplug.capabilities.catalogs import job
-from glowplug.capabilities.catalogs.snapshot import Running, Seen, World
+from glowplug.capabilities.catalogs.snapshot import Running, Seen, Snapshot
 from glowplug.capabilities.catalogs.state import State, digest_of
 from glowplug.cluster.kinds import JOB, Json, ObjectRef
 from glowplug.cluster.units import parse_time
@@ -24,22 +24,24 @@ class Turn:
     is_starting: bool = False
 
 
-def turn(world: World, seen: Seen, state: State) -> Turn:
-    state, running = _pushed(seen, state, world.now), seen.running
+def turn(snapshot: Snapshot, seen: Seen, state: State) -> Turn:
+    state, running = _pushed(seen, state, snapshot.now), seen.running
     if state.claim:
         return Turn(state)
     remove: list[Action] = [Delete(running.job.target)] if running and not running.job.deleting else []
     if error := seen.job_refusal:
-        return Turn(replace(state.failing(error.reason, str(error), error.fix, world.now), checked=world.now))
-    if not _is_due(world, state):
+        return Turn(
+            replace(state.failing(error.reason, str(error), error.fix, snapshot.now), checked=snapshot.now)
+        )
+    if not _is_due(snapshot, state):
         return Turn(replace(state, stuck=""), remove)
-    wanted = _manifest(world, seen, state)
+    wanted = _manifest(snapshot, seen, state)
     if running and running.job.deleting:
         return Turn(state, is_starting=True)
     if running and _serves(running, wanted):
-        read = _read(running, state, world.now)
+        read = _read(running, state, snapshot.now)
         return read if read.pod or read.is_starting else replace(read, actions=remove)
-    if world.paused:
+    if snapshot.paused:
         return Turn(replace(state, stuck=""), remove)
     return Turn(replace(state, stuck=""), [*remove, Create(JOB, wanted)], is_starting=True)
 
@@ -52,15 +54,15 @@ def _pushed(seen: Seen, state: State, now: float) -> State:
     return state if is_known else state.after_push(push.received, now)
 
 
-def _is_due(world: World, state: State) -> bool:
+def _is_due(snapshot: Snapshot, state: State) -> bool:
     is_pinned = bool(ImageRef.parse(state.source.ref).digest)
-    if not state.checked or (not is_pinned and world.now >= state.checked + world.settings.recheck):
+    if not state.checked or (not is_pinned and snapshot.now >= state.checked + snapshot.settings.recheck):
         return True
-    return bool(state.failure or not state.is_current) and state.retry_in(world.now) == 0
+    return bool(state.failure or not state.is_current) and state.retry_in(snapshot.now) == 0
 
 
-def _manifest(world: World, seen: Seen, state: State) -> Json:
-    return job.manifest(state, seen.about, world.namespace, world.common, world.user, world.now)
+def _manifest(snapshot: Snapshot, seen: Seen, state: State) -> Json:
+    return job.manifest(state, seen.about, snapshot.namespace, snapshot.common, snapshot.user, snapshot.now)
 
 
 def _serves(running: Running, wanted: Json) -> bool:

@@ -80,7 +80,7 @@ def record_name(catalog: str) -> str:
 def read_all(ctx: Context) -> dict[str, Record[State] | GlowplugError]:
     """By the ConfigMap's name. One that cannot be read spares the others."""
     labels = f"{ownership.selector(NAME)},{RECORD}={CATALOG.name}"
-    return dict(ctx.live.parsed(Query(CONFIG_MAP, ctx.namespace, labels=labels), _decode))
+    return dict(ctx.informers.parsed(Query(CONFIG_MAP, ctx.namespace, labels=labels), _decode))
 
 
 def _decode(body: Json) -> tuple[str, Record[State] | GlowplugError]:

@@ -52,7 +52,7 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class World:
+class Snapshot:
     now: float
     namespace: str
     settings: CatalogSettings

@@ -35,7 +35,7 @@ class Wish:
 
 def read_catalogs(ctx: Context) -> list[Catalog]:
     try:
-        found = ctx.live.parsed(Query(KIND), Catalog.parse)
+        found = ctx.informers.parsed(Query(KIND), Catalog.parse)
     except NotFound:  # The CRD is not installed.
         return []
     return sorted((catalog for catalog in found if not catalog.deleting), key=lambda each: each.target.name)

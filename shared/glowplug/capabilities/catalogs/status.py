@@ -1,14 +1,15 @@
 """One row for each catalog."""
 
 from glowplug.capabilities.catalogs.records import plain_keys
-from glowplug.capabilities.catalogs.snapshot import Seen, World
+from glowplug.capabilities.catalogs.snapshot import Seen, Snapshot
 from glowplug.capabilities.catalogs.state import State
-from glowplug.reconcile.reconciler import Item
+from glowplug.reconcile.reconciler import StatusRow
 
 
-def status(world: World) -> list[Item]:
+def status(snapshot: Snapshot) -> list[StatusRow]:
     return [
-        _item(seen.name, _state(seen, world.now)) for seen in sorted(world.catalogs, key=lambda s: s.name)
+        _item(seen.name, _state(seen, snapshot.now))
+        for seen in sorted(snapshot.catalogs, key=lambda s: s.name)
     ]
 
 
@@ -16,7 +17,7 @@ def _state(seen: Seen, now: float) -> State:
     return seen.record.value.following(seen.source, now)
 
 
-def _item(name: str, state: State) -> Item:
+def _item(name: str, state: State) -> StatusRow:
     content = state.content
     detail = f"{state.phase}, serving {content.counts} from {content.digest[:19]}" if content else state.phase
-    return Item(name, int(state.phase == "Unpacked"), 1, detail, plain_keys(state))
+    return StatusRow(name, int(state.phase == "Unpacked"), 1, detail, plain_keys(state))

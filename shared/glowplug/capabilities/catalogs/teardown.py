@@ -8,7 +8,7 @@ from glowplug.capabilities.catalogs.sources import owners
 from glowplug.capabilities.catalogs.state import State
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.actions import Delete
-from glowplug.reconcile.context import Context
+from glowplug.reconcile.context import Context, Mode
 from glowplug.reconcile.outcome import from_error, waiting
 from glowplug.reconcile.plan import Plan, Step
 from glowplug.reconcile.records import Record
@@ -42,7 +42,7 @@ def _catalog(ctx: Context, record: Record[State]) -> Plan:
 
 
 def _cleared(ctx: Context, about: str, record: Record[T]) -> Plan:
-    if ctx.brief:
+    if ctx.mode is Mode.QUICK:
         return Plan(outcomes=[waiting(about, "Removing", after=0)])
     if folders := tuple(retired.folder for retired in record.value.retired):
         return removal.clear(about, record, folders)

@@ -10,9 +10,9 @@ from glowplug.reconcile.outcome import Outcome, done
 
 
 def checks(ctx: Context, settings: CheSettings) -> list[Outcome]:
-    world = observe(ctx, settings)
-    found = [outcome for outcome in plan(world).outcomes if outcome.fix]
+    snapshot = observe(ctx, settings)
+    found = [outcome for outcome in plan(snapshot).outcomes if outcome.fix]
     troubled = {outcome.subject for outcome in found}
-    rows = {f"checluster/{item.name}": item for item in status(world)}
+    rows = {f"checluster/{item.name}": item for item in status(snapshot)}
     found += [done(subject, "Served", rows[subject].detail) for subject in rows if subject not in troubled]
     return found or [done(NAME, "NoCheCluster", "no CheCluster enables the image puller")]

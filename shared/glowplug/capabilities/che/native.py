@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from glowplug.capabilities.che.placement import BadPlacement, placement
 from glowplug.capabilities.che.records import NAME, Original
 from glowplug.capabilities.che.settings import is_qualified
-from glowplug.capabilities.che.snapshot import CheCluster, PullSecret, Served, World
+from glowplug.capabilities.che.snapshot import CheCluster, PullSecret, Served, Snapshot
 from glowplug.cluster.kinds import CONFIG_MAP, SECRET, Json, ObjectRef
+from glowplug.cluster.selectors import Selector
 from glowplug.reconcile.actions import Action, Apply, Delete
-from glowplug.reconcile.context import ImageSet
+from glowplug.reconcile.demand import Credentials, Demand, Placement
 from glowplug.reconcile.outcome import Outcome, done, failed, from_error, waiting
 from glowplug.reconcile.ownership import Foreign, dns_label, is_ours, new_object
 from glowplug.reconcile.plan import Plan, Step
@@ -16,7 +17,7 @@ from glowplug.reconcile.records import Record
 from glowplug.registry.credentials import DATA_KEYS
 
 
-def image_sets(served: Served, secrets: Sequence[PullSecret]) -> list[ImageSet]:
+def demands_of(served: Served, secrets: Sequence[PullSecret]) -> list[Demand]:
     """One set, or one for each term of a node affinity. None while the spec cannot be followed."""
     try:
         where = placement(served.che.spec)
@@ -25,22 +26,27 @@ def image_sets(served: Served, secrets: Sequence[PullSecret]) -> list[ImageSet]:
     copies = tuple(s.record.name for s in secrets if s.key in served.che.pull_secrets and _usable(s))
     names = (f"che-{served.che.key}{f'/{n}' if n else ''}" for n in range(len(where.selectors)))
     return [
-        ImageSet(dns_label(name, 40), served.images.images, selector, where.tolerations, copies)
+        Demand(
+            dns_label(name, 40),
+            served.images.images,
+            Placement(Selector.parse(selector), where.tolerations),
+            Credentials(copies),
+        )
         for name, selector in zip(names, where.selectors, strict=True)
         if served.images.entries
     ]
 
 
-def plan_native(world: World) -> Plan:
+def plan_native(snapshot: Snapshot) -> Plan:
     plan = Plan()
-    for served in world.served:
-        plan.outcomes += _faults(world, served)
-    for key in sorted(set(world.settings.che_clusters) - {served.che.key for served in world.served}):
+    for served in snapshot.served:
+        plan.outcomes += _faults(snapshot, served)
+    for key in sorted(set(snapshot.settings.che_clusters) - {served.che.key for served in snapshot.served}):
         fix = "Create it, or correct che.cheClusters."
         plan.outcomes.append(
             waiting(f"checluster/{key}", "NoCheCluster", "it does not exist", after=None, fix=fix)
         )
-    for secret in world.secrets:
+    for secret in snapshot.secrets:
         plan += _keep_copy(secret)
     return plan
 
@@ -49,9 +55,11 @@ def remove_copies(records: Sequence[Record[Original]]) -> Plan:
     return Plan([Step(f"secret/{record.value.secret}", "CopyRemoved", record.delete()) for record in records])
 
 
-def _faults(world: World, served: Served) -> list[Outcome]:
+def _faults(snapshot: Snapshot, served: Served) -> list[Outcome]:
     che = served.che
-    outcomes = [_not_allowed(che, key) for key in che.pull_secrets if key not in world.settings.pull_secrets]
+    outcomes = [
+        _not_allowed(che, key) for key in che.pull_secrets if key not in snapshot.settings.pull_secrets
+    ]
     try:
         placement(che.spec)
     except BadPlacement as error:

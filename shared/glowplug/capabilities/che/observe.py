@@ -6,7 +6,7 @@ from dataclasses import replace
 from glowplug.capabilities.che import images, kinds
 from glowplug.capabilities.che.records import INSTALLATIONS, ORIGINALS, copy_name, installation_name
 from glowplug.capabilities.che.settings import CheSettings
-from glowplug.capabilities.che.snapshot import CheCluster, Operator, PullSecret, Served, Site, World
+from glowplug.capabilities.che.snapshot import CheCluster, Operator, PullSecret, Served, Site, Snapshot
 from glowplug.cluster.errors import NotFound
 from glowplug.cluster.kinds import DEPLOYMENT, SECRET, Json, Kind
 from glowplug.cluster.query import Query
@@ -18,27 +18,35 @@ from glowplug.reconcile.ownership import is_ours
 _OPERATOR_NAMESPACES = ("openshift-operators", "operators")
 
 
-def observe(ctx: Context, settings: CheSettings) -> World:
+def observe(ctx: Context, settings: CheSettings) -> Snapshot:
     clusters = read_clusters(ctx)
     served = read_served(ctx, settings, clusters)
     secrets = read_secrets(ctx, settings, served)
     used = {secret.record.name for secret in secrets}
     unused = [record for name, record in sorted(ORIGINALS.read_all(ctx).items()) if name not in used]
-    world = World(
-        settings, ctx.clock(), ctx.paused, served, secrets=secrets, unused_secrets=unused, refused=ctx.refused
+    snapshot = Snapshot(
+        settings,
+        ctx.clock(),
+        ctx.paused,
+        served,
+        secrets=secrets,
+        unused_secrets=unused,
+        refused=ctx.failed_actions,
     )
     if settings.mode == "olm":
-        return replace(world, sites=read_sites(ctx, clusters, served))
+        return replace(snapshot, sites=read_sites(ctx, clusters, served))
     try:
         left = INSTALLATIONS.read_all(ctx) or any(che.has_our_finalizer() for che in clusters)
-        return replace(world, sites=read_sites(ctx, clusters, ()) if left else ())
+        return replace(snapshot, sites=read_sites(ctx, clusters, ()) if left else ())
     except GlowplugError as error:
-        return replace(world, leftovers_error=error)
+        return replace(snapshot, leftovers_error=error)
 
 
 def read_clusters(ctx: Context) -> list[CheCluster]:
     try:
-        return sorted(ctx.live.parsed(Query(kinds.CHE_CLUSTER), CheCluster.parse), key=lambda che: che.key)
+        return sorted(
+            ctx.informers.parsed(Query(kinds.CHE_CLUSTER), CheCluster.parse), key=lambda che: che.key
+        )
     except NotFound:
         return []
 
@@ -103,7 +111,7 @@ def _versions(ctx: Context, site: Site) -> list[Json]:
 
 def _all(ctx: Context, kind: Kind) -> list[Json] | None:
     try:
-        return ctx.live.items(Query(kind))
+        return ctx.informers.items(Query(kind))
     except NotFound:
         return None
 
@@ -123,7 +131,7 @@ def _package(ctx: Context, namespace: str) -> Json | GlowplugError | None:
 
 def _operator_of(ctx: Context, settings: CheSettings, che: CheCluster) -> Operator | None:
     query = Query(DEPLOYMENT, settings.operator_namespace or "", kinds.CHE_OPERATOR)
-    found = {operator.namespace: operator for operator in ctx.live.parsed(query, _operator)}
+    found = {operator.namespace: operator for operator in ctx.informers.parsed(query, _operator)}
     trusted = [query.namespace] if query.namespace else [che.ref.namespace, *_OPERATOR_NAMESPACES]
     candidates = (found[namespace] for namespace in trusted if namespace in found)
     return max(candidates, key=lambda operator: operator.running, default=None)
@@ -146,7 +154,7 @@ def _pull_secret(ctx: Context, key: str) -> PullSecret:
     namespace, _, name = key.partition("/")
     try:
         # The copy first: writing an older login over a newer one then meets a Conflict.
-        copy = ctx.live.get(SECRET, ctx.namespace, record.name)
+        copy = ctx.informers.get(SECRET, ctx.namespace, record.name)
         return PullSecret(key, record, ctx.cluster.get(SECRET, namespace, name), copy)
     except GlowplugError as error:
         return PullSecret(key, record, error=error)

@@ -5,7 +5,7 @@ import json
 from glowplug.capabilities.che import kinds
 from glowplug.capabilities.che.kinds import FINALIZER, LABELS, PACKAGE
 from glowplug.capabilities.che.records import NAME, Installation
-from glowplug.capabilities.che.snapshot import CheCluster, Served, Site, World, age
+from glowplug.capabilities.che.snapshot import CheCluster, Served, Site, Snapshot, age
 from glowplug.cluster.kinds import Json, Kind, ObjectRef
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.actions import Action, Create, Patch
@@ -25,7 +25,7 @@ _POLL = 2.0
 _OR_NATIVE = "or set che.mode to native, which needs no OLM."
 
 
-def install(world: World, site: Site, served: Served) -> Plan:
+def install(snapshot: Snapshot, site: Site, served: Served) -> Plan:
     che = served.che
     if obstacle := _left_to_others(site, served) or _missing(site, che):
         return Plan(_bookkeeping(site, che), [obstacle])
@@ -35,10 +35,10 @@ def install(world: World, site: Site, served: Served) -> Plan:
     images = written if served.operator_runs else served.images.text_over(written)
     spec = {**PULLER_DEFAULTS, **che.spec, **({"images": images} if images else {})}
     changes = [*_mark(che, images), *_operator(site), *_puller(site, che, spec)]
-    if changes and world.paused:
+    if changes and snapshot.paused:
         return Plan(outcomes=[waiting(che.subject, "Paused", "the puller is left as it is", after=None)])
 
-    outcomes = _progress(site, che, spec, world.now)
+    outcomes = _progress(site, che, spec, snapshot.now)
     if not changes:
         return Plan(_bookkeeping(site, che), outcomes)
     record = site.record.save(_installation(site, "" if FINALIZER in che.finalizers else che.ref.uid))

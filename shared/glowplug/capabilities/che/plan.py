@@ -8,7 +8,7 @@ from glowplug.capabilities.che.native import plan_native, remove_copies
 from glowplug.capabilities.che.olm_install import install, managed_by_che
 from glowplug.capabilities.che.olm_removal import remove
 from glowplug.capabilities.che.records import NAME
-from glowplug.capabilities.che.snapshot import Served, Site, World
+from glowplug.capabilities.che.snapshot import Served, Site, Snapshot
 from glowplug.cluster.errors import Forbidden
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.actions import Action
@@ -16,23 +16,23 @@ from glowplug.reconcile.outcome import Outcome, done, failed, from_error, waitin
 from glowplug.reconcile.plan import Plan
 
 
-def plan(world: World) -> Plan:
-    result = remove_copies(world.unused_secrets)
-    for site in world.sites:
-        result += _plan_site(world, site)
-    if world.leftovers_error:
-        result.outcomes.append(cannot_clean_up(world.leftovers_error))
-    if world.settings.mode == "native":
-        result += plan_native(world)
-    elif world.settings.che_clusters:
+def plan(snapshot: Snapshot) -> Plan:
+    result = remove_copies(snapshot.unused_secrets)
+    for site in snapshot.sites:
+        result += _plan_site(snapshot, site)
+    if snapshot.leftovers_error:
+        result.outcomes.append(cannot_clean_up(snapshot.leftovers_error))
+    if snapshot.settings.mode == "native":
+        result += plan_native(snapshot)
+    elif snapshot.settings.che_clusters:
         result.outcomes.append(done(NAME, "SettingIgnored", "che.cheClusters counts only in native mode"))
 
-    left_to_che = [each for site in world.sites for each in site.wanted if managed_by_che(site, each)]
-    for served in world.served:
+    left_to_che = [each for site in snapshot.sites for each in site.wanted if managed_by_che(site, each)]
+    for served in snapshot.served:
         result.outcomes += _malformed(served)
         if not served.images.entries and not served.images.malformed and served not in left_to_che:
             result.outcomes.append(_no_images(served))
-    return unless_refused(result, world.refused)
+    return unless_refused(result, snapshot.refused)
 
 
 def unless_refused(plan: Plan, refused: Sequence[tuple[Action, GlowplugError]]) -> Plan:
@@ -55,11 +55,11 @@ def cannot_clean_up(error: GlowplugError) -> Outcome:
     return replace(outcome, fix=fix) if isinstance(error, Forbidden) else outcome
 
 
-def _plan_site(world: World, site: Site) -> Plan:
-    result = remove(site, world.now)
+def _plan_site(snapshot: Snapshot, site: Site) -> Plan:
+    result = remove(site, snapshot.now)
     if all(outcome.after is None for outcome in result.outcomes):
         for served in site.wanted:
-            result += install(world, site, served)
+            result += install(snapshot, site, served)
     return result
 
 

@@ -4,35 +4,36 @@ from collections.abc import Iterator
 
 from glowplug.capabilities.che import kinds
 from glowplug.capabilities.che.checks import checks
+from glowplug.capabilities.che.demands import feed
 from glowplug.capabilities.che.observe import observe
 from glowplug.capabilities.che.plan import plan
 from glowplug.capabilities.che.records import NAME, copy_name
 from glowplug.capabilities.che.settings import CheSettings
-from glowplug.capabilities.che.snapshot import World
+from glowplug.capabilities.che.snapshot import Snapshot
 from glowplug.capabilities.che.status import status
 from glowplug.capabilities.che.teardown import teardown
-from glowplug.capabilities.che.warm_feed import feed
 from glowplug.cluster.kinds import DEPLOYMENT, SECRET
 from glowplug.events.triggers import Change, Push
-from glowplug.reconcile.context import Context, ImageSet
-from glowplug.reconcile.reconciler import READ, Capability, Interest, Right
+from glowplug.reconcile.context import Context
+from glowplug.reconcile.demand import Demand
+from glowplug.reconcile.reconciler import READ, Interest, Permission, Reconciler
 
 _KEEP = (*READ, "create", "patch", "delete")
 
 # These have a role of their own. It stays when the mode changes, so that native mode can clean up.
 _OLM_RIGHTS = (
-    Right(kinds.CHE_CLUSTER, (*READ, "patch"), role="olm"),
-    Right(kinds.PACKAGE_MANIFEST, ("get",), names=(kinds.PACKAGE,), role="olm"),
-    Right(kinds.OPERATOR_GROUP, (*READ, "create"), role="olm"),
-    Right(kinds.OPERATOR_GROUP, ("delete",), names=(kinds.PACKAGE,), role="olm"),
-    Right(kinds.SUBSCRIPTION, (*READ, "create"), role="olm"),
-    Right(kinds.SUBSCRIPTION, ("delete",), names=(kinds.PACKAGE,), role="olm"),
-    Right(kinds.SERVICE_VERSION, ("get", "delete"), role="olm"),
-    Right(kinds.PULLER, _KEEP, role="olm"),
+    Permission(kinds.CHE_CLUSTER, (*READ, "patch"), role="olm"),
+    Permission(kinds.PACKAGE_MANIFEST, ("get",), names=(kinds.PACKAGE,), role="olm"),
+    Permission(kinds.OPERATOR_GROUP, (*READ, "create"), role="olm"),
+    Permission(kinds.OPERATOR_GROUP, ("delete",), names=(kinds.PACKAGE,), role="olm"),
+    Permission(kinds.SUBSCRIPTION, (*READ, "create"), role="olm"),
+    Permission(kinds.SUBSCRIPTION, ("delete",), names=(kinds.PACKAGE,), role="olm"),
+    Permission(kinds.SERVICE_VERSION, ("get", "delete"), role="olm"),
+    Permission(kinds.PULLER, _KEEP, role="olm"),
 )
 
 
-class Che(Capability[CheSettings, World]):
+class Che(Reconciler[CheSettings, Snapshot]):
     name = NAME
     settings = CheSettings
     interests = (
@@ -47,25 +48,27 @@ class Che(Capability[CheSettings, World]):
     teardown = staticmethod(teardown)
     checks = staticmethod(checks)
 
-    def concerns(self, settings: CheSettings, hint: Push | Change) -> bool:
-        return isinstance(hint, Change) and (settings.mode == "olm" or hint.resource != kinds.PULLER.plural)
+    def concerns(self, settings: CheSettings, trigger: Push | Change) -> bool:
+        return isinstance(trigger, Change) and (
+            settings.mode == "olm" or trigger.resource != kinds.PULLER.plural
+        )
 
-    def rights(self, settings: CheSettings, namespace: str) -> Iterator[Right]:
-        yield Right(kinds.CHE_CLUSTER, READ)
-        yield Right(DEPLOYMENT, READ, settings.operator_namespace or "", (kinds.CHE_OPERATOR,))
+    def permissions(self, settings: CheSettings, namespace: str) -> Iterator[Permission]:
+        yield Permission(kinds.CHE_CLUSTER, READ)
+        yield Permission(DEPLOYMENT, READ, settings.operator_namespace or "", (kinds.CHE_OPERATOR,))
         if settings.mode == "olm":
             yield from _OLM_RIGHTS
         else:
             for key in settings.pull_secrets:
                 home, _, name = key.partition("/")
-                yield Right(SECRET, ("get",), home, (name,))
-                yield Right(SECRET, _KEEP, namespace, (copy_name(key),))
+                yield Permission(SECRET, ("get",), home, (name,))
+                yield Permission(SECRET, _KEEP, namespace, (copy_name(key),))
 
-    def feeds_warm(self, settings: CheSettings) -> bool:
+    def has_demands(self, settings: CheSettings) -> bool:
         return settings.mode == "native"
 
-    def image_sets(self, ctx: Context, settings: CheSettings) -> list[ImageSet]:
+    def demands(self, ctx: Context, settings: CheSettings) -> list[Demand]:
         return feed(ctx, settings)
 
 
-CAPABILITY = Che()
+RECONCILER = Che()

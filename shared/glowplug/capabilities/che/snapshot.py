@@ -139,7 +139,7 @@ class PullSecret:
 
 
 @dataclass(frozen=True)
-class World:
+class Snapshot:
     settings: CheSettings
     now: float
     paused: bool = False

@@ -19,4 +19,4 @@ def teardown(ctx: Context) -> Plan:
         return plan
     for site in sites:
         plan += remove(site, ctx.clock())
-    return unless_refused(plan, ctx.refused)
+    return unless_refused(plan, ctx.failed_actions)

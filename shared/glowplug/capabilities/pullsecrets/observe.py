@@ -9,13 +9,13 @@ from glowplug.capabilities.pullsecrets.accounts import Account, WaitingPod
 from glowplug.capabilities.pullsecrets.demand import Demand, Namespace, demand, is_host
 from glowplug.capabilities.pullsecrets.secret import Held
 from glowplug.capabilities.pullsecrets.settings import EVERY_ACCOUNT, PullSecretSettings, RegistryRule
-from glowplug.capabilities.pullsecrets.snapshot import Host, World
+from glowplug.capabilities.pullsecrets.snapshot import Host, Snapshot
 from glowplug.capabilities.pullsecrets.tokens import Source, stored_keys
 from glowplug.cluster.kinds import NAMESPACE, POD, SECRET, SERVICE_ACCOUNT, Json, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.errors import GlowplugError
 from glowplug.events.triggers import Change
-from glowplug.reconcile.context import Context
+from glowplug.reconcile.context import Context, Mode
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ _EVERYWHERE = ("",)
 _MOST_NAMED = 20  # Beyond so many namespaces, one list of them all is quicker.
 
 
-def observe(ctx: Context, settings: PullSecretSettings) -> World:
+def observe(ctx: Context, settings: PullSecretSettings) -> Snapshot:
     scope = _scope(ctx)
     served = {record.value.host: record for record in records.HOST.read_all(ctx).values()}
     accounts_record = records.ACCOUNTS.read(ctx, records.ACCOUNTS_NAME)
@@ -47,9 +47,9 @@ def observe(ctx: Context, settings: PullSecretSettings) -> World:
         hosts.append(Host(name, record, secrets[name], source))
 
     whole = scope == _EVERYWHERE
-    looking = whole and not ctx.news
+    looking = whole and not ctx.pending
     pods = _waiting_pods(ctx) if looking and settings.all_accounts else ()
-    return World(
+    return Snapshot(
         ctx.clock(),
         ctx.namespace,
         settings,
@@ -59,7 +59,7 @@ def observe(ctx: Context, settings: PullSecretSettings) -> World:
         accounts,
         pods,
         whole,
-        ctx.brief,
+        ctx.mode is Mode.QUICK,
         looking,
     )
 
@@ -67,12 +67,12 @@ def observe(ctx: Context, settings: PullSecretSettings) -> World:
 def _scope(ctx: Context) -> tuple[str, ...]:
     """The namespaces that the hints point at."""
     names = set()
-    for hint in ctx.hints:
-        if not isinstance(hint, Change):
+    for trigger in ctx.triggers:
+        if not isinstance(trigger, Change):
             return _EVERYWHERE
-        if hint.resource == SECRET.plural and hint.name and not is_host(hint.name):
+        if trigger.resource == SECRET.plural and trigger.name and not is_host(trigger.name):
             return _EVERYWHERE  # Stored keys have changed.
-        names.add(hint.name if hint.resource == NAMESPACE.plural else hint.namespace)
+        names.add(trigger.name if trigger.resource == NAMESPACE.plural else trigger.namespace)
     return _EVERYWHERE if "" in names or not 0 < len(names) <= _MOST_NAMED else tuple(sorted(names))
 
 
@@ -94,7 +94,7 @@ def _takes_away(
 
 
 def _read(ctx: Context, queries: Iterable[Query], parse: Callable[[Json], T]) -> list[T]:
-    return [found for query in queries for found in ctx.live.parsed(query, parse)]
+    return [found for query in queries for found in ctx.informers.parsed(query, parse)]
 
 
 def _secrets(ctx: Context, scope: Sequence[str], host: str) -> dict[str, Held] | GlowplugError:
@@ -121,7 +121,7 @@ def _source_or_error(ctx: Context, settings: PullSecretSettings, host: str) -> S
         return Source(rule)
     target = ObjectRef(SECRET, settings.credentials_namespace or ctx.namespace, settings.keys_name(host))
     try:
-        return Source(rule, stored_keys(target, ctx.live.get(SECRET, target.namespace, target.name)))
+        return Source(rule, stored_keys(target, ctx.informers.get(SECRET, target.namespace, target.name)))
     except GlowplugError as error:
         return error
 

@@ -9,17 +9,17 @@ from glowplug.capabilities.pullsecrets.observe import observe
 from glowplug.capabilities.pullsecrets.plan import plan
 from glowplug.capabilities.pullsecrets.records import NAME
 from glowplug.capabilities.pullsecrets.settings import EVERY_ACCOUNT, PullSecretSettings
-from glowplug.capabilities.pullsecrets.snapshot import World
+from glowplug.capabilities.pullsecrets.snapshot import Snapshot
 from glowplug.capabilities.pullsecrets.status import status
 from glowplug.capabilities.pullsecrets.teardown import teardown
 from glowplug.cluster.kinds import NAMESPACE, POD, SECRET, SERVICE_ACCOUNT
 from glowplug.events.triggers import Change, Push
-from glowplug.reconcile.reconciler import Capability, Interest, Right
+from glowplug.reconcile.reconciler import Interest, Permission, Reconciler
 
 _MADE_OR_CHANGED = ("create", "update", "patch")
 
 
-class PullSecrets(Capability[PullSecretSettings, World]):
+class PullSecrets(Reconciler[PullSecretSettings, Snapshot]):
     name = NAME
     settings = PullSecretSettings
     metrics = (CREATED, RENEWALS, EXPIRY)
@@ -37,31 +37,31 @@ class PullSecrets(Capability[PullSecretSettings, World]):
     teardown = staticmethod(teardown)
     checks = staticmethod(checks)
 
-    def concerns(self, settings: PullSecretSettings, hint: Push | Change) -> bool:
-        if not isinstance(hint, Change):
+    def concerns(self, settings: PullSecretSettings, trigger: Push | Change) -> bool:
+        if not isinstance(trigger, Change):
             return False
-        if hint.resource == SERVICE_ACCOUNT.plural:
-            return not settings.all_accounts.isdisjoint((hint.name, EVERY_ACCOUNT))
-        if hint.resource == SECRET.plural and hint.name:
-            host = hint.name.removeprefix(settings.keys_name(""))
+        if trigger.resource == SERVICE_ACCOUNT.plural:
+            return not settings.all_accounts.isdisjoint((trigger.name, EVERY_ACCOUNT))
+        if trigger.resource == SECRET.plural and trigger.name:
+            host = trigger.name.removeprefix(settings.keys_name(""))
             return host in settings.listed or (settings.serves_any_label and is_host(host))
         return True
 
-    def rights(self, settings: PullSecretSettings, namespace: str) -> Iterator[Right]:
-        yield Right(NAMESPACE, ("list", "watch"))
+    def permissions(self, settings: PullSecretSettings, namespace: str) -> Iterator[Permission]:
+        yield Permission(NAMESPACE, ("list", "watch"))
         write = ("list", "watch", "create", "patch", "delete")
         if settings.serves_any_label:
-            yield Right(SECRET, write)
+            yield Permission(SECRET, write)
         elif settings.listed:
-            yield Right(SECRET, write, names=tuple(settings.listed))
+            yield Permission(SECRET, write, names=tuple(settings.listed))
             if keys := tuple(
                 settings.keys_name(host) for host, rule in settings.listed.items() if not rule.identity
             ):
-                yield Right(SECRET, ("list", "watch"), settings.credentials_namespace or namespace, keys)
+                yield Permission(SECRET, ("list", "watch"), settings.credentials_namespace or namespace, keys)
         if accounts := settings.all_accounts:
             names = () if EVERY_ACCOUNT in accounts else tuple(sorted(accounts))
-            yield Right(SERVICE_ACCOUNT, ("list", "watch", "patch"), names=names)
-            yield Right(POD, ("list",))
+            yield Permission(SERVICE_ACCOUNT, ("list", "watch", "patch"), names=names)
+            yield Permission(POD, ("list",))
 
 
-CAPABILITY = PullSecrets()
+RECONCILER = PullSecrets()

@@ -28,7 +28,7 @@ class Host:
 
 
 @dataclass(frozen=True)
-class World:
+class Snapshot:
     now: float
     home: str  # Glowplug's namespace.
     settings: PullSecretSettings

@@ -14,5 +14,5 @@ from glowplug.reconcile.plan import Plan
 def teardown(ctx: Context) -> Plan:
     if not records.HOST.read_all(ctx) and not records.ACCOUNTS.read(ctx, records.ACCOUNTS_NAME).version:
         return Plan()
-    planned = plan(observe(replace(ctx, hints=(Tick(),)), PullSecretSettings(registries=())))
+    planned = plan(observe(replace(ctx, triggers=(Tick(),)), PullSecretSettings(registries=())))
     return Plan(planned.steps, [outcome for outcome in planned.outcomes if outcome.state != "done"])

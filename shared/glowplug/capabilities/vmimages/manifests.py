@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from glowplug.capabilities.vmimages.records import Image, Verb
-from glowplug.capabilities.vmimages.snapshot import RESULT, USER_JOBS, World
+from glowplug.capabilities.vmimages.snapshot import RESULT, USER_JOBS, Snapshot
 from glowplug.cluster.kinds import Json
 from glowplug.errors import GlowplugError
 
@@ -26,18 +26,18 @@ def key_of(verb: Verb, image: Image) -> str:
     return f"{image.provider}-{image.vm_type}-image-{verb}-job.yaml"
 
 
-def manifest(world: World, verb: Verb, image: Image) -> Json:
+def manifest(snapshot: Snapshot, verb: Verb, image: Image) -> Json:
     key = key_of(verb, image)
-    if key in world.manifests:
-        return parse(key, world.manifests[key], verb)
+    if key in snapshot.manifests:
+        return parse(key, snapshot.manifests[key], verb)
     add = f"{key} to the ConfigMap {USER_JOBS}, in Glowplug's namespace."
     if image.provider not in CLI_IMAGES:
         raise BadManifest(f"there is no {verb} Job for {image.provider}", reason="NoJob", fix=f"Add {add}")
-    if verb == "create" and not world.settings.source_image:
+    if verb == "create" and not snapshot.settings.source_image:
         fix = f"Set vmImages.sourceImage, or add {add}"
         raise BadManifest("the default Job has no image to copy", reason="NoSourceImage", fix=fix)
-    cli = str(world.settings.cli_image or CLI_IMAGES[image.provider])
-    return _default(verb, image.provider, cli, world.user)
+    cli = str(snapshot.settings.cli_image or CLI_IMAGES[image.provider])
+    return _default(verb, image.provider, cli, snapshot.user)
 
 
 def script(provider: str, verb: Verb) -> str:

@@ -12,7 +12,7 @@ from glowplug.capabilities.vmimages.snapshot import (
     PEER_SECRET,
     RUN,
     SUBJECT,
-    World,
+    Snapshot,
 )
 from glowplug.cluster.kinds import JOB, Json
 from glowplug.reconcile import ownership
@@ -35,42 +35,46 @@ class Task:
     manifest: Json = field(repr=False)
 
 
-def next_task(world: World) -> Task | Outcome | None:
+def next_task(snapshot: Snapshot) -> Task | Outcome | None:
     """An outcome says why the Job that is called for cannot start."""
-    if world.wanted is False and world.state.images:
-        return task(world, "delete", world.state.images[0])
-    cloud = world.settings.cloud(world.provider)
-    if world.wanted and cloud and not world.image_id:
-        return task(world, "create", Image(world.provider, world.settings.vm_type, cloud.key, _build(world)))
+    if snapshot.wanted is False and snapshot.state.images:
+        return task(snapshot, "delete", snapshot.state.images[0])
+    cloud = snapshot.settings.cloud(snapshot.provider)
+    if snapshot.wanted and cloud and not snapshot.image_id:
+        return task(
+            snapshot,
+            "create",
+            Image(snapshot.provider, snapshot.settings.vm_type, cloud.key, _build(snapshot)),
+        )
     return None
 
 
-def task(world: World, verb: Verb, image: Image) -> Task | Outcome:
-    if not (cloud := world.settings.cloud(image.provider)):
+def task(snapshot: Snapshot, verb: Verb, image: Image) -> Task | Outcome:
+    if not (cloud := snapshot.settings.cloud(image.provider)):
         message = f"{image.id} cannot be deleted, since the provider {image.provider} is no longer configured"
         return failed(SUBJECT, "UnknownProvider", message, fix="Put it back under vmImages.providers.")
-    missing = [key for key in cloud.required if not world.peer.has(key)]
-    if verb == "create" and not world.peer.config:
+    missing = [key for key in cloud.required if not snapshot.peer.has(key)]
+    if verb == "create" and not snapshot.peer.config:
         missing.insert(0, f"the ConfigMap {PEER_CONFIG}")
     if missing:
-        fix = f"Set them in the ConfigMap {PEER_CONFIG} or the Secret {PEER_SECRET}, in {world.namespace}."
+        fix = f"Set them in the ConfigMap {PEER_CONFIG} or the Secret {PEER_SECRET}, in {snapshot.namespace}."
         return waiting(SUBJECT, "SettingsMissing", f"missing: {', '.join(missing)}", after=None, fix=fix)
     try:
-        manifest = manifests.manifest(world, verb, image)
+        manifest = manifests.manifest(snapshot, verb, image)
     except manifests.BadManifest as error:
         return from_error(SUBJECT, error)
-    values = {key: value for key, value in world.peer.values.items() if key != image.key}
+    values = {key: value for key, value in snapshot.peer.values.items() if key != image.key}
     plain = {key: value for key, value in values.items() if not CREDENTIAL.search(key)}
-    recipe = _fingerprint(verb, image.id, manifest, world.settings.model_dump(mode="json"), plain)
-    inputs = _fingerprint(recipe, values, world.peer.secret_fingerprint)
+    recipe = _fingerprint(verb, image.id, manifest, snapshot.settings.model_dump(mode="json"), plain)
+    inputs = _fingerprint(recipe, values, snapshot.peer.secret_fingerprint)
     return Task(Run(verb, image, inputs, recipe), manifest)
 
 
-def held_job(world: World, task: Task, number: int) -> Json:
+def held_job(snapshot: Snapshot, task: Task, number: int) -> Json:
     """The manifest, marked as ours, told what to work on, and suspended."""
     manifest = json.loads(json.dumps(task.manifest))
     for container in manifests.containers(manifest):
-        _set_environment(world, task.run, container)
+        _set_environment(snapshot, task.run, container)
     metadata, spec = manifest["metadata"], manifest["spec"]
     template = spec["template"].get("metadata") or {}
     spec["template"]["metadata"] = template | {"labels": _labels(template) | ownership.labels(NAME)}
@@ -78,11 +82,11 @@ def held_job(world: World, task: Task, number: int) -> Json:
     return ownership.new_object(
         JOB,
         NAME,
-        world.namespace,
+        snapshot.namespace,
         metadata["name"],
         more_labels=_labels(metadata),
         annotations={**(metadata.get("annotations") or {}), RUN: str(number), HELD: "true"},
-        spec={"activeDeadlineSeconds": int(world.settings.timeout), **spec, "suspend": True},
+        spec={"activeDeadlineSeconds": int(snapshot.settings.timeout), **spec, "suspend": True},
     )
 
 
@@ -90,30 +94,30 @@ def _fingerprint(*parts: object) -> str:
     return ownership.fingerprint(json.dumps(parts, sort_keys=True))
 
 
-def _build(world: World) -> str:
+def _build(snapshot: Snapshot) -> str:
     """The tag of the image to come. The ConfigMap's UID tells clusters apart that share a cloud account."""
-    state, settings = world.state, world.settings
+    state, settings = snapshot.state, snapshot.settings
     earlier = state.run or (state.setback and state.setback.run)
     source = ownership.fingerprint(f"{settings.source_image} {settings.vm_type}", 6)
     if earlier and earlier.verb == "create" and earlier.image.build.startswith(source):
         return earlier.image.build
     return source + ownership.fingerprint(
-        f"{world.peer.config and world.peer.config.uid} {world.now} {state.runs}"
+        f"{snapshot.peer.config and snapshot.peer.config.uid} {snapshot.now} {state.runs}"
     )
 
 
-def _set_environment(world: World, run: Run, container: Json) -> None:
+def _set_environment(snapshot: Snapshot, run: Run, container: Json) -> None:
     ours = {
         "GLOWPLUG_BUILD": run.image.build,
         "GLOWPLUG_VM_TYPE": run.image.vm_type,
-        "GLOWPLUG_SOURCE_IMAGE": world.settings.source_image,
-        "GLOWPLUG_SOURCE_REGION": world.settings.source_region,
+        "GLOWPLUG_SOURCE_IMAGE": snapshot.settings.source_image,
+        "GLOWPLUG_SOURCE_REGION": snapshot.settings.source_region,
     }
     if run.verb == "delete":  # Whatever the ConfigMap says by now: `env` wins over `envFrom`.
         ours[run.image.key] = run.image.id
     theirs = [entry for entry in container.get("env") or () if entry.get("name") not in ours]
     named = [*ours, *(entry.get("name") for entry in theirs)]
-    shadowed = _shadowed(world) if container.get("envFrom") else {}
+    shadowed = _shadowed(snapshot) if container.get("envFrom") else {}
     container["env"] = [
         *({"name": name, "value": value} for name, value in ours.items()),
         *({"name": name, "valueFrom": source} for name, source in shadowed.items() if name not in named),
@@ -121,9 +125,9 @@ def _set_environment(world: World, run: Run, container: Json) -> None:
     ]
 
 
-def _shadowed(world: World) -> dict[str, Json]:
+def _shadowed(snapshot: Snapshot) -> dict[str, Json]:
     """Keys that are blank in one of the two objects. With `envFrom` alone, the blank might win."""
-    peer = world.peer
+    peer = snapshot.peer
     return {
         key: {"secretKeyRef": {"name": PEER_SECRET, "key": key}}
         if in_secret

@@ -23,8 +23,8 @@ from glowplug.capabilities.vmimages.snapshot import (
     OwnPod,
     PeerSettings,
     Running,
+    Snapshot,
     Verdict,
-    World,
 )
 from glowplug.capabilities.vmimages.verdict import judge
 from glowplug.cluster.errors import Forbidden, NotFound
@@ -39,28 +39,28 @@ _ATTEMPTS = 5
 _LONGEST_MESSAGE = 600
 
 
-def observe(ctx: Context, settings: VmImageSettings) -> World:
-    return snapshot(ctx, settings, openshift.wanted(ctx.cluster, settings))
+def observe(ctx: Context, settings: VmImageSettings) -> Snapshot:
+    return take_snapshot(ctx, settings, openshift.wanted(ctx.cluster, settings))
 
 
-def snapshot(ctx: Context, settings: VmImageSettings, wanted: bool | None) -> World:
+def take_snapshot(ctx: Context, settings: VmImageSettings, wanted: bool | None) -> Snapshot:
     provider = openshift.provider(ctx.cluster, settings)
-    refusals = tuple(error for _, error in ctx.refused)
+    refusals = tuple(error for _, error in ctx.failed_actions)
     record = read_record(ctx)
     for _ in range(_ATTEMPTS):
         # A Job is seen to its end where it began, even if the setting has changed since.
         namespace = record.value.settings["namespace"] if record.value.run else settings.namespace
-        world = World(ctx.clock(), settings, record, wanted, provider, namespace)
+        snapshot = Snapshot(ctx.clock(), settings, record, wanted, provider, namespace)
         if not record.version and not (settings.cloud(provider) and (wanted or settings.state == "absent")):
-            return world  # The namespace need not even exist.
+            return snapshot  # The namespace need not even exist.
         try:
-            world = _in_namespace(ctx, replace(world, paused=ctx.paused, refusals=refusals))
+            snapshot = _in_namespace(ctx, replace(snapshot, paused=ctx.paused, refusals=refusals))
         except NotFound:  # A pod, whose log another invocation may have read first.
             if read_record(ctx).version == record.version:
                 raise
         record = read_record(ctx)
-        if record.version == world.record.version:
-            return world
+        if record.version == snapshot.record.version:
+            return snapshot
     raise Unavailable(f"{record.target} kept changing while the Jobs were read", reason="Raced")
 
 
@@ -91,39 +91,43 @@ def read_manifests(ctx: Context) -> dict[str, str]:
     return _data(ctx.cluster.get(CONFIG_MAP, ctx.namespace, USER_JOBS))
 
 
-def _in_namespace(ctx: Context, world: World) -> World:
+def _in_namespace(ctx: Context, snapshot: Snapshot) -> Snapshot:
     try:
-        peer, hidden = read_peer_settings(ctx, world.namespace)
+        peer, hidden = read_peer_settings(ctx, snapshot.namespace)
     except Forbidden:
-        if ctx.cluster.get(NAMESPACE, "", world.namespace):
+        if ctx.cluster.get(NAMESPACE, "", snapshot.namespace):
             raise
-        return replace(world, verdict=_verdict(ctx, world, []))  # Our Role went with it, and so did any Job.
-    if world.state.run:  # Only so that a pass that waits is woken when they change.
-        jobs.read_jobs(ctx, NAME, world.namespace)
-        jobs.read_pods(ctx, NAME, world.namespace)
+        return replace(
+            snapshot, verdict=_verdict(ctx, snapshot, [])
+        )  # Our Role went with it, and so did any Job.
+    if snapshot.state.run:  # Only so that a pass that waits is woken when they change.
+        jobs.read_jobs(ctx, NAME, snapshot.namespace)
+        jobs.read_pods(ctx, NAME, snapshot.namespace)
     ours = ownership.selector(NAME)
     # Jobs before pods: a Job that is complete then has its pod among them, unless that is gone for good.
-    own_jobs, _ = ctx.cluster.scan(Query(JOB, world.namespace, labels=ours), OwnJob.parse)
-    own_pods, _ = ctx.cluster.scan(Query(POD, world.namespace, labels=ours), OwnPod.parse)
+    own_jobs, _ = ctx.cluster.scan(Query(JOB, snapshot.namespace, labels=ours), OwnJob.parse)
+    own_pods, _ = ctx.cluster.scan(Query(POD, snapshot.namespace, labels=ours), OwnPod.parse)
     own_pods.sort(key=lambda own: (own.pod.created, own.pod.target.name))
-    world = replace(world, peer=peer, jobs=tuple(own_jobs), pods=tuple(own_pods))
-    world = replace(world, verdict=_verdict(ctx, world, hidden))
-    if world.verdict or (world.wanted and world.image_id):
-        return world  # No Job is about to start.
-    fips = bool(world.wanted) and not peer.has(BOOT_FIPS) and openshift.fips(ctx.cluster, world.settings)
-    return replace(world, manifests=read_manifests(ctx), fips=fips, user=pods.user_id(ctx))
+    snapshot = replace(snapshot, peer=peer, jobs=tuple(own_jobs), pods=tuple(own_pods))
+    snapshot = replace(snapshot, verdict=_verdict(ctx, snapshot, hidden))
+    if snapshot.verdict or (snapshot.wanted and snapshot.image_id):
+        return snapshot  # No Job is about to start.
+    fips = (
+        bool(snapshot.wanted) and not peer.has(BOOT_FIPS) and openshift.fips(ctx.cluster, snapshot.settings)
+    )
+    return replace(snapshot, manifests=read_manifests(ctx), fips=fips, user=pods.user_id(ctx))
 
 
-def _verdict(ctx: Context, world: World, hidden: list[str]) -> Verdict | None:
-    run, job = world.state.run, world.job
+def _verdict(ctx: Context, snapshot: Snapshot, hidden: list[str]) -> Verdict | None:
+    run, job = snapshot.state.run, snapshot.job
     if not run or not run.job_uid or (job and job.held):
         return None
-    its_pods = [own.pod for own in world.pods if own.made_by == run.job_uid]
-    refusal = "" if its_pods or not job else jobs.read_refusals(ctx, world.namespace).get(run.job_uid, "")
-    cloud = world.settings.cloud(run.image.provider)
-    log = partial(ctx.cluster.log, world.namespace)
+    its_pods = [own.pod for own in snapshot.pods if own.made_by == run.job_uid]
+    refusal = "" if its_pods or not job else jobs.read_refusals(ctx, snapshot.namespace).get(run.job_uid, "")
+    cloud = snapshot.settings.cloud(run.image.provider)
+    log = partial(ctx.cluster.log, snapshot.namespace)
     verdict = judge(
-        run, job.job if job else None, its_pods, refusal, cloud.gone if cloud else (), log, world.now
+        run, job.job if job else None, its_pods, refusal, cloud.gone if cloud else (), log, snapshot.now
     )
     if isinstance(verdict, Running | Failed):
         return replace(verdict, message=redact(verdict.message, hidden)[:_LONGEST_MESSAGE])

@@ -8,16 +8,16 @@ from glowplug.capabilities.vmimages.observe import observe
 from glowplug.capabilities.vmimages.plan import plan
 from glowplug.capabilities.vmimages.records import NAME
 from glowplug.capabilities.vmimages.settings import VmImageSettings
-from glowplug.capabilities.vmimages.snapshot import PEER_CONFIG, PEER_SECRET, World
+from glowplug.capabilities.vmimages.snapshot import PEER_CONFIG, PEER_SECRET, Snapshot
 from glowplug.capabilities.vmimages.status import status
 from glowplug.capabilities.vmimages.teardown import teardown
 from glowplug.cluster.kinds import CONFIG_MAP, JOB, NAMESPACE, POD, SECRET
 from glowplug.events.triggers import Change, Push
 from glowplug.reconcile import jobs
-from glowplug.reconcile.reconciler import READ, Capability, Interest, Right
+from glowplug.reconcile.reconciler import READ, Interest, Permission, Reconciler
 
 
-class VmImages(Capability[VmImageSettings, World]):
+class VmImages(Reconciler[VmImageSettings, Snapshot]):
     name = NAME
     settings = VmImageSettings
     interests = (
@@ -32,28 +32,28 @@ class VmImages(Capability[VmImageSettings, World]):
     teardown = staticmethod(teardown)
     checks = staticmethod(checks)
 
-    def concerns(self, settings: VmImageSettings, hint: Push | Change) -> bool:
-        if not isinstance(hint, Change):
+    def concerns(self, settings: VmImageSettings, trigger: Push | Change) -> bool:
+        if not isinstance(trigger, Change):
             return False
-        if hint.resource == openshift.KATA_CONFIG.plural:
+        if trigger.resource == openshift.KATA_CONFIG.plural:
             return settings.state == "auto"
-        return hint.namespace == settings.namespace
+        return trigger.namespace == settings.namespace
 
-    def rights(self, settings: VmImageSettings, namespace: str) -> Iterator[Right]:
+    def permissions(self, settings: VmImageSettings, namespace: str) -> Iterator[Permission]:
         there = settings.namespace
-        yield from jobs.rights(there)
-        yield Right(JOB, ("patch",), there)
-        yield Right(POD, ("patch", "delete"), there)
-        yield Right(POD, ("get",), there, subresource="log")
-        yield Right(CONFIG_MAP, (*READ, "patch"), there, (PEER_CONFIG,))
-        yield Right(SECRET, READ, there, (PEER_SECRET,))
-        yield Right(NAMESPACE, ("get",), names=(there,))
+        yield from jobs.permissions(there)
+        yield Permission(JOB, ("patch",), there)
+        yield Permission(POD, ("patch", "delete"), there)
+        yield Permission(POD, ("get",), there, subresource="log")
+        yield Permission(CONFIG_MAP, (*READ, "patch"), there, (PEER_CONFIG,))
+        yield Permission(SECRET, READ, there, (PEER_SECRET,))
+        yield Permission(NAMESPACE, ("get",), names=(there,))
         if settings.state == "auto":
-            yield Right(openshift.KATA_CONFIG, ("list", "watch"))
+            yield Permission(openshift.KATA_CONFIG, ("list", "watch"))
         asked = [] if settings.provider else [openshift.PLATFORM]
         asked += [openshift.WORKER_FIPS, openshift.INSTALL_CONFIG] if settings.fips is None else []
         for target in asked:
-            yield Right(target.kind, ("get",), target.namespace, (target.name,))
+            yield Permission(target.kind, ("get",), target.namespace, (target.name,))
 
 
-CAPABILITY = VmImages()
+RECONCILER = VmImages()

@@ -23,8 +23,8 @@ from glowplug.capabilities.vmimages.snapshot import (
     SUBJECT,
     Failed,
     Running,
+    Snapshot,
     Succeeded,
-    World,
 )
 from glowplug.cluster.kinds import JOB
 from glowplug.reconcile.actions import Action, Create, Delete, Patch
@@ -37,106 +37,108 @@ _FIRST_RETRY, _LONGEST_RETRY = 300, 3600
 _PAUSED = waiting(SUBJECT, "Paused", "no Job starts while Glowplug is paused", after=None)
 
 
-def start(world: World, task: Task) -> Plan:
-    if hindrance := _backing_off(world, task.run) or _going_in_circles(world, task.run):
+def start(snapshot: Snapshot, task: Task) -> Plan:
+    if hindrance := _backing_off(snapshot, task.run) or _going_in_circles(snapshot, task.run):
         return Plan(outcomes=[hindrance])
-    if world.paused:
+    if snapshot.paused:
         return Plan(outcomes=[_PAUSED])
-    if world.jobs:
+    if snapshot.jobs:
         return Plan()  # They are being swept.
-    if task.run.verb == "create" and world.fips:
-        return step("FipsSet", set_key(world, BOOT_FIPS, "true"), f"{BOOT_FIPS} is true in {PEER_CONFIG}")
-    number = world.state.runs + 1
-    settings = world.settings.model_dump(mode="json", by_alias=True, exclude_none=True)
-    claim = world.record.save(replace(world.state, runs=number, run=task.run, settings=settings))
-    return step("Claimed", [*claim, Create(JOB, held_job(world, task, number))])
+    if task.run.verb == "create" and snapshot.fips:
+        return step("FipsSet", set_key(snapshot, BOOT_FIPS, "true"), f"{BOOT_FIPS} is true in {PEER_CONFIG}")
+    number = snapshot.state.runs + 1
+    settings = snapshot.settings.model_dump(mode="json", by_alias=True, exclude_none=True)
+    claim = snapshot.record.save(replace(snapshot.state, runs=number, run=task.run, settings=settings))
+    return step("Claimed", [*claim, Create(JOB, held_job(snapshot, task, number))])
 
 
-def follow(world: World, run: Run) -> Plan:
-    match world.verdict:
+def follow(snapshot: Snapshot, run: Run) -> Plan:
+    match snapshot.verdict:
         case None:
-            return _release(world, run)
+            return _release(snapshot, run)
         case Running(reason, message):
             doing = "Building" if run.verb == "create" else "Deleting"
             return Plan(outcomes=[waiting(SUBJECT, reason or doing, message, after=_LOOK_AGAIN)])
         case Succeeded(image_id):
-            return _built(world, run, image_id) if run.verb == "create" else _deleted(world, run)
+            return _built(snapshot, run, image_id) if run.verb == "create" else _deleted(snapshot, run)
         case Failed(reason, message):
-            failure = Failure.following(_last_failure(world, run), reason, message, world.now)
-            ended = replace(world.state, run=None, setback=Setback(run, failure))
-            return step("FailureRecorded", world.record.save(ended))
+            failure = Failure.following(_last_failure(snapshot, run), reason, message, snapshot.now)
+            ended = replace(snapshot.state, run=None, setback=Setback(run, failure))
+            return step("FailureRecorded", snapshot.record.save(ended))
 
 
-def step(reason: str, actions: list[Action], message: str = "", world: World | None = None) -> Plan:
+def step(reason: str, actions: list[Action], message: str = "", snapshot: Snapshot | None = None) -> Plan:
     """With `world`, peer-pods-cm gets an Event."""
-    return Plan([Step(SUBJECT, reason, actions, message, world.peer.config if world else None)])
+    return Plan([Step(SUBJECT, reason, actions, message, snapshot.peer.config if snapshot else None)])
 
 
-def set_key(world: World, key: str, value: str) -> list[Action]:
-    config = world.peer.config
-    return [Patch(config, {"data": {key: value}}, world.peer.version)] if config else []
+def set_key(snapshot: Snapshot, key: str, value: str) -> list[Action]:
+    config = snapshot.peer.config
+    return [Patch(config, {"data": {key: value}}, snapshot.peer.version)] if config else []
 
 
-def _release(world: World, run: Run) -> Plan:
+def _release(snapshot: Snapshot, run: Run) -> Plan:
     """Until its Job is released a claim has cost nothing, so it stands only while it is still called for."""
-    task, job = next_task(world), world.job
+    task, job = next_task(snapshot), snapshot.job
     if not isinstance(task, Task) or task.run.inputs != run.inputs:
         # If the Job has been released meanwhile, its version has changed, and the claim stays.
         unrun: list[Action] = [Delete(job.target, job.version)] if job and run.job_uid else []
-        return step("ClaimDropped", unrun + world.record.save(replace(world.state, run=None)))
-    if world.paused:
+        return step("ClaimDropped", unrun + snapshot.record.save(replace(snapshot.state, run=None)))
+    if snapshot.paused:
         return Plan(outcomes=[_PAUSED])
     if not job:
-        made = Create(JOB, held_job(world, replace(task, run=run), world.state.runs))
-        return Plan() if world.jobs else step("JobMade", [made])
-    bind = world.record.save(replace(world.state, run=replace(run, job_uid=job.target.uid)))
+        made = Create(JOB, held_job(snapshot, replace(task, run=run), snapshot.state.runs))
+        return Plan() if snapshot.jobs else step("JobMade", [made])
+    bind = snapshot.record.save(replace(snapshot.state, run=replace(run, job_uid=job.target.uid)))
     release = Patch(
         job.target, {"metadata": {"annotations": {HELD: None}}, "spec": {"suspend": False}}, job.version
     )
     reason = "BuildStarted" if run.verb == "create" else "DeletionStarted"
-    return step(reason, [*bind, release], str(job.target), world)
+    return step(reason, [*bind, release], str(job.target), snapshot)
 
 
-def _built(world: World, run: Run, image_id: str) -> Plan:
-    state = world.state
+def _built(snapshot: Snapshot, run: Run, image_id: str) -> Plan:
+    state = snapshot.state
     images = (*(image for image in state.images if image.id != image_id), replace(run.image, id=image_id))
     builds = state.builds + 1 if state.built_from == run.recipe else 1
     ended = replace(state, run=None, setback=None, images=images, built_from=run.recipe, builds=builds)
-    return step("ImageBuilt", world.record.save(ended), image_id, world)
+    return step("ImageBuilt", snapshot.record.save(ended), image_id, snapshot)
 
 
-def _deleted(world: World, run: Run) -> Plan:
+def _deleted(snapshot: Snapshot, run: Run) -> Plan:
     gone = run.image
     # The key first: were the image forgotten first, a kill would leave an id that looks like the user's.
-    clear = set_key(world, gone.key, "") if world.peer.value(gone.key) == gone.id else []
-    images = tuple(image for image in world.state.images if image.id != gone.id)
-    ended = replace(world.state, run=None, setback=None, images=images, built_from="", builds=0)
-    return step("ImageDeleted", clear + world.record.save(ended), gone.id, world)
+    clear = set_key(snapshot, gone.key, "") if snapshot.peer.value(gone.key) == gone.id else []
+    images = tuple(image for image in snapshot.state.images if image.id != gone.id)
+    ended = replace(snapshot.state, run=None, setback=None, images=images, built_from="", builds=0)
+    return step("ImageDeleted", clear + snapshot.record.save(ended), gone.id, snapshot)
 
 
-def _last_failure(world: World, run: Run) -> Failure | None:
-    setback = world.state.setback
+def _last_failure(snapshot: Snapshot, run: Run) -> Failure | None:
+    setback = snapshot.state.setback
     return setback.failure if setback and setback.run.inputs == run.inputs else None
 
 
-def _backing_off(world: World, run: Run) -> Outcome | None:
-    failure, tries = _last_failure(world, run), world.settings.tries
+def _backing_off(snapshot: Snapshot, run: Run) -> Outcome | None:
+    failure, tries = _last_failure(snapshot, run), snapshot.settings.tries
     backoff = Backoff(_FIRST_RETRY, _LONGEST_RETRY, tries)
-    if not failure or backoff.remaining(failure, world.now) == 0:
+    if not failure or backoff.remaining(failure, snapshot.now) == 0:
         return None
     message = f"{run.verb} failed (try {failure.count} of {tries}): {failure.message}"
     fix = (
-        f"Read the pod's log: kubectl -n {world.namespace} logs POD --all-containers. "
+        f"Read the pod's log: kubectl -n {snapshot.namespace} logs POD --all-containers. "
         f"Any change to vmImages, the Job, {PEER_CONFIG} or its Secret starts the tries again."
     )
-    return backoff.outcome(SUBJECT, replace(failure, message=message), world.now, fix, world.peer.config)
+    return backoff.outcome(
+        SUBJECT, replace(failure, message=message), snapshot.now, fix, snapshot.peer.config
+    )
 
 
-def _going_in_circles(world: World, run: Run) -> Outcome | None:
+def _going_in_circles(snapshot: Snapshot, run: Run) -> Outcome | None:
     """A GitOps tool that keeps blanking the key would otherwise buy one image after another."""
-    state = world.state
-    if state.built_from != run.recipe or state.builds < max(world.settings.tries, 2):
+    state = snapshot.state
+    if state.built_from != run.recipe or state.builds < max(snapshot.settings.tries, 2):
         return None
     message = f"{run.image.key} was cleared after each of {state.builds} builds with the same settings"
     fix = f"Have whatever manages {PEER_CONFIG} leave that key alone; then set an id, or change vmImages."
-    return failed(SUBJECT, "IdKeepsVanishing", message, fix=fix, about=world.peer.config)
+    return failed(SUBJECT, "IdKeepsVanishing", message, fix=fix, about=snapshot.peer.config)

@@ -106,7 +106,7 @@ Verdict = Running | Succeeded | Failed
 
 
 @dataclass(frozen=True)
-class World:
+class Snapshot:
     now: float
     settings: VmImageSettings
     record: Record[State]

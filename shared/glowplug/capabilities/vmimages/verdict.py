@@ -3,7 +3,14 @@
 from collections.abc import Callable, Sequence
 
 from glowplug.capabilities.vmimages.records import Run
-from glowplug.capabilities.vmimages.snapshot import RESULT, UNSCHEDULABLE, Failed, Running, Succeeded, Verdict
+from glowplug.capabilities.vmimages.snapshot import (
+    RESULT,
+    UNSCHEDULABLE,
+    Failed,
+    Running,
+    Succeeded,
+    Verdict,
+)
 from glowplug.reconcile.jobs import Container, Job, Pod
 
 Log = Callable[[str, str], str]  # From a pod's name and a container's.

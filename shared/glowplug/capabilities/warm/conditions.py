@@ -8,7 +8,7 @@ from glowplug.capabilities.warm.nodes.state import Standing
 from glowplug.capabilities.warm.pulls import results as verdicts
 from glowplug.capabilities.warm.pulls import retries
 from glowplug.capabilities.warm.pulls.job import summary
-from glowplug.capabilities.warm.snapshot import World
+from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.cluster.units import show_bytes
 from glowplug.reconcile.outcome import HORIZON, Outcome, done, failed, waiting
 
@@ -34,8 +34,8 @@ _CAVEATS = {
 }
 
 
-def of_index(world: World) -> Iterator[Outcome]:
-    for ref, target in world.index.targets.items():
+def of_index(snapshot: Snapshot) -> Iterator[Outcome]:
+    for ref, target in snapshot.index.targets.items():
         if (fault := target.fault) and target.is_missing:
             yield failed(ref, fault.reason, fault.message, fix=fault.fix)
         elif fault:
@@ -43,7 +43,7 @@ def of_index(world: World) -> Iterator[Outcome]:
                 f"{fault.message}; it is pulled by tag on each push event, and its digest cannot be checked"
             )
             yield done(ref, "Unchecked", message, fix=fault.fix)
-    for subject, fault in world.index.faults.items():
+    for subject, fault in snapshot.index.faults.items():
         if fault.reason in _NOTICES:
             yield done(subject, fault.reason, fault.message, fix=fault.fix)
         elif ":" in subject:  # A pattern.
@@ -54,23 +54,23 @@ def of_index(world: World) -> Iterator[Outcome]:
             yield failed(subject, fault.reason, fault.message, fix=fault.fix)
 
 
-def of_shares(world: World, standings: Sequence[Standing]) -> Iterator[Outcome]:
+def of_shares(snapshot: Snapshot, standings: Sequence[Standing]) -> Iterator[Outcome]:
     shares = Counter(standing.share for standing in standings if not standing.node.skip)
     limits = {(wish.ref, wish.size, limit) for share in shares for wish, limit in share.too_large}
     for ref, size, limit in sorted(limits):
         message = f"{show_bytes(size)}, beside the images before it, does not fit {limit}"
         yield failed(ref, "TooLarge", message, fix="Give it more room, or warm fewer images on these nodes.")
     matched = {rule for share in {standing.share for standing in standings} for rule in share.rules}
-    for rule in world.rules if world.scope is None else ():
+    for rule in snapshot.rules if snapshot.scope is None else ():
         if rule not in matched:
             yield done(
                 f"rule/{rule.name}", "NoMatchingNodes", f"no node matches {rule.settings.nodes.text!r}"
             )
 
 
-def of_node(world: World, standing: Standing) -> Iterator[Outcome]:
+def of_node(snapshot: Snapshot, standing: Standing) -> Iterator[Outcome]:
     node, record = standing.node, standing.record
-    if node.starting and standing.lacking and world.now - node.created < _JOINING_SECONDS:
+    if node.starting and standing.lacking and snapshot.now - node.created < _JOINING_SECONDS:
         # No audit event tells when it turns Ready, so a function stays to watch.
         yield waiting(node.subject, "Joining", "it is warmed once it is Ready", after=HORIZON)
     elif node.skip:
@@ -80,15 +80,15 @@ def of_node(world: World, standing: Standing) -> Iterator[Outcome]:
             missing = summary(standing.share.other_platform)
             yield done(node.subject, "OtherPlatform", f"skipped: there is no {node.platform} in {missing}")
         if record.failures or record.losses or record.caveats:
-            yield from _of_record(world, standing)
+            yield from _of_record(snapshot, standing)
 
 
-def _of_record(world: World, standing: Standing) -> Iterator[Outcome]:
+def _of_record(snapshot: Snapshot, standing: Standing) -> Iterator[Outcome]:
     node, record = standing.node, standing.record
     by_reason: dict[str, list[tuple[str, float | None]]] = {}
-    for wish in retries.outstanding(standing, world.now):
+    for wish in retries.outstanding(standing, snapshot.now):
         if failure := record.failures.get(wish.token):
-            after = retries.remaining(record, failure, world.now)
+            after = retries.remaining(record, failure, snapshot.now)
             by_reason.setdefault(failure.reason, []).append((failure.message, after))
     for reason, entries in by_reason.items():
         message = "; ".join(dict.fromkeys(message for message, _ in entries if message))
@@ -98,7 +98,7 @@ def _of_record(world: World, standing: Standing) -> Iterator[Outcome]:
             yield failed(
                 node.subject, reason, message, after=after, fix=_FIXES.get(reason, ""), about=node.target
             )
-    if left := [wish.ref for wish in standing.lacking if retries.is_left(record, wish, world.now)]:
+    if left := [wish.ref for wish in standing.lacking if retries.is_left(record, wish, snapshot.now)]:
         message = f"{summary(left)} keeps being collected or filling the disk, so it is left for a day"
         fix = "Give the node a larger disk, or warm fewer images on it."
         yield failed(node.subject, "KeepsBeingCollected", message, fix=fix, about=node.target)

@@ -20,7 +20,7 @@ from glowplug.cluster.kinds import (
 from glowplug.config.common import Common
 from glowplug.reconcile import pods
 from glowplug.reconcile.ownership import new_object
-from glowplug.reconcile.reconciler import READ, Right
+from glowplug.reconcile.reconciler import READ, Permission
 
 # Not `warm`, or its passes would take these objects for their own.
 _OWNER = "warm-extras"
@@ -31,12 +31,12 @@ _MARGIN_SECONDS = 60  # The functions go first.
 def for_pipelines(namespace: str) -> list[Json]:
     """The roles for `glowplug warm`, bound to nobody: to leave a request, and to watch it being met."""
     name = f"{namespace}-pipeline"
-    own = [Right(CONFIG_MAP, ("patch",), names=(REQUESTS_NAME,))]
-    own += [Right(kind, READ) for kind in (CONFIG_MAP, JOB, POD, EVENT)]
+    own = [Permission(CONFIG_MAP, ("patch",), names=(REQUESTS_NAME,))]
+    own += [Permission(kind, READ) for kind in (CONFIG_MAP, JOB, POD, EVENT)]
     return [
         new_object(CONFIG_MAP, _OWNER, namespace, REQUESTS_NAME),
-        new_object(ROLE, _OWNER, namespace, name, rules=[right.rule for right in own]),
-        new_object(CLUSTER_ROLE, _OWNER, "", name, rules=[Right(NODE, ("list", "watch")).rule]),
+        new_object(ROLE, _OWNER, namespace, name, rules=[permission.rule for permission in own]),
+        new_object(CLUSTER_ROLE, _OWNER, "", name, rules=[Permission(NODE, ("list", "watch")).rule]),
     ]
 
 
@@ -58,7 +58,7 @@ def for_gate(gate: GateSettings, common: Common, namespace: str) -> list[Json]:
     }
     return [
         new_object(SERVICE_ACCOUNT, _OWNER, namespace, _GATE),
-        new_object(CLUSTER_ROLE, _OWNER, "", role, rules=[Right(NODE, ("list", "patch")).rule]),
+        new_object(CLUSTER_ROLE, _OWNER, "", role, rules=[Permission(NODE, ("list", "patch")).rule]),
         new_object(CLUSTER_ROLE_BINDING, _OWNER, "", role, **binding),
         new_object(CRON_JOB, _OWNER, namespace, _GATE, spec=spec),
     ]

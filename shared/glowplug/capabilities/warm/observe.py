@@ -12,12 +12,12 @@ from glowplug.capabilities.warm.pulls import results as verdicts
 from glowplug.capabilities.warm.pulls.job import Pull, order_of
 from glowplug.capabilities.warm.records import INDEX, INDEX_NAME, NAME, SHARD, Index, shard_name
 from glowplug.capabilities.warm.settings import WarmSettings
-from glowplug.capabilities.warm.snapshot import Likeness, World
+from glowplug.capabilities.warm.snapshot import Likeness, Snapshot
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import NODE, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.errors import GlowplugError, Unavailable
-from glowplug.events.triggers import Change, Hint, Push
+from glowplug.events.triggers import Change, Push, Trigger
 from glowplug.parallel import both
 from glowplug.reconcile import jobs, pods
 from glowplug.reconcile.context import Context
@@ -32,44 +32,48 @@ _MOST_NAMED = 8  # For more nodes than this, one list is cheaper than asking for
 class _Memo:
     passes: int = 0
     asks: bool = False  # Whether this is a function's run, which may ask registries; status may not.
-    absorbed: Sequence[Hint] = ()  # News that the stored index already reflects.
+    absorbed: Sequence[Trigger] = ()  # News that the stored index already reflects.
     is_wide: bool = False
     likeness: dict[tuple[str, str, str, str], Likeness] = field(default_factory=dict)
 
 
-def observe(ctx: Context, settings: WarmSettings) -> World:
+def observe(ctx: Context, settings: WarmSettings) -> Snapshot:
     memo: _Memo = ctx.memo.setdefault(NAME, _Memo())
-    memo.passes, memo.asks = memo.passes + 1, memo.asks or bool(ctx.news)
-    news = () if ctx.news is memo.absorbed else ctx.news
+    memo.passes, memo.asks = memo.passes + 1, memo.asks or bool(ctx.pending)
+    news = () if ctx.pending is memo.absorbed else ctx.pending
     stored = INDEX.read(ctx, INDEX_NAME)
     indexer = Indexer(ctx, settings, _with_marks(stored.value, settings), news)
-    world = World(ctx.clock(), ctx.namespace, ctx.common, settings.gate, indexer.rules, stored, indexer.index)
+    snapshot = Snapshot(
+        ctx.clock(), ctx.namespace, ctx.common, settings.gate, indexer.rules, stored, indexer.index
+    )
     if not news:
-        world = _with_cluster(ctx, world, memo)
-    elif _scope(ctx, world) is None:  # Nothing that a registry says can widen the look.
-        world, _ = both(partial(_with_cluster, ctx, world, memo), indexer.update)
-        world = replace(world, rules=indexer.rules, index=indexer.index)
+        snapshot = _with_cluster(ctx, snapshot, memo)
+    elif _scope(ctx, snapshot) is None:  # Nothing that a registry says can widen the look.
+        snapshot, _ = both(partial(_with_cluster, ctx, snapshot, memo), indexer.update)
+        snapshot = replace(snapshot, rules=indexer.rules, index=indexer.index)
     else:
         indexer.update()
-        world = _with_cluster(ctx, replace(world, rules=indexer.rules, index=indexer.index), memo)
-    likeness = _compare(indexer, world, memo) if memo.asks else {}
-    if news or indexer.index != world.index:
-        classes = {(rules_for(node, world.rules, world.index.taints), node.platform) for node in world.nodes}
+        snapshot = _with_cluster(ctx, replace(snapshot, rules=indexer.rules, index=indexer.index), memo)
+    likeness = _compare(indexer, snapshot, memo) if memo.asks else {}
+    if news or indexer.index != snapshot.index:
+        classes = {
+            (rules_for(node, snapshot.rules, snapshot.index.taints), node.platform) for node in snapshot.nodes
+        }
         indexer.measure(
             {(ref, platform) for rules, platform in classes for rule in rules for ref in rule.images}
         )
     if news and indexer.index == stored.value and all(record.value == seen for record, seen in indexer.seen):
         memo.absorbed = news
     return replace(
-        world,
+        snapshot,
         rules=indexer.rules,
         index=indexer.index,
         seen=indexer.seen,
         likeness=likeness,
-        thorough=bool(news) or memo.passes == 1 or not world.pulls,
-        observing=ctx.clock() - world.now,
+        thorough=bool(news) or memo.passes == 1 or not snapshot.pulls,
+        observing=ctx.clock() - snapshot.now,
         paused=ctx.paused,
-        user=pods.user_id(ctx) if memo.asks and world.nodes else None,
+        user=pods.user_id(ctx) if memo.asks and snapshot.nodes else None,
     )
 
 
@@ -79,36 +83,36 @@ def _with_marks(index: Index, settings: WarmSettings) -> Index:
     return replace(index, taints=tuple(sorted(taints)), labels=tuple(sorted(labels)))
 
 
-def _scope(ctx: Context, world: World) -> frozenset[str] | None:
+def _scope(ctx: Context, snapshot: Snapshot) -> frozenset[str] | None:
     """The nodes that the hints point to, or None for all."""
-    if world.index.targets.keys() != world.stored.value.targets.keys():
+    if snapshot.index.targets.keys() != snapshot.stored.value.targets.keys():
         return None
     names = set()
-    for hint in ctx.hints:
-        if isinstance(hint, Change) and hint.resource == NODE.plural and hint.name:
-            names.add(hint.name)
-        elif not isinstance(hint, Push) or any(
-            is_about(hint, ImageRef.parse(ref)) for ref in world.index.targets
+    for trigger in ctx.triggers:
+        if isinstance(trigger, Change) and trigger.resource == NODE.plural and trigger.name:
+            names.add(trigger.name)
+        elif not isinstance(trigger, Push) or any(
+            is_about(trigger, ImageRef.parse(ref)) for ref in snapshot.index.targets
         ):
             return None
     return frozenset(names) if len(names) <= _MOST_NAMED else None
 
 
-def _with_cluster(ctx: Context, world: World, memo: _Memo) -> World:
+def _with_cluster(ctx: Context, snapshot: Snapshot, memo: _Memo) -> Snapshot:
     """Jobs are read before records, and those before nodes: each is written after the next."""
-    scope, now = None if memo.is_wide else _scope(ctx, world), ctx.clock()
+    scope, now = None if memo.is_wide else _scope(ctx, snapshot), ctx.clock()
     if scope == frozenset():
-        return replace(world, scope=scope)
+        return replace(snapshot, scope=scope)
     pulls, orphans = _read_pulls(ctx)
-    if scope and memo.asks and not _have_room(world.rules, pulls, scope):
+    if scope and memo.asks and not _have_room(snapshot.rules, pulls, scope):
         scope = None
     if scope is None:
         memo.is_wide = True
-        shards, nodes = SHARD.read_all(ctx), ctx.live.parsed(Query(NODE), Node.parse)
+        shards, nodes = SHARD.read_all(ctx), ctx.informers.parsed(Query(NODE), Node.parse)
     else:
         shards = {name: SHARD.read(ctx, name) for name in set(map(shard_name, scope))}
-        nodes = [node for name in scope for node in ctx.live.parsed(Query(NODE, name=name), Node.parse)]
-    return replace(world, now=now, scope=scope, nodes=nodes, shards=shards, pulls=pulls, orphans=orphans)
+        nodes = [node for name in scope for node in ctx.informers.parsed(Query(NODE, name=name), Node.parse)]
+    return replace(snapshot, now=now, scope=scope, nodes=nodes, shards=shards, pulls=pulls, orphans=orphans)
 
 
 def _have_room(rules: Sequence[Rule], pulls: Sequence[Pull], names: frozenset[str]) -> bool:
@@ -135,20 +139,22 @@ def _read_pulls(ctx: Context) -> tuple[list[Pull], list[ObjectRef]]:
     return pulls, [pod.target for pod in by_job.get("", ())]
 
 
-def _compare(indexer: Indexer, world: World, memo: _Memo) -> dict[tuple[str, str, str], Likeness]:
+def _compare(indexer: Indexer, snapshot: Snapshot, memo: _Memo) -> dict[tuple[str, str, str], Likeness]:
     """An imageID names the content under any digest that the node knows, so a mismatch proves nothing."""
-    platforms = {node.uid: node.platform for node in world.nodes} if world.pulls else {}
+    platforms = {node.uid: node.platform for node in snapshot.nodes} if snapshot.pulls else {}
     odd = {
         (ref, container.image_id, platforms[pull.order.uid])
-        for pull in world.pulls
+        for pull in snapshot.pulls
         if pull.order.uid in platforms
         for ref, container in pull.containers().items()
         if container.image_id
-        and (target := world.index.targets.get(ref))
+        and (target := snapshot.index.targets.get(ref))
         and target.digest
         and not verdicts.is_plainly(target, container, platforms[pull.order.uid])
     }
-    if unknown := {key[0] for key in odd if (*key, world.index.targets[key[0]].digest) not in memo.likeness}:
+    if unknown := {
+        key[0] for key in odd if (*key, snapshot.index.targets[key[0]].digest) not in memo.likeness
+    }:
         indexer.check(unknown)  # Perhaps the tag has moved, and we have not been told.
     found = {}
     for ref, image_id, platform in odd:

@@ -10,7 +10,7 @@ from glowplug.capabilities.warm.pulls import results as verdicts
 from glowplug.capabilities.warm.pulls import retries, rollout
 from glowplug.capabilities.warm.pulls.job import Pull, summary
 from glowplug.capabilities.warm.records import NAME, SHARD, NodeRecord, Shard, shard_name
-from glowplug.capabilities.warm.snapshot import World
+from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.actions import Delete
 from glowplug.reconcile.metrics import Metric, Sample
 from glowplug.reconcile.outcome import HORIZON, Outcome, done, waiting
@@ -25,39 +25,47 @@ _UNWANTED_SECONDS = 10  # A Job may be a moment ahead of the index that names it
 _PODLESS_SECONDS = 1.0
 
 
-def plan(world: World) -> Plan:
-    standings = survey(world)
-    result = Plan([*_save_index(world), *_save_shards(world, standings), *_remove_jobs(world, standings)])
+def plan(snapshot: Snapshot) -> Plan:
+    standings = survey(snapshot)
+    result = Plan(
+        [*_save_index(snapshot), *_save_shards(snapshot, standings), *_remove_jobs(snapshot, standings)]
+    )
     if result.steps:
         result.outcomes.append(waiting(NAME, "Recording", after=0))
-    result += marks.plan_gate(world, standings)
-    result += marks.plan_labels(world, standings)
-    result += _roll_out(world, standings)
-    result.outcomes += [*findings.of_index(world), *findings.of_shares(world, standings), *_resolved(world)]
+    result += marks.plan_gate(snapshot, standings)
+    result += marks.plan_labels(snapshot, standings)
+    result += _roll_out(snapshot, standings)
+    result.outcomes += [
+        *findings.of_index(snapshot),
+        *findings.of_shares(snapshot, standings),
+        *_resolved(snapshot),
+    ]
     for standing in standings:
         if standing.share.rules:
-            result.outcomes += findings.of_node(world, standing)
-    if world.scope is None:
+            result.outcomes += findings.of_node(snapshot, standing)
+    if snapshot.scope is None:
         result.samples.append(COLD_NODES.of(sum(bool(s.lacking) and not s.node.skip for s in standings)))
     return result
 
 
-def _roll_out(world: World, standings: Sequence[Standing]) -> Plan:
+def _roll_out(snapshot: Snapshot, standings: Sequence[Standing]) -> Plan:
     behind = [s for s in standings if (s.lacking or s.record.doubted) and not s.node.skip]
-    if world.paused:
+    if snapshot.paused:
         return Plan(outcomes=[waiting(NAME, "Paused", "no pull starts", after=None)] if behind else [])
     idle = [standing for standing in behind if not standing.pulls]
-    steps = list(rollout.start_jobs(world, standings, idle)) if idle else []
-    waits = [_next_look(pull, world.now) for standing in standings for pull in standing.pulls]
+    steps = list(rollout.start_jobs(snapshot, standings, idle)) if idle else []
+    waits = [_next_look(pull, snapshot.now) for standing in standings for pull in standing.pulls]
     if steps:
         waits.append(_PODLESS_SECONDS)
-    elif not waits and any(_is_queued(world, standing) for standing in idle):
+    elif not waits and any(_is_queued(snapshot, standing) for standing in idle):
         waits.append(HORIZON)  # Nodes outside the scope hold the slots.
     return Plan(steps, [waiting(NAME, "Pulling", after=min(waits))] if waits else [])
 
 
-def _is_queued(world: World, standing: Standing) -> bool:
-    return bool(retries.next_batch(standing.record, retries.outstanding(standing, world.now), world.now))
+def _is_queued(snapshot: Snapshot, standing: Standing) -> bool:
+    return bool(
+        retries.next_batch(standing.record, retries.outstanding(standing, snapshot.now), snapshot.now)
+    )
 
 
 def _next_look(pull: Pull, now: float) -> float:
@@ -69,30 +77,37 @@ def _next_look(pull: Pull, now: float) -> float:
     )
 
 
-def _save_index(world: World) -> Iterator[Step]:
-    index = world.index
-    if world.scope is None:
+def _save_index(snapshot: Snapshot) -> Iterator[Step]:
+    index = snapshot.index
+    if snapshot.scope is None:
         # A key that has left the settings is remembered for as long as a node has it.
-        taints = {world.gate.taint} if world.gate else set()
-        labels = {rule.settings.label for rule in world.rules}
+        taints = {snapshot.gate.taint} if snapshot.gate else set()
+        labels = {rule.settings.label for rule in snapshot.rules}
         index = replace(
             index,
-            taints=tuple(k for k in index.taints if k in taints or any(n.has_taint(k) for n in world.nodes)),
-            labels=tuple(k for k in index.labels if k in labels or any(k in n.labels for n in world.nodes)),
+            taints=tuple(
+                k for k in index.taints if k in taints or any(n.has_taint(k) for n in snapshot.nodes)
+            ),
+            labels=tuple(
+                k for k in index.labels if k in labels or any(k in n.labels for n in snapshot.nodes)
+            ),
         )
     # The index goes first: a tag that is marked as seen is never looked at again.
-    if actions := [*world.stored.save(index), *(a for record, seen in world.seen for a in record.save(seen))]:
+    if actions := [
+        *snapshot.stored.save(index),
+        *(a for record, seen in snapshot.seen for a in record.save(seen)),
+    ]:
         yield Step(NAME, "Indexed", actions)
 
 
-def _resolved(world: World) -> Iterator[Outcome]:
+def _resolved(snapshot: Snapshot) -> Iterator[Outcome]:
     """Said once, when a reference changes."""
-    for ref, target in world.index.targets.items():
-        if not target.fault and target != world.stored.value.targets.get(ref):
+    for ref, target in snapshot.index.targets.items():
+        if not target.fault and target != snapshot.stored.value.targets.get(ref):
             yield done(ref, "Resolved", target.digest)
 
 
-def _save_shards(world: World, standings: Sequence[Standing]) -> Iterator[Step]:
+def _save_shards(snapshot: Snapshot, standings: Sequence[Standing]) -> Iterator[Step]:
     changes: dict[str, dict[str, NodeRecord | None]] = {}
     samples: dict[str, list[Sample]] = {}
     for standing in standings:
@@ -101,13 +116,13 @@ def _save_shards(world: World, standings: Sequence[Standing]) -> Iterator[Step]:
             if record != standing.stored:
                 name = shard_name(standing.node.name)
                 changes.setdefault(name, {})[standing.node.name] = record if record.uid else None
-                samples.setdefault(name, []).extend(_delays(world, standing))
-    present = {node.name for node in world.nodes}
-    for name, shard in world.shards.items():
-        for gone in filter(world.sees, shard.value.nodes.keys() - present):
+                samples.setdefault(name, []).extend(_delays(snapshot, standing))
+    present = {node.name for node in snapshot.nodes}
+    for name, shard in snapshot.shards.items():
+        for gone in filter(snapshot.sees, shard.value.nodes.keys() - present):
             changes.setdefault(name, {})[gone] = None
     for name, changed in sorted(changes.items()):
-        shard = world.shards.get(name) or SHARD.empty(world.namespace, name)
+        shard = snapshot.shards.get(name) or SHARD.empty(snapshot.namespace, name)
         nodes = {node: record for node, record in sorted({**shard.value.nodes, **changed}.items()) if record}
         yield Step(
             name, "Recorded", shard.save(Shard(nodes)), summary(changed), samples=samples.get(name, ())
@@ -119,42 +134,42 @@ def _is_worth_keeping(standing: Standing) -> bool:
     return bool(record.has or record.failures or record.losses or standing.pulls)
 
 
-def _delays(world: World, standing: Standing) -> Iterator[Sample]:
+def _delays(snapshot: Snapshot, standing: Standing) -> Iterator[Sample]:
     for wish in standing.arrived:
-        pushed = world.index.targets[wish.ref].pushed
+        pushed = snapshot.index.targets[wish.ref].pushed
         if pushed > standing.node.created and wish.token not in standing.record.losses:
-            yield PUSH_TO_WARM.of(round(world.now - pushed, 2))
+            yield PUSH_TO_WARM.of(round(snapshot.now - pushed, 2))
 
 
-def _remove_jobs(world: World, standings: Sequence[Standing]) -> Iterator[Step]:
+def _remove_jobs(snapshot: Snapshot, standings: Sequence[Standing]) -> Iterator[Step]:
     """A Job goes only once its result is stored, so that no crash loses it."""
     by_uid = {standing.node.uid: standing for standing in standings if standing.pulls}
-    for pull in world.pulls:
-        if not pull.exists or pull.job.deleting or not world.sees(pull.order.node):
+    for pull in snapshot.pulls:
+        if not pull.exists or pull.job.deleting or not snapshot.sees(pull.order.node):
             continue
         standing, delete = by_uid.get(pull.order.uid), [Delete(pull.job.target)]
         subject = f"node/{pull.order.node}"
         if standing and standing.stored.job == pull.job.target.uid:
-            if pull.is_running and verdicts.seconds_left(pull, world.now) > 0:
+            if pull.is_running and verdicts.seconds_left(pull, snapshot.now) > 0:
                 continue  # It ends in a moment, and its deletion has no grace period.
             arrived = [ref for ref, token in pull.order.images.items() if token in standing.stored.has]
             about = standing.node.target if arrived else None
             yield Step(subject, "Pulled" if arrived else "JobRemoved", delete, summary(arrived), about)
-        elif why := _why_unwanted(world, standing, pull):
+        elif why := _why_unwanted(snapshot, standing, pull):
             yield Step(subject, "JobRemoved", delete, why)
-    for pod in world.orphans:
+    for pod in snapshot.orphans:
         yield Step(f"pod/{pod.name}", "PodRemoved", [Delete(pod)], "its Job has gone")
 
 
-def _why_unwanted(world: World, standing: Standing | None, pull: Pull) -> str:
+def _why_unwanted(snapshot: Snapshot, standing: Standing | None, pull: Pull) -> str:
     if standing is None:
         return "the node has gone"
     if pull is not standing.pulls[0]:
         return "the node has another Job"
     if standing.record.job == pull.job.target.uid:
         return ""
-    if world.paused or standing.node.skip:
-        return "Glowplug is paused" if world.paused else f"the node is skipped: {standing.node.skip}"
+    if snapshot.paused or standing.node.skip:
+        return "Glowplug is paused" if snapshot.paused else f"the node is skipped: {standing.node.skip}"
     is_wanted = any(wish.ref in pull.order.images for wish in standing.share.wishes)
-    is_settled = world.now - pull.order.at > _UNWANTED_SECONDS or not standing.share.rules
+    is_settled = snapshot.now - pull.order.at > _UNWANTED_SECONDS or not standing.share.rules
     return "its images are no longer wanted" if is_settled and not is_wanted else ""

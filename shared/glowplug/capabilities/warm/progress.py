@@ -7,7 +7,7 @@ from glowplug.capabilities.warm.demand.rules import covers
 from glowplug.capabilities.warm.nodes.state import survey
 from glowplug.capabilities.warm.plan import plan
 from glowplug.capabilities.warm.records import NAME, Fault
-from glowplug.capabilities.warm.snapshot import World
+from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.outcome import Outcome
 from glowplug.registry.reference import ImageRef
 
@@ -24,14 +24,14 @@ class Progress:
     outcomes: Sequence[Outcome] = ()  # About the image, and the nodes that lack it.
 
 
-def progress(world: World, key: str, ref: ImageRef) -> Progress:
-    rules, hold = [rule for rule in world.rules if covers(rule, ref)], world.index.holds.get(key)
-    held, target = str(ref), world.index.targets.get(str(ref)) if hold else None
+def progress(snapshot: Snapshot, key: str, ref: ImageRef) -> Progress:
+    rules, hold = [rule for rule in snapshot.rules if covers(rule, ref)], snapshot.index.holds.get(key)
+    held, target = str(ref), snapshot.index.targets.get(str(ref)) if hold else None
     if hold and hold.digest and target and target.digest != hold.digest:
         held = str(ref.with_digest(hold.digest))
-        target = world.index.targets.get(held)
+        target = snapshot.index.targets.get(held)
     token = target.token(held) if target else None
-    matching = [each for each in survey(world) if any(rule in each.share.rules for rule in rules)]
+    matching = [each for each in survey(snapshot) if any(rule in each.share.rules for rule in rules)]
     counted = [each for each in matching if not each.node.skip and held not in each.share.other_platform]
     cold = {each.node.subject for each in matching if not token or token not in each.record.has}
     return Progress(
@@ -42,5 +42,5 @@ def progress(world: World, key: str, ref: ImageRef) -> Progress:
         hold is not None,
         hold.digest if hold else "",
         target.fault if target and target.is_missing else None,
-        [o for o in plan(world).outcomes if o.subject in cold or o.subject in (held, NAME)],
+        [o for o in plan(snapshot).outcomes if o.subject in cold or o.subject in (held, NAME)],
     )

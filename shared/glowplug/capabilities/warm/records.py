@@ -4,9 +4,10 @@ import zlib
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from glowplug.cluster.kinds import Json
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.backoff import Failure
-from glowplug.reconcile.context import ImageSet
+from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.ownership import fingerprint
 from glowplug.reconcile.records import RecordType
 
@@ -77,6 +78,27 @@ class Hold:
 
     ref: str
     digest: str = ""
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    """Another capability's Demand, as the index stores it."""
+
+    name: str
+    images: tuple[str, ...]
+    nodes: str = ""  # A label selector.
+    tolerations: tuple[Json, ...] = ()  # Nodes with other taints are left out.
+    pull_secrets: tuple[str, ...] = ()  # In Glowplug's namespace.
+
+    @staticmethod
+    def of(demand: Demand) -> "ImageSet":
+        return ImageSet(
+            name=demand.owner,
+            images=demand.images,
+            nodes=demand.placement.nodes.text,
+            tolerations=demand.placement.tolerations or (),
+            pull_secrets=demand.credentials.pull_secrets,
+        )
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ Likeness = Literal["same", "different", "unknown", "unanswered"]
 
 
 @dataclass(frozen=True)
-class World:
+class Snapshot:
     now: float
     namespace: str
     common: Common

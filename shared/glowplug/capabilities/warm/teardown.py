@@ -18,7 +18,7 @@ def teardown(ctx: Context) -> Plan:
     index = INDEX.read(ctx, INDEX_NAME)
     taints, labels = index.value.taints, index.value.labels
     steps = []
-    for node in ctx.live.parsed(Query(NODE), Node.parse) if taints or labels else ():
+    for node in ctx.informers.parsed(Query(NODE), Node.parse) if taints or labels else ():
         if any(map(node.has_taint, taints)):
             steps.append(marks.lift(node, taints, "GateOpened", "the gate has left the configuration"))
         else:

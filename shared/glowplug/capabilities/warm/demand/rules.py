@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from glowplug.capabilities.warm.records import Index
+from glowplug.capabilities.warm.records import ImageSet, Index
 from glowplug.capabilities.warm.settings import RuleSettings, WarmSettings
 from glowplug.cluster.kinds import Json
 from glowplug.cluster.selectors import Selector
-from glowplug.reconcile.context import ImageSet
 from glowplug.reconcile.pushes import matches
 from glowplug.registry.reference import ImageRef
 

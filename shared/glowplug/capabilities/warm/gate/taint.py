@@ -8,7 +8,7 @@ from glowplug.capabilities.warm.nodes.classes import Share
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.nodes.state import Standing
 from glowplug.capabilities.warm.pulls import retries
-from glowplug.capabilities.warm.snapshot import World
+from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.actions import Patch
 from glowplug.reconcile.outcome import HORIZON, waiting
 from glowplug.reconcile.plan import Plan, Step
@@ -17,18 +17,18 @@ _NEVER_WARMED = ("Windows", "Fargate", "VirtualNode")
 _UNLABELLED = ("node.cloudprovider.kubernetes.io/uninitialized", "karpenter.sh/unregistered")
 
 
-def plan_gate(world: World, standings: Sequence[Standing]) -> Plan:
-    plan, gate = Plan(), world.gate
-    retired = [key for key in world.index.taints if not gate or key != gate.taint]
-    for standing in standings if world.index.taints else ():
+def plan_gate(snapshot: Snapshot, standings: Sequence[Standing]) -> Plan:
+    plan, gate = Plan(), snapshot.gate
+    retired = [key for key in snapshot.index.taints if not gate or key != gate.taint]
+    for standing in standings if snapshot.index.taints else ():
         node = standing.node
         if not node.taints:
             continue
         if any(map(node.has_taint, retired)):
             plan.steps.append(lift(node, retired, "GateOpened", "the gate has left the configuration"))
         elif gate and node.has_taint(gate.taint):
-            left = node.tainted + gate.timeout - world.now
-            if why := _why_open(world, standing):
+            left = node.tainted + gate.timeout - snapshot.now
+            if why := _why_open(snapshot, standing):
                 plan.steps.append(lift(node, [gate.taint], "GateOpened", why))
             elif left <= 0:
                 plan.steps.append(lift(node, [gate.taint], "GateTimedOut", "the node is not warm yet"))
@@ -44,10 +44,10 @@ def lift(node: Node, keys: Collection[str], reason: str, why: str) -> Step:
     )
 
 
-def plan_labels(world: World, standings: Sequence[Standing]) -> Plan:
+def plan_labels(snapshot: Snapshot, standings: Sequence[Standing]) -> Plan:
     """A key is set only once the index names it, so that it can always be taken off again."""
-    plan, keys = Plan(), world.stored.value.labels
-    earned = cache(partial(_earned, world))  # Most nodes are alike.
+    plan, keys = Plan(), snapshot.stored.value.labels
+    earned = cache(partial(_earned, snapshot))  # Most nodes are alike.
     for standing in standings if keys else ():
         warm = earned(standing.share, standing.record.has)
         wanted = {key: "true" if key in warm else None for key in keys}
@@ -62,22 +62,22 @@ def relabel(node: Node, wanted: Iterable[tuple[str, str | None]]) -> list[Step]:
     return [Step(node.subject, "Labelled", [patch], told)] if changes else []
 
 
-def _why_open(world: World, standing: Standing) -> str:
-    if world.paused:
+def _why_open(snapshot: Snapshot, standing: Standing) -> str:
+    if snapshot.paused:
         return "Glowplug is paused"
     if standing.node.skip in _NEVER_WARMED:
         return "this kind of node is not warmed"
     if standing.node.starting or any(map(standing.node.has_taint, _UNLABELLED)):
         return ""  # Labels that a rule selects may be yet to come.
-    awaited = (wish for wish in standing.lacking if not retries.is_left(standing.record, wish, world.now))
+    awaited = (wish for wish in standing.lacking if not retries.is_left(standing.record, wish, snapshot.now))
     if any(rule.settings.hold_gate for wish in awaited for rule in wish.rules):
         return ""
     return "the node has its images"
 
 
-def _earned(world: World, share: Share, has: str) -> set[str]:
+def _earned(snapshot: Snapshot, share: Share, has: str) -> set[str]:
     """The labels whose rules are all warm on a node."""
-    targets, tokens = world.index.targets, set(has.split())
+    targets, tokens = snapshot.index.targets, set(has.split())
 
     def is_warm(rule: Rule) -> bool:
         wanted = [ref for ref in rule.images if ref not in share.other_platform]

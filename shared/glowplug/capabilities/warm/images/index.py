@@ -8,11 +8,11 @@ from glowplug.capabilities.warm.demand import requests, sources
 from glowplug.capabilities.warm.demand.rules import Rule, covers, spell_out
 from glowplug.capabilities.warm.images.resolver import Asker
 from glowplug.capabilities.warm.images.tag_tracker import Follower
-from glowplug.capabilities.warm.records import Fault, Hold, Index, Seen, Target, seen_name
+from glowplug.capabilities.warm.records import Fault, Hold, ImageSet, Index, Seen, Target, seen_name
 from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.cluster.errors import ClusterUnavailable
 from glowplug.errors import GlowplugError
-from glowplug.events.triggers import Change, Hint, Push, Tick
+from glowplug.events.triggers import Change, Push, Tick, Trigger
 from glowplug.parallel import each
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.pushes import is_about
@@ -24,15 +24,15 @@ FED = "imageSets"  # Where the index keeps what is wrong with other capabilities
 
 
 class Indexer:
-    def __init__(self, ctx: Context, settings: WarmSettings, index: Index, news: Sequence[Hint]) -> None:
+    def __init__(self, ctx: Context, settings: WarmSettings, index: Index, news: Sequence[Trigger]) -> None:
         self.index = index
         self.seen: list[tuple[Record[Seen], Seen]] = []  # To store, once the index is.
         self.asker = Asker(ctx)
         self._ctx = ctx
         self._settings = settings
         self._is_tick = Tick() in news
-        self._pushes = [hint for hint in news if isinstance(hint, Push)]
-        self._changed = {hint.resource for hint in news if isinstance(hint, Change)}
+        self._pushes = [trigger for trigger in news if isinstance(trigger, Push)]
+        self._changed = {trigger.resource for trigger in news if isinstance(trigger, Change)}
 
     @property
     def rules(self) -> list[Rule]:
@@ -151,7 +151,7 @@ class Indexer:
         )
         if self._is_tick:
             try:
-                self.index = replace(self.index, sets=tuple(self._ctx.image_sets()))
+                self.index = replace(self.index, sets=tuple(map(ImageSet.of, self._ctx.demands())))
                 self._note(FED, None)
             except GlowplugError as error:
                 self._note(FED, Fault.of(error))

@@ -9,7 +9,7 @@ from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.pulls import results as verdicts
 from glowplug.capabilities.warm.pulls.job import Pull
 from glowplug.capabilities.warm.records import NodeRecord
-from glowplug.capabilities.warm.snapshot import World
+from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.backoff import Failure
 
 LOSS_SECONDS = 86400  # For so long a collected image is remembered.
@@ -32,47 +32,49 @@ class Standing:
         return self.share.lacking(self.record.has)
 
 
-def survey(world: World) -> list[Standing]:
-    records = {name: record for shard in world.shards.values() for name, record in shard.value.nodes.items()}
+def survey(snapshot: Snapshot) -> list[Standing]:
+    records = {
+        name: record for shard in snapshot.shards.values() for name, record in shard.value.nodes.items()
+    }
     pulls = defaultdict(list)
-    for pull in sorted(world.pulls, key=lambda pull: (pull.job.created, pull.job.target.name)):
+    for pull in sorted(snapshot.pulls, key=lambda pull: (pull.job.created, pull.job.target.name)):
         pulls[pull.order.uid].append(pull)
     shares: dict[object, Share] = {}
-    tidier = _Tidier(world)
+    tidier = _Tidier(snapshot)
     standings = []
-    for node in world.nodes:
-        rules = rules_for(node, world.rules, world.index.taints)
+    for node in snapshot.nodes:
+        rules = rules_for(node, snapshot.rules, snapshot.index.taints)
         if (key := (rules, node.platform, node.disk)) not in shares:
-            shares[key] = share_of(rules, world.index, node.platform, node.disk)
+            shares[key] = share_of(rules, snapshot.index, node.platform, node.disk)
         stored = records.get(node.name, _NOTHING)
         # A node that was replaced under the same name starts with nothing.
         record = stored if stored.uid == node.uid else _NOTHING
         standing = Standing(node, shares[key], stored, record, pulls.get(node.uid, ()))
         if standing.pulls:
-            _count_job(world, standing)
-        elif world.thorough and record.has and not node.skip:
-            _weigh_listing(world, standing)
-        if standing.record is not stored or (world.thorough and not standing.lacking):
+            _count_job(snapshot, standing)
+        elif snapshot.thorough and record.has and not node.skip:
+            _weigh_listing(snapshot, standing)
+        if standing.record is not stored or (snapshot.thorough and not standing.lacking):
             standing.record = tidier.tidied(standing.record)
         standings.append(standing)
     return standings
 
 
-def _count_job(world: World, standing: Standing) -> None:
+def _count_job(snapshot: Snapshot, standing: Standing) -> None:
     pull, node = standing.pulls[0], standing.node
     if pull.job.deleting or (pull.exists and pull.job.target.uid == standing.record.job):
         return
-    if (found := verdicts.judge(world, node, pull)) is not None:
+    if (found := verdicts.judge(snapshot, node, pull)) is not None:
         lacked = standing.lacking
-        standing.record = verdicts.recorded(replace(standing.record, uid=node.uid), pull, found, world.now)
+        standing.record = verdicts.recorded(replace(standing.record, uid=node.uid), pull, found, snapshot.now)
         if crowded_out := [token for token, verdict in found.items() if verdict.reason in verdicts.NO_ROOM]:
-            standing.record = _with_losses(standing.record, crowded_out, world.now)
+            standing.record = _with_losses(standing.record, crowded_out, snapshot.now)
         standing.arrived = [wish for wish in lacked if wish.token in found and not found[wish.token].reason]
 
 
-def _weigh_listing(world: World, standing: Standing) -> None:
+def _weigh_listing(snapshot: Snapshot, standing: Standing) -> None:
     """Notes what the kubelet has collected, and now and then doubts what its list cannot show."""
-    record, listing, now = standing.record, standing.node.listing, world.now
+    record, listing, now = standing.record, standing.node.listing, snapshot.now
     if now - record.pulled < _LAG_SECONDS:
         return
     listed = set(listing.names)
@@ -114,8 +116,8 @@ def _with_losses(record: NodeRecord, tokens: Collection[str], now: float) -> Nod
 class _Tidier:
     """Drops from records what is no longer wanted anywhere."""
 
-    def __init__(self, world: World) -> None:
-        self._wanted = {target.token(ref) for ref, target in world.index.targets.items()}
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._wanted = {target.token(ref) for ref, target in snapshot.index.targets.items()}
         self._kept: dict[str, str] = {}
 
     def tidied(self, record: NodeRecord) -> NodeRecord:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.pulls.job import Pull
 from glowplug.capabilities.warm.records import NodeRecord, Target
-from glowplug.capabilities.warm.snapshot import World
+from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.backoff import Failure
 from glowplug.reconcile.jobs import Container
 from glowplug.reconcile.pods import HELPER
@@ -60,29 +60,29 @@ def seconds_left(pull: Pull, now: float) -> float:
     return pull.order.at + limit - now
 
 
-def judge(world: World, node: Node, pull: Pull) -> dict[str, Verdict] | None:
+def judge(snapshot: Snapshot, node: Node, pull: Pull) -> dict[str, Verdict] | None:
     """By token, once the Job has shown all that it will. An image that it says nothing of is left out."""
     containers = pull.containers()
     settled = {ref: c for ref, c in containers.items() if c.image_id or c.reason not in _UNDER_WAY}
     open_ = [ref for ref in pull.order.images if ref not in settled]
-    general = _general_failure(pull, world.now) if open_ else None
+    general = _general_failure(pull, snapshot.now) if open_ else None
     if open_ and not general and node.skip == "DiskPressure":
         general = Verdict("DiskPressure", "the node's disk filled up during the pull")
     if open_ and not general:
         return None
     verdicts, helper_fault = _blame(general, open_) if general else {}, _helper_fault(pull)
     for ref, container in settled.items():
-        target = world.index.targets.get(ref)
+        target = snapshot.index.targets.get(ref)
         if target and container.image_id and not is_plainly(target, container, node.platform):
             likeness = (
-                world.likeness.get((ref, container.image_id, node.platform)) if target.digest else "same"
+                snapshot.likeness.get((ref, container.image_id, node.platform)) if target.digest else "same"
             )
             if likeness is None:
                 return None  # Only a function asks the registry, and this is status.
             verdicts[ref] = _doubtful(ref, container, likeness)
         elif _RATE_LIMITED not in container.message:
             verdicts[ref] = _plain(ref, container, helper_fault)
-    return _by_token(world, node, pull, verdicts)
+    return _by_token(snapshot, node, pull, verdicts)
 
 
 def recorded(record: NodeRecord, pull: Pull, verdicts: Mapping[str, Verdict], now: float) -> NodeRecord:
@@ -112,11 +112,13 @@ def recorded(record: NodeRecord, pull: Pull, verdicts: Mapping[str, Verdict], no
     )
 
 
-def _by_token(world: World, node: Node, pull: Pull, verdicts: Mapping[str, Verdict]) -> dict[str, Verdict]:
+def _by_token(
+    snapshot: Snapshot, node: Node, pull: Pull, verdicts: Mapping[str, Verdict]
+) -> dict[str, Verdict]:
     """If the tag moved meanwhile, the Job counts only where it happened to bring the new content."""
     found, containers = {}, pull.containers()
     for ref, verdict in verdicts.items():
-        if target := world.index.targets.get(ref):
+        if target := snapshot.index.targets.get(ref):
             token, container = target.token(ref), containers.get(ref)
             is_new = (
                 target.digest

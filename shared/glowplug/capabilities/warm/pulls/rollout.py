@@ -10,7 +10,7 @@ from glowplug.capabilities.warm.nodes.state import Standing
 from glowplug.capabilities.warm.pulls import job as pulls
 from glowplug.capabilities.warm.pulls import retries
 from glowplug.capabilities.warm.records import shard_name
-from glowplug.capabilities.warm.snapshot import World
+from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.cluster.kinds import JOB
 from glowplug.reconcile.actions import Create
 from glowplug.reconcile.plan import Step
@@ -21,19 +21,19 @@ _PACE_SECONDS = 15
 
 
 class _Slots:
-    def __init__(self, world: World, standings: Sequence[Standing]) -> None:
+    def __init__(self, snapshot: Snapshot, standings: Sequence[Standing]) -> None:
         alike = Counter(standing.share for standing in standings if not standing.node.skip)
-        nodes = {rule: sum(n for share, n in alike.items() if rule in share.rules) for rule in world.rules}
-        self.cap = {rule: rule.cap(nodes[rule]) for rule in world.rules}
+        nodes = {rule: sum(n for share, n in alike.items() if rule in share.rules) for rule in snapshot.rules}
+        self.cap = {rule: rule.cap(nodes[rule]) for rule in snapshot.rules}
         # A cap that was not asked for, or that cannot be reached, lets its images ride in another rule's Job.
         self.is_strict = {
             rule: rule.settings.max_parallel is not None
-            and (world.scope is not None or self.cap[rule] < nodes[rule])
-            for rule in world.rules
+            and (snapshot.scope is not None or self.cap[rule] < nodes[rule])
+            for rule in snapshot.rules
         }
         first: dict[object, Rule] = {}
-        self.pool = {rule: first.setdefault(_likeness(rule), rule).name for rule in world.rules}
-        self._free = {self.pool[rule]: self._unused(world, rule) for rule in first.values()}
+        self.pool = {rule: first.setdefault(_likeness(rule), rule).name for rule in snapshot.rules}
+        self._free = {self.pool[rule]: self._unused(snapshot, rule) for rule in first.values()}
 
     def tightest(self, rules: Sequence[Rule]) -> Rule:
         return min(rules, key=self.rank)
@@ -49,8 +49,10 @@ class _Slots:
     def are_left(self) -> bool:
         return any(self._free.values())
 
-    def _unused(self, world: World, rule: Rule) -> list[str]:
-        used = {pull.job.target.name for pull in world.pulls if pull.exists and pull.order.pool == rule.name}
+    def _unused(self, snapshot: Snapshot, rule: Rule) -> list[str]:
+        used = {
+            pull.job.target.name for pull in snapshot.pulls if pull.exists and pull.order.pool == rule.name
+        }
         room = min(self.cap[rule] - len(used), _MOST_AT_ONCE)
         names = (pulls.slot_name(rule.name, slot) for slot in range(len(used) + room))
         return [name for name in names if name not in used][: max(room, 0)][::-1]
@@ -61,52 +63,52 @@ def _likeness(rule: Rule) -> object:
     return rule.settings.nodes, rule.settings.max_parallel, str(rule.tolerations)
 
 
-def start_jobs(world: World, standings: Sequence[Standing], idle: Sequence[Standing]) -> Iterator[Step]:
+def start_jobs(snapshot: Snapshot, standings: Sequence[Standing], idle: Sequence[Standing]) -> Iterator[Step]:
     """`idle` are the nodes that have something outstanding, and no Job."""
-    gated = [(standing, batch) for standing in idle if (batch := _for_gate(world, standing))]
-    for standing, batch in gated[: _room(world, standings, gated=True)]:
-        yield _start(world, standing, pulls.gate_name(standing.node), "", batch)
+    gated = [(standing, batch) for standing in idle if (batch := _for_gate(snapshot, standing))]
+    for standing, batch in gated[: _room(snapshot, standings, gated=True)]:
+        yield _start(snapshot, standing, pulls.gate_name(standing.node), "", batch)
     names = {standing.node.name for standing, _ in gated}
     others = [standing for standing in idle if standing.node.name not in names]
-    yield from islice(_in_slots(world, standings, others), _room(world, standings, gated=False))
+    yield from islice(_in_slots(snapshot, standings, others), _room(snapshot, standings, gated=False))
 
 
-def _room(world: World, standings: Sequence[Standing], gated: bool) -> int:
+def _room(snapshot: Snapshot, standings: Sequence[Standing], gated: bool) -> int:
     """A stock Job controller serves a few Jobs a second, and more would only wait ahead of other people's.
 
     So Jobs without a pod are limited to one pass's worth, or to as many as have lately ended. Those of gated
     nodes are counted apart, so that no rollout holds them up.
     """
-    ended = sum(world.now - standing.stored.pulled < _PACE_SECONDS for standing in standings)
-    podless = [pull for pull in world.pulls if pull.exists and not (pull.pod or pull.refusal)]
+    ended = sum(snapshot.now - standing.stored.pulled < _PACE_SECONDS for standing in standings)
+    podless = [pull for pull in snapshot.pulls if pull.exists and not (pull.pod or pull.refusal)]
     room = max(_MOST_AT_ONCE, ended) - sum(gated != bool(pull.order.pool) for pull in podless)
     return max(0, min(room, _MOST_AT_ONCE))
 
 
-def _for_gate(world: World, standing: Standing) -> list[Wish]:
-    if not (world.gate and standing.node.has_taint(world.gate.taint)):
+def _for_gate(snapshot: Snapshot, standing: Standing) -> list[Wish]:
+    if not (snapshot.gate and standing.node.has_taint(snapshot.gate.taint)):
         return []
-    wishes = retries.outstanding(standing, world.now)
+    wishes = retries.outstanding(standing, snapshot.now)
     needed = [wish for wish in wishes if any(rule.settings.hold_gate for rule in wish.rules)]
-    return retries.next_batch(standing.record, needed, world.now)
+    return retries.next_batch(standing.record, needed, snapshot.now)
 
 
-def _in_slots(world: World, standings: Sequence[Standing], idle: Sequence[Standing]) -> Iterator[Step]:
-    slots = _Slots(world, standings)
+def _in_slots(snapshot: Snapshot, standings: Sequence[Standing], idle: Sequence[Standing]) -> Iterator[Step]:
+    slots = _Slots(snapshot, standings)
     if not slots.are_left:
         return
     # Nodes that have failed go last. The others go shard by shard, so a wave's results take few writes.
     for standing in sorted(
         idle, key=lambda s: (bool(s.record.failures), shard_name(s.node.name), s.node.name)
     ):
-        batch = retries.next_batch(standing.record, retries.outstanding(standing, world.now), world.now)
-        if step := _in_slot(world, slots, standing, batch):
+        batch = retries.next_batch(standing.record, retries.outstanding(standing, snapshot.now), snapshot.now)
+        if step := _in_slot(snapshot, slots, standing, batch):
             yield step
             if not slots.are_left:
                 return
 
 
-def _in_slot(world: World, slots: _Slots, standing: Standing, batch: list[Wish]) -> Step | None:
+def _in_slot(snapshot: Snapshot, slots: _Slots, standing: Standing, batch: list[Wish]) -> Step | None:
     owners = {wish.token: slots.tightest(wish.rules) for wish in batch}
     for rule in sorted(dict.fromkeys(owners.values()), key=slots.rank):
         if name := slots.take(rule):
@@ -116,11 +118,11 @@ def _in_slot(world: World, slots: _Slots, standing: Standing, batch: list[Wish])
                 for w in batch
                 if slots.pool[owners[w.token]] == pool or not slots.is_strict[owners[w.token]]
             ]
-            return _start(world, standing, name, pool, riders)
+            return _start(snapshot, standing, name, pool, riders)
     return None
 
 
-def _start(world: World, standing: Standing, name: str, pool: str, batch: list[Wish]) -> Step:
+def _start(snapshot: Snapshot, standing: Standing, name: str, pool: str, batch: list[Wish]) -> Step:
     node, batch = standing.node, batch[:_MOST_IMAGES]
     rules = [rule.settings for wish in batch for rule in wish.rules]
     seconds = pulls.seconds_for(max(rule.timeout for rule in rules), [wish.size for wish in batch])
@@ -128,10 +130,10 @@ def _start(world: World, standing: Standing, name: str, pool: str, batch: list[W
         node.name,
         node.uid,
         pool,
-        round(world.now + world.observing, 1),
+        round(snapshot.now + snapshot.observing, 1),
         seconds,
         {wish.ref: wish.token for wish in batch},
     )
     secrets = [secret for rule in rules for secret in rule.pull_secrets]
-    body = pulls.job(world.namespace, name, order, world.common, secrets, world.user)
+    body = pulls.job(snapshot.namespace, name, order, snapshot.common, secrets, snapshot.user)
     return Step(node.subject, "Pulling", [Create(JOB, body)], pulls.summary(order.images))
