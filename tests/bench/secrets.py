@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from glowplug.capabilities.pullsecrets import secret
-from glowplug.clouds.ecr import EcrToken
+from glowplug.clouds.aws.ecr import EcrToken
 from tests.bench.figures import Figure, timed
 from tests.bench.rig import Bare, installed, serving
 from tests.support import pullsecrets, warm

@@ -16,7 +16,8 @@ from multiprocessing.connection import Client, Listener
 from pathlib import Path
 
 import glowplug
-from glowplug.clouds import aws, disk
+from glowplug.clouds import disk
+from glowplug.clouds.aws import sdk
 from glowplug.cluster import transport
 from glowplug.errors import Unavailable
 from glowplug.manager.capabilities import CAPABILITIES
@@ -102,7 +103,7 @@ def _import_everything():
         for module in pkgutil.walk_packages([f"{glowplug.__path__[0]}/{package}"], f"glowplug.{package}."):
             importlib.import_module(module.name)
     importlib.import_module("kubernetes.config")
-    aws.client("ecr", "eu-west-1", aws.Credentials("unused", "unused"))  # Loads the SDK's model of the API.
+    sdk.client("ecr", "eu-west-1", sdk.Credentials("unused", "unused"))  # Loads the SDK's model of the API.
     parse("".join(f"{key}:\n" for key in CAPABILITIES))
     for found in gc.get_objects():
         if type(found) in (RecordType, *RecordType.__subclasses__()):

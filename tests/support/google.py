@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 from urllib.parse import parse_qsl, urlsplit
 
-from glowplug.clouds import google
+from glowplug.clouds.google import identity
 
 ACCOUNT = "glowplug@example-project.iam.gserviceaccount.com"
 
@@ -65,11 +65,11 @@ def google_cloud():
     """Runs the stand-in and points this process, and its children, at it."""
     with Google() as server, mock.patch.dict("os.environ", server.environ):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        google.forget()
+        identity.forget()
         try:
             yield server
         finally:
-            google.forget()
+            identity.forget()
             server.shutdown()
 
 

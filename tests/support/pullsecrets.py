@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 from urllib.parse import parse_qsl
 
-from glowplug.clouds import aws
+from glowplug.clouds.aws import sdk
 from glowplug.events.triggers import Change
 from tests.support.waiting import eventually
 
@@ -114,11 +114,11 @@ def aws_stand_in(glowplug=None):
         if glowplug:
             glowplug.environ.update(server.environ)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        aws.forget()
+        sdk.forget()
         try:
             yield server
         finally:
-            aws.forget()
+            sdk.forget()
             server.shutdown()
 
 

@@ -36,7 +36,8 @@ class Subscription(Protocol):
 
 
 def publisher(name: str) -> Publisher:
-    from glowplug.clouds import pubsub, sqs
+    from glowplug.clouds.aws import sqs
+    from glowplug.clouds.google import pubsub
 
     if re.fullmatch(r"projects/[^/]+/topics/[^/]+", name):
         return pubsub.Topic(name)
@@ -44,7 +45,8 @@ def publisher(name: str) -> Publisher:
 
 
 def subscription(name: str) -> Subscription:
-    from glowplug.clouds import pubsub, sqs
+    from glowplug.clouds.aws import sqs
+    from glowplug.clouds.google import pubsub
 
     if re.fullmatch(r"projects/[^/]+/subscriptions/[^/]+", name):
         return pubsub.Subscription(name)

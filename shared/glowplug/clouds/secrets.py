@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from glowplug.clouds import aws, google
+from glowplug.clouds.aws import sdk
+from glowplug.clouds.google import identity
 from glowplug.errors import GlowplugError
 
 SECRET_MANAGER_URL = "https://secretmanager{regional}.googleapis.com"
@@ -28,13 +29,13 @@ def reader(name: str) -> Callable[[], str]:
 
 
 def _from_aws(arn: str, region: str) -> str:
-    with aws.errors(f"read the secret {arn}"):
-        secret = aws.client("secretsmanager", region).get_secret_value(SecretId=arn)
+    with sdk.errors(f"read the secret {arn}"):
+        secret = sdk.client("secretsmanager", region).get_secret_value(SecretId=arn)
     return str(secret.get("SecretString") or secret.get("SecretBinary", b"").decode(errors="replace"))
 
 
 def _from_google(version: str, location: str | None) -> str:
     service = SECRET_MANAGER_URL.format(regional=f".{location}.rep" if location else "")
-    headers = {"Authorization": f"Bearer {google.access_token()}"}
-    secret = google.get_json(f"{service}/v1/{version}:access", f"read the secret {version}", headers)
+    headers = {"Authorization": f"Bearer {identity.access_token()}"}
+    secret = identity.get_json(f"{service}/v1/{version}:access", f"read the secret {version}", headers)
     return base64.b64decode(secret["payload"].get("data", "")).decode(errors="replace")

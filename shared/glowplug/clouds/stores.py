@@ -67,11 +67,11 @@ def open_store(url: str, deadline: Deadline) -> Store:
     scheme, _, place = url.partition("://")
     bucket, _, prefix = place.partition("/")
     if scheme == "gs":
-        from glowplug.clouds.gcs import GcsStore
+        from glowplug.clouds.google.gcs import GcsStore
 
         return GcsStore(bucket, f"{prefix}/".lstrip("/"), deadline)
     if scheme == "s3":
-        from glowplug.clouds.s3 import S3Store
+        from glowplug.clouds.aws.s3 import S3Store
 
         return S3Store(bucket, f"{prefix}/".lstrip("/"), deadline)
     from glowplug.clouds.disk import DiskStore

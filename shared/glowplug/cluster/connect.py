@@ -31,9 +31,9 @@ def find_endpoint(environ: Mapping[str, str]) -> Endpoint:
 
 def _from_cloud(environ: Mapping[str, str]) -> Endpoint:
     if environ.get("GLOWPLUG_GKE_ENDPOINT"):
-        from glowplug.clouds.gke import access
+        from glowplug.clouds.google.gke import access
     else:
-        from glowplug.clouds.eks import access
+        from glowplug.clouds.aws.eks import access
     found = access(environ)
     tls = ssl.create_default_context(cadata=found.ca_pem or None)
     return Endpoint(

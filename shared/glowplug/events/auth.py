@@ -48,9 +48,9 @@ class Authenticator:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if not self._audiences or scheme.lower() != "bearer" or token.count(".") != 2:
             return False
-        from glowplug.clouds import google_oidc
+        from glowplug.clouds.google import oidc
 
-        return google_oidc.verified_email(token.strip(), self._audiences) in self._emails
+        return oidc.verified_email(token.strip(), self._audiences) in self._emails
 
 
 def _presented(request: Request) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from glowplug.clouds.ecr import EcrHost, authorization
+from glowplug.clouds.aws.ecr import EcrHost, authorization
 from glowplug.registry.connections import Connections
 from glowplug.registry.credentials import Login
 from glowplug.registry.settings import RegistrySettings
@@ -26,9 +26,9 @@ def own_login(host: str, connections: Connections) -> Login:
     """The login for a host that `uses_identity` accepts."""
     ecr = EcrHost.parse(host)
     if ecr is None:
-        from glowplug.clouds import google
+        from glowplug.clouds.google import identity
 
-        return Login("oauth2accesstoken", google.access_token())
+        return Login("oauth2accesstoken", identity.access_token())
     key = (ecr.region, ecr.public)
     login = connections.identities.get(key)
     if login is None:

@@ -4,7 +4,8 @@ from unittest import mock
 
 import pytest
 
-from glowplug.clouds import aws, stores
+from glowplug.clouds import stores
+from glowplug.clouds.aws import sdk
 from glowplug.clouds.stores import Missing, StoreRefused, StoreUnavailable, check_url, open_store
 from glowplug.deadline import Deadline
 from tests.support.buckets import cloud_storage
@@ -16,10 +17,10 @@ LARGE = os.urandom(1 << 16) * 129  # One part and a bit.
 @pytest.fixture(scope="module")
 def s3():
     with moto() as environ, mock.patch.dict("os.environ", environ):
-        aws.forget()
-        aws.client("s3").create_bucket(Bucket="bucket")
+        sdk.forget()
+        sdk.client("s3").create_bucket(Bucket="bucket")
         yield
-    aws.forget()
+    sdk.forget()
 
 
 @pytest.fixture
@@ -65,7 +66,7 @@ def test_a_write_that_breaks_off_leaves_the_old_object(url):
         store.write("all.json", chunks())
     assert store.sizes() == {"all.json": 3}
     assert not (
-        url.startswith("s3") and aws.client("s3").list_multipart_uploads(Bucket="bucket").get("Uploads")
+        url.startswith("s3") and sdk.client("s3").list_multipart_uploads(Bucket="bucket").get("Uploads")
     )
 
 

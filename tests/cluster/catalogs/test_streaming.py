@@ -9,7 +9,7 @@ import pytest
 from glowplug.admin.sync import rehearse
 from glowplug.capabilities.catalogs.attempt import LEASE_SECONDS
 from glowplug.capabilities.catalogs.unpacking import from_registry
-from glowplug.clouds import aws
+from glowplug.clouds.aws import sdk
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.errors import Conflict
 from glowplug.deadline import Deadline
@@ -250,17 +250,17 @@ def test_a_new_store_and_then_teardown(glowplug, shop):
     shop.install()
     glowplug.tick()
     with moto() as environ, mock.patch.dict("os.environ", environ):
-        aws.forget()
-        aws.client("s3").create_bucket(Bucket="moved")
+        sdk.forget()
+        sdk.client("s3").create_bucket(Bucket="moved")
         glowplug.configure(shop.config(store="s3://moved"))
         glowplug.tick()
         assert shop.keys["contentURL"].startswith("s3://moved/v1/shop.sha256-")
-        assert aws.client("s3").list_objects_v2(Bucket="moved")["KeyCount"] == 3
+        assert sdk.client("s3").list_objects_v2(Bucket="moved")["KeyCount"] == 3
 
         glowplug.install({"warm": []})
         assert not failures(glowplug.sync())
-        assert aws.client("s3").list_objects_v2(Bucket="moved")["KeyCount"] == 0
-    aws.forget()
+        assert sdk.client("s3").list_objects_v2(Bucket="moved")["KeyCount"] == 0
+    sdk.forget()
     assert (shop.keys, folders(shop.store)) == (None, [])
 
 

@@ -106,13 +106,15 @@ def test_nothing_that_a_function_imports_is_left_out(built):
 
     only_serve = {"glowplug/hosts/server.py cheroot"}
     assert missing(bundles.cloud_run_python(built["tick"]), built["tick"]) == only_serve
-    only_google = {"glowplug/clouds/google_oidc.py google"}
+    only_google = {"glowplug/clouds/google/oidc.py google"}
     assert missing(bundles.lambda_python(), built["lambda"]) == only_serve | only_google
 
 
 def test_a_google_bundle_without_the_aws_sdk_says_how_to_get_it(built):
     ask = (
-        "from glowplug.clouds import aws\ntry: aws.client('ecr')\nexcept Exception as error: print(error.fix)"
+        "from glowplug.clouds.aws import sdk\n"
+        "try: sdk.client('ecr')\n"
+        "except Exception as error: print(error.fix)"
     )
     command = [bundles.cloud_run_python(built["tick"]), "-E", "-B", "-c", ask]
     assert b"aws_sdk = true" in subprocess.check_output(command, cwd=bundles.unpacked(built["tick"]))

@@ -9,8 +9,7 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import pytest
 
-from glowplug.clouds import aws as sdk
-from glowplug.clouds import eks
+from glowplug.clouds.aws import eks, sdk
 from glowplug.errors import Unavailable
 from glowplug.hosts.aws_lambda import invoke
 from glowplug.hosts.instance import Instance

@@ -2,7 +2,7 @@
 
 import pytest
 
-from glowplug.clouds import aws
+from glowplug.clouds.aws import sdk
 from tests.support.google import google_cloud
 from tests.support.pullsecrets import failures, new_host
 
@@ -16,9 +16,9 @@ def moto(monkeypatch):
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://{}:{}".format(*server.get_host_and_port()))
-    aws.forget()
+    sdk.forget()
     yield
-    aws.forget()
+    sdk.forget()
     server.stop()
 
 

@@ -2,8 +2,9 @@ import time
 
 import pytest
 
-from glowplug.clouds import gke, google, queues
+from glowplug.clouds import queues
 from glowplug.clouds.access import decode_ca
+from glowplug.clouds.google import gke, identity
 from glowplug.errors import GlowplugError, Unavailable
 from tests.support.google import google_cloud
 from tests.support.payloads import encoded
@@ -31,7 +32,7 @@ def test_a_google_token_is_kept_renewed_early_and_never_used_expired(monkeypatch
 
     def token_after(seconds):
         monkeypatch.setattr(time, "time", lambda: start + seconds)
-        return google.access_token()
+        return identity.access_token()
 
     with google_cloud() as metadata:
         first, metadata.token = token_after(0), "second"

@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from glowplug.clouds import google_oidc, secrets
+from glowplug.clouds import secrets
+from glowplug.clouds.google import oidc
 from glowplug.errors import GlowplugError
 from glowplug.events.auth import Authenticator
 from glowplug.events.request import Request
@@ -72,7 +73,7 @@ def test_a_google_token_must_be_signed_current_and_meant_for_us(monkeypatch):
         return allows(environ, {"authorization": f"Bearer {token}"})
 
     with google_cloud() as google:
-        monkeypatch.setattr(google_oidc, "CERTIFICATES_URL", f"http://{google.host}/certs")
+        monkeypatch.setattr(oidc, "CERTIFICATES_URL", f"http://{google.host}/certs")
         assert passes(id_token("https://us.test"))
         assert not passes(id_token("https://them.test"))
         for claims in (

@@ -16,8 +16,8 @@ from glowplug.capabilities.pullsecrets.secret import Held
 from glowplug.capabilities.pullsecrets.settings import PullSecretSettings, RegistryRule
 from glowplug.capabilities.pullsecrets.snapshot import Host, Snapshot
 from glowplug.capabilities.pullsecrets.tokens import Source
-from glowplug.clouds.aws import Credentials
-from glowplug.clouds.ecr import EcrToken
+from glowplug.clouds.aws.ecr import EcrToken
+from glowplug.clouds.aws.sdk import Credentials
 from glowplug.cluster.errors import ClusterUnavailable
 from tests.support.pullsecrets import HOUR
 

@@ -6,7 +6,7 @@ from glowplug.capabilities.pullsecrets.demand import is_host
 from glowplug.capabilities.pullsecrets.reconciler import RECONCILER
 from glowplug.capabilities.pullsecrets.settings import RegistryRule
 from glowplug.capabilities.pullsecrets.tokens import NoKeys, Source, stored_keys
-from glowplug.clouds.aws import Credentials
+from glowplug.clouds.aws.sdk import Credentials
 from glowplug.cluster.kinds import SECRET, ObjectRef
 from glowplug.errors import GlowplugError
 from glowplug.events.triggers import Change

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from glowplug.clouds import aws
-from glowplug.clouds.ecr import EcrHost, authorization
+from glowplug.clouds.aws import sdk
+from glowplug.clouds.aws.ecr import EcrHost, authorization
 from glowplug.deadline import Deadline
 from glowplug.errors import Unavailable
 from glowplug.registry import repository
@@ -54,10 +54,10 @@ def test_ecr(stub, monkeypatch):
             monkeypatch.setenv(name, "dummy")
         monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         monkeypatch.setenv("AWS_ENDPOINT_URL", api.url)
-        aws.forget()
+        sdk.forget()
         try:
             assert digest(f"{host}/app:v1", "AWS_LAMBDA_FUNCTION_NAME") == stub.app.digest
             assert "/eu-west-1/ecr/" in api.requests[0].authorization
             assert authorization(EcrHost.parse(host)).expires == expires
         finally:
-            aws.forget()
+            sdk.forget()

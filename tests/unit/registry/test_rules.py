@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from glowplug.clouds.ecr import EcrHost
+from glowplug.clouds.aws.ecr import EcrHost
 from glowplug.registry.auth import Challenge, read_token
 from glowplug.registry.connections import proxy_for
 from glowplug.registry.credentials import Login, logins_for

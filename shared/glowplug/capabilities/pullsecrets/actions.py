@@ -10,7 +10,7 @@ from glowplug.capabilities.pullsecrets import secret
 from glowplug.capabilities.pullsecrets.metrics import CREATED, EXPIRY, RENEWALS
 from glowplug.capabilities.pullsecrets.secret import Held
 from glowplug.capabilities.pullsecrets.tokens import Source
-from glowplug.clouds.ecr import EcrToken
+from glowplug.clouds.aws.ecr import EcrToken
 from glowplug.cluster.errors import Conflict, NotFound
 from glowplug.cluster.kinds import SECRET, Json
 from glowplug.errors import GlowplugError, OutOfTime, Unavailable

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from glowplug.capabilities.pullsecrets.settings import PullSecretSettings, RegistryRule
-from glowplug.clouds.ecr import EcrHost
+from glowplug.clouds.aws.ecr import EcrHost
 from glowplug.cluster.kinds import Json
 
 

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from glowplug.capabilities.pullsecrets.records import NAME
-from glowplug.clouds.ecr import EcrToken
+from glowplug.clouds.aws.ecr import EcrToken
 from glowplug.cluster.kinds import SECRET, Json, ObjectRef
 from glowplug.cluster.units import parse_time, show_time
 from glowplug.reconcile import ownership

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, field_validator, model_validator
 
-from glowplug.clouds.ecr import EcrHost
+from glowplug.clouds.aws.ecr import EcrHost
 from glowplug.config.model import (
     Host,
     LabelSelector,

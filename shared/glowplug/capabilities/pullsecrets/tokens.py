@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 
 from glowplug.capabilities.pullsecrets.settings import RegistryRule
-from glowplug.clouds import aws, ecr, sts
+from glowplug.clouds.aws import ecr, sdk, sts
 from glowplug.cluster.kinds import Json, ObjectRef
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.ownership import fingerprint
@@ -30,7 +30,7 @@ class Source:
     """The function's own identity is spent only if the rule names one."""
 
     rule: RegistryRule
-    keys: aws.Credentials | None = None
+    keys: sdk.Credentials | None = None
 
     @property
     def mark(self) -> str:
@@ -42,15 +42,15 @@ class Source:
         rule, keys, host = self.rule, self.keys, ecr.EcrHost.parse(self.rule.host)
         assert host and (keys or rule.identity)
         if rule.identity == "google":
-            from glowplug.clouds import google
+            from glowplug.clouds.google import identity
 
-            keys = sts.exchange(rule.role_arn, host.region, google.id_token(rule.audience))
+            keys = sts.exchange(rule.role_arn, host.region, identity.id_token(rule.audience))
         elif rule.role_arn:
             keys = sts.assume_role(rule.role_arn, host.region, keys, rule.external_id)
         return ecr.authorization(host, keys)
 
 
-def stored_keys(target: ObjectRef, body: Json | None) -> aws.Credentials:
+def stored_keys(target: ObjectRef, body: Json | None) -> sdk.Credentials:
     """The keys in an eatr-style Secret. Its `aws_region` is not needed: the host names the region."""
     if body is None:
         raise NoKeys(target, "does not exist")
@@ -62,7 +62,7 @@ def stored_keys(target: ObjectRef, body: Json | None) -> aws.Credentials:
         if not _PRINTABLE.fullmatch(value):
             raise NoKeys(target, f"has a space, a line break or an unusual character inside {key}")
         values.append(value)
-    return aws.Credentials(*values)
+    return sdk.Credentials(*values)
 
 
 def _text(saved: bytes) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from glowplug.clouds import aws
 from glowplug.clouds.access import ClusterAccess, decode_ca, server_url
+from glowplug.clouds.aws import sdk
 from glowplug.clouds.expiring import Expiring
 
 # EKS accepts a token for 15 minutes, but never past the expiry of the role's keys that signed it, and the
@@ -24,8 +24,8 @@ def access(environ: Mapping[str, str]) -> ClusterAccess:
         name, region = name.rpartition("/")[2], name.split(":")[3]
     endpoint, ca = environ.get("GLOWPLUG_EKS_ENDPOINT"), environ.get("GLOWPLUG_CLUSTER_CA")
     if not endpoint or not ca:
-        with aws.errors(f"describe the EKS cluster {name}"):
-            cluster = aws.client("eks", region).describe_cluster(name=name)["cluster"]
+        with sdk.errors(f"describe the EKS cluster {name}"):
+            cluster = sdk.client("eks", region).describe_cluster(name=name)["cluster"]
         endpoint, ca = endpoint or cluster["endpoint"], ca or cluster["certificateAuthority"]["data"]
     token = Expiring(lambda: (_token(name, region), _TOKEN_SECONDS))
     return ClusterAccess(server_url(endpoint), decode_ca(ca), token.get)
@@ -56,7 +56,7 @@ def _signed_with_lambdas_keys(cluster: str, region: str) -> str:
 
 
 def _signed_by_client(cluster: str, region: str | None) -> str:
-    sts = aws.client("sts", region)
+    sts = sdk.client("sts", region)
     request: dict[str, Any] = {
         "method": "GET",
         "url": f"{sts.meta.endpoint_url}/?{_QUERY}",
@@ -64,7 +64,7 @@ def _signed_by_client(cluster: str, region: str | None) -> str:
         "body": {},
         "context": {},
     }
-    with aws.errors("sign a token for EKS"):
+    with sdk.errors("sign a token for EKS"):
         # The client's public presigner cannot add a header for one call only.
         url = sts._request_signer.generate_presigned_url(request, "GetCallerIdentity", expires_in=60)
     return str(url)

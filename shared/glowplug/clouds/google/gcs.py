@@ -7,7 +7,7 @@ from urllib.parse import quote, urlencode
 
 import urllib3
 
-from glowplug.clouds import google
+from glowplug.clouds.google import identity
 from glowplug.clouds.stores import CHUNK, Missing, NoBucket, StoreRefused, StoreUnavailable, parts
 from glowplug.deadline import Deadline
 from glowplug.parallel import WIDTH, each
@@ -35,7 +35,7 @@ class GcsStore:
         host = self._emulator or "https://storage.googleapis.com"
         host = host if "://" in host else f"http://{host}"
         self._objects, self._uploads = (f"{host}{api}/storage/v1/b/{bucket}/o" for api in ("", "/upload"))
-        self._pool = google.pool_for(host)
+        self._pool = identity.pool_for(host)
 
     def write(self, key: str, chunks: Iterable[bytes]) -> None:
         start = f"{self._uploads}?{urlencode({'name': self._prefix + key})}&uploadType="
@@ -100,7 +100,7 @@ class GcsStore:
         allow: int = 0,
         stream: bool = False,
     ) -> urllib3.BaseHTTPResponse:
-        login = {} if self._emulator else {"Authorization": f"Bearer {google.access_token()}"}
+        login = {} if self._emulator else {"Authorization": f"Bearer {identity.access_token()}"}
         with self._errors(doing):
             answer = self._pool.urlopen(
                 method,

@@ -4,7 +4,7 @@ import base64
 import re
 from dataclasses import dataclass, field
 
-from glowplug.clouds import aws
+from glowplug.clouds.aws import sdk
 from glowplug.errors import Unavailable
 
 # The region's form is strict because anybody can own `….dkr.ecr.s3.amazonaws.com`: it is a bucket.
@@ -45,10 +45,10 @@ class EcrToken:
     """Epoch seconds, as ECR states them."""
 
 
-def authorization(host: EcrHost, credentials: aws.Credentials | None = None) -> EcrToken:
+def authorization(host: EcrHost, credentials: sdk.Credentials | None = None) -> EcrToken:
     """A new token. It opens every registry of the host's region that the caller may read."""
-    with aws.errors(f"get an ECR token in {host.region}"):
-        client = aws.client("ecr-public" if host.public else "ecr", host.region, credentials)
+    with sdk.errors(f"get an ECR token in {host.region}"):
+        client = sdk.client("ecr-public" if host.public else "ecr", host.region, credentials)
         answer = client.get_authorization_token()
     try:
         data = answer["authorizationData"] if host.public else answer["authorizationData"][0]

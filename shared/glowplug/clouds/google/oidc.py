@@ -2,8 +2,8 @@
 
 from google.auth import exceptions, jwt
 
-from glowplug.clouds import google
 from glowplug.clouds.expiring import Expiring
+from glowplug.clouds.google import identity
 
 CERTIFICATES_URL = "https://www.googleapis.com/oauth2/v1/certs"
 
@@ -11,7 +11,7 @@ _ISSUERS = ("https://accounts.google.com", "accounts.google.com")
 _CLOCK_SKEW_SECONDS = 30
 
 # Google lets its keys be cached for hours, so no token, however odd its key id, makes us fetch them again.
-_certificates = Expiring(lambda: (google.get_json(CERTIFICATES_URL, "read Google's signing keys"), 3600.0))
+_certificates = Expiring(lambda: (identity.get_json(CERTIFICATES_URL, "read Google's signing keys"), 3600.0))
 
 
 def verified_email(token: str, audiences: list[str]) -> str:

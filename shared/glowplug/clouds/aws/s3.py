@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from glowplug.clouds import aws
+from glowplug.clouds.aws import sdk
 from glowplug.clouds.stores import CHUNK, Missing, NoBucket, StoreRefused, StoreUnavailable, parts
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, Unavailable
@@ -19,7 +19,7 @@ class S3Store:
 
     def __init__(self, bucket: str, prefix: str, deadline: Deadline) -> None:
         self._bucket, self._prefix, self._deadline = bucket, prefix, deadline
-        self._client = aws.client("s3")
+        self._client = sdk.client("s3")
 
     def write(self, key: str, chunks: Iterable[bytes]) -> None:
         place = {"Bucket": self._bucket, "Key": self._prefix + key}
@@ -43,7 +43,7 @@ class S3Store:
                 self._client.complete_multipart_upload(**upload, MultipartUpload={"Parts": sent})
         except BaseException:
             if upload:
-                with suppress(GlowplugError), aws.errors("abort an upload"):
+                with suppress(GlowplugError), sdk.errors("abort an upload"):
                     self._client.abort_multipart_upload(**upload)
             raise
 
@@ -89,7 +89,7 @@ class S3Store:
     def _calling(self, doing: str) -> Iterator[None]:
         self._deadline.check()
         try:
-            with aws.errors(f"{doing} s3://{self._bucket}"):
+            with sdk.errors(f"{doing} s3://{self._bucket}"):
                 try:
                     yield
                 except self._client.exceptions.NoSuchBucket:

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Sequence
 from typing import Any
 
-from glowplug.clouds import aws
+from glowplug.clouds.aws import sdk
 from glowplug.clouds.queues import PUBLISH_SECONDS, RETRY_SECONDS, Message
 
 _WAIT_SECONDS = 20
@@ -19,7 +19,7 @@ class Queue:
         self._endpoint = None if region else url.rsplit("/", 2)[0]  # Not AWS: something that speaks SQS.
 
     def connect(self, read_seconds: float = PUBLISH_SECONDS) -> Any:
-        return aws.client("sqs", self._region, endpoint=self._endpoint, read_seconds=read_seconds)
+        return sdk.client("sqs", self._region, endpoint=self._endpoint, read_seconds=read_seconds)
 
     def publish(self, body: bytes) -> None:
         # In a FIFO queue each message is a group of its own: none may wait for a running chain.
@@ -29,11 +29,11 @@ class Queue:
             if self._url.endswith(".fifo")
             else {}
         )
-        with aws.errors(f"send to {self._url}"):
+        with sdk.errors(f"send to {self._url}"):
             self.connect().send_message(QueueUrl=self._url, MessageBody=body.decode(), **fifo)
 
     def receive(self) -> list[Message]:
-        with aws.errors(f"receive from {self._url}"):
+        with sdk.errors(f"receive from {self._url}"):
             answer = self.connect(_WAIT_SECONDS + 5).receive_message(
                 QueueUrl=self._url, MaxNumberOfMessages=10, WaitTimeSeconds=_WAIT_SECONDS
             )
@@ -43,7 +43,7 @@ class Queue:
         ]
 
     def settle(self, done: Sequence[Message], again: Sequence[Message]) -> None:
-        with aws.errors(f"acknowledge messages of {self._url}"):
+        with sdk.errors(f"acknowledge messages of {self._url}"):
             if done:
                 self.connect().delete_message_batch(QueueUrl=self._url, Entries=_entries(done))
             if again:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from glowplug.clouds import google
+from glowplug.clouds.google import identity
 from glowplug.clouds.queues import PUBLISH_SECONDS, RETRY_SECONDS, Message
 from glowplug.errors import GlowplugError, Unavailable
 
@@ -79,7 +79,7 @@ def _client(role: str, emulator: str) -> Any:
 def _call(method: Callable[..., Any], request: dict[str, Any], doing: str, long_poll: bool = False) -> Any:
     from google.api_core import exceptions, retry
 
-    metadata = [] if _emulator() else [("authorization", f"Bearer {google.access_token()}")]
+    metadata = [] if _emulator() else [("authorization", f"Bearer {identity.access_token()}")]
     # A connection that died while the instance was frozen fails once, and works at the next try.
     again = retry.Retry(retry.if_transient_error, initial=0.05, timeout=PUBLISH_SECONDS / 3)
     try:
