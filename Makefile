@@ -5,7 +5,7 @@ SANDBOX = $(RUN) python -m tests.sandbox
 # Cluster tests mostly wait, so more folders run at once than there are cores.
 WORKERS ?= 4
 
-.PHONY: help demo test prefetch quick lint bench chaos sandbox lock
+.PHONY: help demo test slow prefetch quick lint bench chaos sandbox lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
@@ -14,8 +14,11 @@ demo: ## Push an image, and watch the nodes of a throwaway cluster turn warm
 	@$(SANDBOX) python -m tests.demo
 
 test: quick prefetch ## Run all tests: unit tests, then those that need a cluster
-	@$(SANDBOX) sh -c 'pytest tests/cluster -m "not exclusive" -n $(WORKERS) --dist loadgroup --durations 10; \
-		shared=$$?; pytest tests/cluster -m exclusive && exit $$shared'
+	@$(SANDBOX) sh -c 'pytest tests/cluster -m "not exclusive and not slow" -n $(WORKERS) --dist loadgroup --durations 10; \
+		shared=$$?; pytest tests/cluster -m "exclusive and not slow" && exit $$shared'
+
+slow: prefetch ## Run the cluster tests that take too long for `make test`
+	@$(SANDBOX) pytest tests/cluster -m slow
 
 prefetch:
 	@$(RUN) python -m tests.sandbox.prefetch
