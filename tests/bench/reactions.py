@@ -44,7 +44,9 @@ def run(sandbox, rounds):
 
 def pull_job(glowplug, name, node, ref):
     common = Common.model_validate({"helperImage": glowplug.sandbox.registry.helper_image})
-    job = pulls.job(glowplug.namespace, name, pulls.Order(node, "", "", 0, 600, {ref: ""}), common, (), 65534)
+    job = pulls.job(
+        glowplug.namespace, name, pulls.PullSpec(node, "", "", 0, 600, {ref: ""}), common, (), 65534
+    )
     job["metadata"]["labels"] = job["spec"]["template"]["metadata"]["labels"] = {"bench": "bare"}
     return job
 

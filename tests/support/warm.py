@@ -83,7 +83,7 @@ def jobs(glowplug):
 
 
 def order_of(job):
-    return json.loads(job["metadata"]["annotations"][pulls.ORDER])
+    return json.loads(job["metadata"]["annotations"][pulls.SPEC_ANNOTATION])
 
 
 def started(outcomes):
@@ -165,7 +165,7 @@ def _is_refused(glowplug, resource, message):
 
 def _try(glowplug, resource):
     """A dry run of a pull Job, or of its pod."""
-    order = pulls.Order("nowhere", "", "", 0, 60, {"refused": ""})
+    order = pulls.PullSpec("nowhere", "", "", 0, 60, {"refused": ""})
     job = pulls.job(glowplug.namespace, "probe", order, Common(), (), 1000)
     pod = {"metadata": {"name": "probe"}, "spec": job["spec"]["template"]["spec"]}
     root, body = ("/api/v1", pod) if resource == "pods" else ("/apis/batch/v1", job)

@@ -12,7 +12,7 @@ from glowplug.capabilities.che.records import copy_name
 from glowplug.capabilities.pullsecrets.accounts import Account
 from glowplug.capabilities.pullsecrets.secret import Held, Stamp
 from glowplug.capabilities.warm.images.tag_patterns import Memory
-from glowplug.capabilities.warm.pulls.job import order_of
+from glowplug.capabilities.warm.pulls.job import read_spec
 from glowplug.capabilities.warm.records import Seen, Target, seen_name, shard_name
 from glowplug.events import requeue
 from glowplug.events.reading import read
@@ -53,7 +53,7 @@ def test_a_pull_secret_and_its_entry_on_a_service_account_are_still_ours():
 
 
 def test_work_that_is_under_way_during_an_upgrade_is_taken_up():
-    assert within(json.loads(STORED["pullJob"]["glowplug.dev/pull"]), asdict(order_of(STORED["pullJob"])))
+    assert within(json.loads(STORED["pullJob"]["glowplug.dev/pull"]), asdict(read_spec(STORED["pullJob"])))
     (resume,) = read(STORED["handOver"]).triggers
     assert within(STORED["handOver"]["data"], json.loads(requeue.encode(resume))["data"])
 

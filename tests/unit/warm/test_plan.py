@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from glowplug.capabilities.warm.demand.rules import spell_out
-from glowplug.capabilities.warm.nodes.node import Listing, Node
+from glowplug.capabilities.warm.nodes.node import Node, NodeImageList
 from glowplug.capabilities.warm.plan import plan
-from glowplug.capabilities.warm.pulls.job import Pull, order_of
+from glowplug.capabilities.warm.pulls.job import Pull, read_spec
 from glowplug.capabilities.warm.records import INDEX, Content, Fault, Index, Target
 from glowplug.capabilities.warm.settings import DEFAULT_TAINT, GateSettings
 from glowplug.capabilities.warm.snapshot import Snapshot
@@ -50,7 +50,7 @@ class Cluster:
         for action in (action for step in steps for action in step.actions):
             if isinstance(action, Create) and action.target.name not in self.pulls:
                 job = Job(ObjectRef(JOB, "g", action.target.name, f"job{next(self.serial)}"), self.now)
-                self.pulls[job.target.name] = Pull(job, order_of(action.body["metadata"]["annotations"]))
+                self.pulls[job.target.name] = Pull(job, read_spec(action.body["metadata"]["annotations"]))
                 self.made.append(action.body)
             elif isinstance(action, Save) and self._is_current(action.record):
                 record = action.record
@@ -110,7 +110,7 @@ def test_the_first_wave(nodes, cap, jobs):
 def test_rules_share_a_job_unless_that_could_break_a_cap(caps, jobs_a_node):
     cluster = Cluster([rule("a", "x", maxParallel=caps[0]), rule("b", "y", maxParallel=caps[1])], 4)
     first = plan(cluster.snapshot()).steps[0]
-    assert len(order_of(first.actions[0].body["metadata"]["annotations"]).images) == 3 - jobs_a_node
+    assert len(read_spec(first.actions[0].body["metadata"]["annotations"]).images) == 3 - jobs_a_node
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -180,7 +180,7 @@ def test_a_short_refresh_does_not_put_off_a_long_one():
     for _ in range(49):
         cluster.settle()
         cluster.now += 3600
-    pulled = Counter(ref for job in cluster.made for ref in order_of(job["metadata"]["annotations"]).images)
+    pulled = Counter(ref for job in cluster.made for ref in read_spec(job["metadata"]["annotations"]).images)
     assert pulled == {"a.io/a:x": 49, "a.io/a:y": 3}
 
 
@@ -279,7 +279,7 @@ def images(count, size, names=2):
 def test_absence_from_a_nodes_list_counts_only_where_the_image_would_show(listed, is_collected):
     cluster = Cluster([rule("a", "x")], 1, size=10**8)
     cluster.settle()
-    cluster.nodes = [dataclasses.replace(cluster.nodes[0], listing=Listing.parse(listed))]
+    cluster.nodes = [dataclasses.replace(cluster.nodes[0], listing=NodeImageList.parse(listed))]
     assert not plan(cluster.snapshot()).steps  # The list may lag.
     cluster.now += 60
     cluster.settle()
@@ -294,7 +294,7 @@ def retarget(cluster, **changes):
 def test_a_registry_that_misses_a_check_starts_no_pull_until_that_has_lasted():
     cluster = Cluster([rule("a", "x")], 1)
     cluster.settle()
-    listing = Listing.parse([{"names": ["a.io/a:x"], "sizeBytes": 1000}])
+    listing = NodeImageList.parse([{"names": ["a.io/a:x"], "sizeBytes": 1000}])
     cluster.nodes = [dataclasses.replace(cluster.nodes[0], listing=listing)]
     cluster.now += 10 * 86400
     retarget(cluster, fault=Fault("RegistryUnreachable", ""), unchecked=cluster.now)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from glowplug.capabilities.warm.nodes.node import SKIPS
-from glowplug.capabilities.warm.nodes.state import Standing
+from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.pulls import results as verdicts
 from glowplug.capabilities.warm.pulls import retries
 from glowplug.capabilities.warm.pulls.job import summary
@@ -54,7 +54,7 @@ def of_index(snapshot: Snapshot) -> Iterator[Outcome]:
             yield failed(subject, fault.reason, fault.message, fix=fault.fix)
 
 
-def of_shares(snapshot: Snapshot, standings: Sequence[Standing]) -> Iterator[Outcome]:
+def of_shares(snapshot: Snapshot, standings: Sequence[NodeState]) -> Iterator[Outcome]:
     shares = Counter(standing.share for standing in standings if not standing.node.skip)
     limits = {(wish.ref, wish.size, limit) for share in shares for wish, limit in share.too_large}
     for ref, size, limit in sorted(limits):
@@ -68,7 +68,7 @@ def of_shares(snapshot: Snapshot, standings: Sequence[Standing]) -> Iterator[Out
             )
 
 
-def of_node(snapshot: Snapshot, standing: Standing) -> Iterator[Outcome]:
+def of_node(snapshot: Snapshot, standing: NodeState) -> Iterator[Outcome]:
     node, record = standing.node, standing.record
     if node.starting and standing.lacking and snapshot.now - node.created < _JOINING_SECONDS:
         # No audit event tells when it turns Ready, so a function stays to watch.
@@ -83,7 +83,7 @@ def of_node(snapshot: Snapshot, standing: Standing) -> Iterator[Outcome]:
             yield from _of_record(snapshot, standing)
 
 
-def _of_record(snapshot: Snapshot, standing: Standing) -> Iterator[Outcome]:
+def _of_record(snapshot: Snapshot, standing: NodeState) -> Iterator[Outcome]:
     node, record = standing.node, standing.record
     by_reason: dict[str, list[tuple[str, float | None]]] = {}
     for wish in retries.outstanding(standing, snapshot.now):

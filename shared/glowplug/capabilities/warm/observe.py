@@ -9,10 +9,10 @@ from glowplug.capabilities.warm.images.index import Indexer
 from glowplug.capabilities.warm.nodes.classes import rules_for
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.pulls import results as verdicts
-from glowplug.capabilities.warm.pulls.job import Pull, order_of
+from glowplug.capabilities.warm.pulls.job import Pull, read_spec
 from glowplug.capabilities.warm.records import INDEX, INDEX_NAME, NAME, SHARD, Index, shard_name
 from glowplug.capabilities.warm.settings import WarmSettings
-from glowplug.capabilities.warm.snapshot import Likeness, Snapshot
+from glowplug.capabilities.warm.snapshot import DigestMatch, Snapshot
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import NODE, ObjectRef
 from glowplug.cluster.query import Query
@@ -34,7 +34,7 @@ class _Memo:
     asks: bool = False  # Whether this is a function's run, which may ask registries; status may not.
     absorbed: Sequence[Trigger] = ()  # News that the stored index already reflects.
     is_wide: bool = False
-    likeness: dict[tuple[str, str, str, str], Likeness] = field(default_factory=dict)
+    likeness: dict[tuple[str, str, str, str], DigestMatch] = field(default_factory=dict)
 
 
 def observe(ctx: Context, settings: WarmSettings) -> Snapshot:
@@ -130,16 +130,18 @@ def _read_pulls(ctx: Context) -> tuple[list[Pull], list[ObjectRef]]:
     for job in found:
         pod = by_job.get(job.target.uid, [None])[-1]
         pulls.append(
-            Pull(job, order_of(job.annotations), pod, "" if pod else refusals.get(job.target.uid, ""))
+            Pull(job, read_spec(job.annotations), pod, "" if pod else refusals.get(job.target.uid, ""))
         )
     for action, error in jobs.refused_creates(ctx):
         if not isinstance(error, Forbidden | Foreign):  # Those are not the images' fault.
             never_made = jobs.Job(action.target, ctx.clock())
-            pulls.append(Pull(never_made, order_of(action.body["metadata"]["annotations"]), None, str(error)))
+            pulls.append(
+                Pull(never_made, read_spec(action.body["metadata"]["annotations"]), None, str(error))
+            )
     return pulls, [pod.target for pod in by_job.get("", ())]
 
 
-def _compare(indexer: Indexer, snapshot: Snapshot, memo: _Memo) -> dict[tuple[str, str, str], Likeness]:
+def _compare(indexer: Indexer, snapshot: Snapshot, memo: _Memo) -> dict[tuple[str, str, str], DigestMatch]:
     """An imageID names the content under any digest that the node knows, so a mismatch proves nothing."""
     platforms = {node.uid: node.platform for node in snapshot.nodes} if snapshot.pulls else {}
     odd = {
@@ -167,7 +169,7 @@ def _compare(indexer: Indexer, snapshot: Snapshot, memo: _Memo) -> dict[tuple[st
     return found
 
 
-def _likeness(indexer: Indexer, ref: str, image_id: str, platform: str, digest: str) -> Likeness:
+def _likeness(indexer: Indexer, ref: str, image_id: str, platform: str, digest: str) -> DigestMatch:
     wanted, secrets = ImageRef.parse(ref).with_digest(digest), indexer.secrets()[ref]
     try:
         arrived = ImageRef.parse(image_id.rpartition("//")[2])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from glowplug.capabilities.warm import conditions as findings
 from glowplug.capabilities.warm.gate import taint as marks
-from glowplug.capabilities.warm.nodes.state import Standing, survey
+from glowplug.capabilities.warm.nodes.state import NodeState, survey
 from glowplug.capabilities.warm.pulls import results as verdicts
 from glowplug.capabilities.warm.pulls import retries, rollout
 from glowplug.capabilities.warm.pulls.job import Pull, summary
@@ -48,7 +48,7 @@ def plan(snapshot: Snapshot) -> Plan:
     return result
 
 
-def _roll_out(snapshot: Snapshot, standings: Sequence[Standing]) -> Plan:
+def _roll_out(snapshot: Snapshot, standings: Sequence[NodeState]) -> Plan:
     behind = [s for s in standings if (s.lacking or s.record.doubted) and not s.node.skip]
     if snapshot.paused:
         return Plan(outcomes=[waiting(NAME, "Paused", "no pull starts", after=None)] if behind else [])
@@ -62,7 +62,7 @@ def _roll_out(snapshot: Snapshot, standings: Sequence[Standing]) -> Plan:
     return Plan(steps, [waiting(NAME, "Pulling", after=min(waits))] if waits else [])
 
 
-def _is_queued(snapshot: Snapshot, standing: Standing) -> bool:
+def _is_queued(snapshot: Snapshot, standing: NodeState) -> bool:
     return bool(
         retries.next_batch(standing.record, retries.outstanding(standing, snapshot.now), snapshot.now)
     )
@@ -107,7 +107,7 @@ def _resolved(snapshot: Snapshot) -> Iterator[Outcome]:
             yield done(ref, "Resolved", target.digest)
 
 
-def _save_shards(snapshot: Snapshot, standings: Sequence[Standing]) -> Iterator[Step]:
+def _save_shards(snapshot: Snapshot, standings: Sequence[NodeState]) -> Iterator[Step]:
     changes: dict[str, dict[str, NodeRecord | None]] = {}
     samples: dict[str, list[Sample]] = {}
     for standing in standings:
@@ -129,19 +129,19 @@ def _save_shards(snapshot: Snapshot, standings: Sequence[Standing]) -> Iterator[
         )
 
 
-def _is_worth_keeping(standing: Standing) -> bool:
+def _is_worth_keeping(standing: NodeState) -> bool:
     record = standing.record
     return bool(record.has or record.failures or record.losses or standing.pulls)
 
 
-def _delays(snapshot: Snapshot, standing: Standing) -> Iterator[Sample]:
+def _delays(snapshot: Snapshot, standing: NodeState) -> Iterator[Sample]:
     for wish in standing.arrived:
         pushed = snapshot.index.targets[wish.ref].pushed
         if pushed > standing.node.created and wish.token not in standing.record.losses:
             yield PUSH_TO_WARM.of(round(snapshot.now - pushed, 2))
 
 
-def _remove_jobs(snapshot: Snapshot, standings: Sequence[Standing]) -> Iterator[Step]:
+def _remove_jobs(snapshot: Snapshot, standings: Sequence[NodeState]) -> Iterator[Step]:
     """A Job goes only once its result is stored, so that no crash loses it."""
     by_uid = {standing.node.uid: standing for standing in standings if standing.pulls}
     for pull in snapshot.pulls:
@@ -161,7 +161,7 @@ def _remove_jobs(snapshot: Snapshot, standings: Sequence[Standing]) -> Iterator[
         yield Step(f"pod/{pod.name}", "PodRemoved", [Delete(pod)], "its Job has gone")
 
 
-def _why_unwanted(snapshot: Snapshot, standing: Standing | None, pull: Pull) -> str:
+def _why_unwanted(snapshot: Snapshot, standing: NodeState | None, pull: Pull) -> str:
     if standing is None:
         return "the node has gone"
     if pull is not standing.pulls[0]:

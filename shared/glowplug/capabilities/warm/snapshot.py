@@ -13,7 +13,7 @@ from glowplug.cluster.kinds import ObjectRef
 from glowplug.config.common import Common
 from glowplug.reconcile.records import Record
 
-Likeness = Literal["same", "different", "unknown", "unanswered"]
+DigestMatch = Literal["same", "different", "unknown", "unanswered"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Snapshot:
     pulls: Sequence[Pull] = ()  # Of all nodes, whatever the scope, since they share the slots.
     orphans: Sequence[ObjectRef] = ()  # Pods whose Job was deleted without them.
     # By reference, imageID and platform: whether an imageID that looks wrong names the wanted content.
-    likeness: Mapping[tuple[str, str, str], Likeness] = field(default_factory=dict)
+    likeness: Mapping[tuple[str, str, str], DigestMatch] = field(default_factory=dict)
     thorough: bool = True  # Whether to weigh the nodes' own lists of images, which once a run is enough.
     observing: float = 0.0  # For how long after `now` registries kept this pass waiting.
     paused: bool = False

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache, partial
 
 from glowplug.capabilities.warm.demand.rules import Rule
-from glowplug.capabilities.warm.nodes.classes import Share
+from glowplug.capabilities.warm.nodes.classes import NodeClass
 from glowplug.capabilities.warm.nodes.node import Node
-from glowplug.capabilities.warm.nodes.state import Standing
+from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.pulls import retries
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.actions import Patch
@@ -17,7 +17,7 @@ _NEVER_WARMED = ("Windows", "Fargate", "VirtualNode")
 _UNLABELLED = ("node.cloudprovider.kubernetes.io/uninitialized", "karpenter.sh/unregistered")
 
 
-def plan_gate(snapshot: Snapshot, standings: Sequence[Standing]) -> Plan:
+def plan_gate(snapshot: Snapshot, standings: Sequence[NodeState]) -> Plan:
     plan, gate = Plan(), snapshot.gate
     retired = [key for key in snapshot.index.taints if not gate or key != gate.taint]
     for standing in standings if snapshot.index.taints else ():
@@ -44,7 +44,7 @@ def lift(node: Node, keys: Collection[str], reason: str, why: str) -> Step:
     )
 
 
-def plan_labels(snapshot: Snapshot, standings: Sequence[Standing]) -> Plan:
+def plan_labels(snapshot: Snapshot, standings: Sequence[NodeState]) -> Plan:
     """A key is set only once the index names it, so that it can always be taken off again."""
     plan, keys = Plan(), snapshot.stored.value.labels
     earned = cache(partial(_earned, snapshot))  # Most nodes are alike.
@@ -62,7 +62,7 @@ def relabel(node: Node, wanted: Iterable[tuple[str, str | None]]) -> list[Step]:
     return [Step(node.subject, "Labelled", [patch], told)] if changes else []
 
 
-def _why_open(snapshot: Snapshot, standing: Standing) -> str:
+def _why_open(snapshot: Snapshot, standing: NodeState) -> str:
     if snapshot.paused:
         return "Glowplug is paused"
     if standing.node.skip in _NEVER_WARMED:
@@ -75,7 +75,7 @@ def _why_open(snapshot: Snapshot, standing: Standing) -> str:
     return "the node has its images"
 
 
-def _earned(snapshot: Snapshot, share: Share, has: str) -> set[str]:
+def _earned(snapshot: Snapshot, share: NodeClass, has: str) -> set[str]:
     """The labels whose rules are all warm on a node."""
     targets, tokens = snapshot.index.targets, set(has.split())
 

@@ -14,7 +14,7 @@ _USABLE = 0.8  # The kubelet collects images from 85% of the disk, down to 80%.
 
 
 @dataclass(frozen=True, slots=True)
-class Wish:
+class DesiredImage:
     ref: str
     token: str
     size: int  # 0 if it is not known.
@@ -24,14 +24,16 @@ class Wish:
 
 
 @dataclass(eq=False)
-class Share:
+class NodeClass:
     rules: Sequence[Rule]
-    wishes: list[Wish] = field(default_factory=list)
-    too_large: list[tuple[Wish, str]] = field(default_factory=list)  # With the limit that it would pass.
+    wishes: list[DesiredImage] = field(default_factory=list)
+    too_large: list[tuple[DesiredImage, str]] = field(
+        default_factory=list
+    )  # With the limit that it would pass.
     other_platform: list[str] = field(default_factory=list)
-    _lacking: dict[str, list[Wish]] = field(default_factory=dict)
+    _lacking: dict[str, list[DesiredImage]] = field(default_factory=dict)
 
-    def lacking(self, has: str) -> list[Wish]:
+    def lacking(self, has: str) -> list[DesiredImage]:
         if has not in self._lacking:
             tokens = set(has.split())
             self._lacking[has] = [wish for wish in self.wishes if wish.token not in tokens]
@@ -47,10 +49,10 @@ def rules_for(node: Node, rules: Sequence[Rule], gates: Sequence[str]) -> tuple[
     )
 
 
-def share_of(rules: Sequence[Rule], index: Index, platform: str, disk: int) -> Share:
-    share = Share(rules)
-    taken: dict[str, Wish] = {}
-    left: dict[str, tuple[Wish, str]] = {}
+def share_of(rules: Sequence[Rule], index: Index, platform: str, disk: int) -> NodeClass:
+    share = NodeClass(rules)
+    taken: dict[str, DesiredImage] = {}
+    left: dict[str, tuple[DesiredImage, str]] = {}
     on_disk: dict[str, int] = {}  # By content, since two tags of one image take its room once.
     for rule in rules:
         in_rule: dict[str, int] = {}
@@ -65,7 +67,9 @@ def share_of(rules: Sequence[Rule], index: Index, platform: str, disk: int) -> S
             size, key = (
                 (content.size, content.config) if content else (target.size or target.former_size, ref)
             )
-            wish = taken.get(ref) or Wish(ref, target.token(ref), size, _listed_as(ref), target.unchecked)
+            wish = taken.get(ref) or DesiredImage(
+                ref, target.token(ref), size, _listed_as(ref), target.unchecked
+            )
             wish = replace(wish, rules=(*wish.rules, rule))
             if limit := _limit(rule, disk, in_rule | {key: size}, on_disk | {key: size}):
                 left[ref] = wish, limit

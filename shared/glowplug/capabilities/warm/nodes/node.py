@@ -34,7 +34,7 @@ SKIPS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class NodeImageList:
     """node.status.images, which is weak evidence: it can show that an image has gone, and no more."""
 
     names: Sequence[int] = ()  # Hashed.
@@ -42,7 +42,7 @@ class Listing:
     crowded: int = 0  # The largest image that may have names which were left out.
 
     @staticmethod
-    def parse(images: Sequence[Json]) -> "Listing":
+    def parse(images: Sequence[Json]) -> "NodeImageList":
         names: list[str] = []
         crowded = 0
         for image in images:
@@ -52,7 +52,7 @@ class Listing:
                 crowded = max(crowded, image.get("sizeBytes", 1))
         is_cut = len(images) == _MOST_IMAGES
         cutoff = min(image.get("sizeBytes", 0) for image in images) if is_cut else 0
-        return Listing(array("q", map(hash, names)), cutoff, crowded)
+        return NodeImageList(array("q", map(hash, names)), cutoff, crowded)
 
     def would_show(self, size: int) -> bool:
         """Whether an image of this size (0 if it is unknown) must be listed by name if it is there."""
@@ -74,7 +74,7 @@ class Node:
     taints: Sequence[Json] = ()
     tainted: float = 0.0
     version: str = ""  # Kept only beside taints, so that a heartbeat is no change.
-    listing: Listing = Listing()
+    listing: NodeImageList = NodeImageList()
 
     @staticmethod
     def parse(body: Json) -> "Node":
@@ -100,7 +100,7 @@ class Node:
             taints,
             _tainted(body) if taints else 0.0,
             metadata["resourceVersion"] if taints else "",
-            Listing.parse(status.get("images") or ()),
+            NodeImageList.parse(status.get("images") or ()),
         )
 
     @property

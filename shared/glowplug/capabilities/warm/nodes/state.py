@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
-from glowplug.capabilities.warm.nodes.classes import Share, Wish, rules_for, share_of
+from glowplug.capabilities.warm.nodes.classes import DesiredImage, NodeClass, rules_for, share_of
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.pulls import results as verdicts
 from glowplug.capabilities.warm.pulls.job import Pull
@@ -19,27 +19,27 @@ _NOTHING = NodeRecord()
 
 
 @dataclass(slots=True)
-class Standing:
+class NodeState:
     node: Node
-    share: Share
+    share: NodeClass
     stored: NodeRecord
     record: NodeRecord  # As it should be.
     pulls: Sequence[Pull] = ()  # Oldest first. Only a race makes more than one.
-    arrived: list[Wish] = field(default_factory=list)  # In this pass.
+    arrived: list[DesiredImage] = field(default_factory=list)  # In this pass.
 
     @property
-    def lacking(self) -> list[Wish]:
+    def lacking(self) -> list[DesiredImage]:
         return self.share.lacking(self.record.has)
 
 
-def survey(snapshot: Snapshot) -> list[Standing]:
+def survey(snapshot: Snapshot) -> list[NodeState]:
     records = {
         name: record for shard in snapshot.shards.values() for name, record in shard.value.nodes.items()
     }
     pulls = defaultdict(list)
     for pull in sorted(snapshot.pulls, key=lambda pull: (pull.job.created, pull.job.target.name)):
         pulls[pull.order.uid].append(pull)
-    shares: dict[object, Share] = {}
+    shares: dict[object, NodeClass] = {}
     tidier = _Tidier(snapshot)
     standings = []
     for node in snapshot.nodes:
@@ -49,7 +49,7 @@ def survey(snapshot: Snapshot) -> list[Standing]:
         stored = records.get(node.name, _NOTHING)
         # A node that was replaced under the same name starts with nothing.
         record = stored if stored.uid == node.uid else _NOTHING
-        standing = Standing(node, shares[key], stored, record, pulls.get(node.uid, ()))
+        standing = NodeState(node, shares[key], stored, record, pulls.get(node.uid, ()))
         if standing.pulls:
             _count_job(snapshot, standing)
         elif snapshot.thorough and record.has and not node.skip:
@@ -60,7 +60,7 @@ def survey(snapshot: Snapshot) -> list[Standing]:
     return standings
 
 
-def _count_job(snapshot: Snapshot, standing: Standing) -> None:
+def _count_job(snapshot: Snapshot, standing: NodeState) -> None:
     pull, node = standing.pulls[0], standing.node
     if pull.job.deleting or (pull.exists and pull.job.target.uid == standing.record.job):
         return
@@ -72,7 +72,7 @@ def _count_job(snapshot: Snapshot, standing: Standing) -> None:
         standing.arrived = [wish for wish in lacked if wish.token in found and not found[wish.token].reason]
 
 
-def _weigh_listing(snapshot: Snapshot, standing: Standing) -> None:
+def _weigh_listing(snapshot: Snapshot, standing: NodeState) -> None:
     """Notes what the kubelet has collected, and now and then doubts what its list cannot show."""
     record, listing, now = standing.record, standing.node.listing, snapshot.now
     if now - record.pulled < _LAG_SECONDS:

@@ -12,7 +12,7 @@ from glowplug.reconcile import ownership, pods
 from glowplug.reconcile.jobs import Container, Job, Pod
 from glowplug.wording import some
 
-ORDER = f"{ownership.DOMAIN}/pull"
+SPEC_ANNOTATION = f"{ownership.DOMAIN}/pull"
 
 _SLOWEST = 2_000_000  # Bytes a second.
 _SECONDS_EACH = 5
@@ -20,7 +20,7 @@ _GRACE_SECONDS = 120  # We end a late Job before Kubernetes fails it, since a fa
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class PullSpec:
     """What a Job was made for. It is kept in the Job's annotation."""
 
     node: str
@@ -34,7 +34,7 @@ class Order:
 @dataclass(frozen=True, slots=True)
 class Pull:
     job: Job
-    order: Order
+    order: PullSpec
     pod: Pod | None = None
     refusal: str = ""  # Why admission or a quota refused the Job or its pod.
 
@@ -53,14 +53,14 @@ class Pull:
         return {ref: by_name[name] for ref, name in names if name in by_name}
 
 
-def order_of(annotations: Mapping[str, str]) -> Order:
+def read_spec(annotations: Mapping[str, str]) -> PullSpec:
     """A Job that has lost its annotation belongs to no node, and so is removed."""
     try:
-        given = json.loads(annotations[ORDER])
+        given = json.loads(annotations[SPEC_ANNOTATION])
         times = float(given["at"]), int(given["seconds"])
-        return Order(given["node"], given["uid"], given["pool"], *times, dict(given["images"]))
+        return PullSpec(given["node"], given["uid"], given["pool"], *times, dict(given["images"]))
     except (KeyError, TypeError, ValueError):
-        return Order("", "", "", 0, 0, {})
+        return PullSpec("", "", "", 0, 0, {})
 
 
 def seconds_for(base: float, sizes: Sequence[int]) -> int:
@@ -77,7 +77,7 @@ def gate_name(node: Node) -> str:
 
 
 def job(
-    namespace: str, name: str, order: Order, common: Common, secrets: Sequence[str], user: int | None
+    namespace: str, name: str, order: PullSpec, common: Common, secrets: Sequence[str], user: int | None
 ) -> Json:
     """Pulling the tag with `Always` is what moves it on the node; a pull by digest would leave it stale."""
     images = [pods.container(_container_name(n), ref, ["true"]) for n, ref in enumerate(order.images)]
@@ -85,7 +85,12 @@ def job(
     placement: Json = {"nodeName": order.node, "tolerations": [{"operator": "Exists"}]}
     template = pods.template(common, ownership.labels(NAME), containers, secrets, user, **placement)
     return pods.job(
-        NAME, namespace, name, template, order.seconds + _GRACE_SECONDS, {ORDER: json.dumps(asdict(order))}
+        NAME,
+        namespace,
+        name,
+        template,
+        order.seconds + _GRACE_SECONDS,
+        {SPEC_ANNOTATION: json.dumps(asdict(order))},
     )
 
 

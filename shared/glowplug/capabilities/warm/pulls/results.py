@@ -29,7 +29,7 @@ _MOST_MESSAGES = 5  # For each node; further failures keep only their reason.
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class PullResult:
     """With no reason it has arrived, perhaps with a caveat."""
 
     reason: str = ""
@@ -60,14 +60,14 @@ def seconds_left(pull: Pull, now: float) -> float:
     return pull.order.at + limit - now
 
 
-def judge(snapshot: Snapshot, node: Node, pull: Pull) -> dict[str, Verdict] | None:
+def judge(snapshot: Snapshot, node: Node, pull: Pull) -> dict[str, PullResult] | None:
     """By token, once the Job has shown all that it will. An image that it says nothing of is left out."""
     containers = pull.containers()
     settled = {ref: c for ref, c in containers.items() if c.image_id or c.reason not in _UNDER_WAY}
     open_ = [ref for ref in pull.order.images if ref not in settled]
     general = _general_failure(pull, snapshot.now) if open_ else None
     if open_ and not general and node.skip == "DiskPressure":
-        general = Verdict("DiskPressure", "the node's disk filled up during the pull")
+        general = PullResult("DiskPressure", "the node's disk filled up during the pull")
     if open_ and not general:
         return None
     verdicts, helper_fault = _blame(general, open_) if general else {}, _helper_fault(pull)
@@ -85,7 +85,7 @@ def judge(snapshot: Snapshot, node: Node, pull: Pull) -> dict[str, Verdict] | No
     return _by_token(snapshot, node, pull, verdicts)
 
 
-def recorded(record: NodeRecord, pull: Pull, verdicts: Mapping[str, Verdict], now: float) -> NodeRecord:
+def recorded(record: NodeRecord, pull: Pull, verdicts: Mapping[str, PullResult], now: float) -> NodeRecord:
     arrived = {token for token, verdict in verdicts.items() if not verdict.reason}
     failures = {token: failure for token, failure in record.failures.items() if token not in verdicts}
     for token, verdict in verdicts.items():
@@ -113,8 +113,8 @@ def recorded(record: NodeRecord, pull: Pull, verdicts: Mapping[str, Verdict], no
 
 
 def _by_token(
-    snapshot: Snapshot, node: Node, pull: Pull, verdicts: Mapping[str, Verdict]
-) -> dict[str, Verdict]:
+    snapshot: Snapshot, node: Node, pull: Pull, verdicts: Mapping[str, PullResult]
+) -> dict[str, PullResult]:
     """If the tag moved meanwhile, the Job counts only where it happened to bring the new content."""
     found, containers = {}, pull.containers()
     for ref, verdict in verdicts.items():
@@ -131,13 +131,13 @@ def _by_token(
     return found
 
 
-def _plain(ref: str, container: Container, helper_fault: str = "") -> Verdict:
+def _plain(ref: str, container: Container, helper_fault: str = "") -> PullResult:
     if container.image_id:
         is_rewritten = _is_rewritten(ref, container.image)
-        return Verdict(caveat=REWRITTEN if is_rewritten else HELPER_FAILED if helper_fault else "")
+        return PullResult(caveat=REWRITTEN if is_rewritten else HELPER_FAILED if helper_fault else "")
     if helper_fault and not container.pull_failed:
-        return Verdict(HELPER_FAILED, helper_fault)
-    return Verdict(container.reason, f"{ref}: {container.message}")
+        return PullResult(HELPER_FAILED, helper_fault)
+    return PullResult(container.reason, f"{ref}: {container.message}")
 
 
 def _helper_fault(pull: Pull) -> str:
@@ -147,14 +147,16 @@ def _helper_fault(pull: Pull) -> str:
     return ""
 
 
-def _doubtful(ref: str, container: Container, likeness: str) -> Verdict:
+def _doubtful(ref: str, container: Container, likeness: str) -> PullResult:
     if likeness == "unanswered":
-        return Verdict("NotVerified", f"{ref}: the registry did not answer about {arrived_digest(container)}")
+        return PullResult(
+            "NotVerified", f"{ref}: the registry did not answer about {arrived_digest(container)}"
+        )
     if likeness == "different":
-        return Verdict(
+        return PullResult(
             WRONG_CONTENT, f"{ref}: the node got {arrived_digest(container)}, which is other content"
         )
-    return Verdict(caveat=_plain(ref, container).caveat or (UNVERIFIED if likeness == "unknown" else ""))
+    return PullResult(caveat=_plain(ref, container).caveat or (UNVERIFIED if likeness == "unknown" else ""))
 
 
 def _is_rewritten(ref: str, image: str) -> bool:
@@ -168,25 +170,25 @@ def _is_acknowledged(pull: Pull) -> bool:
     return pull.pod is not None and any(c.reason or c.state != "waiting" for c in pull.pod.containers)
 
 
-def _general_failure(pull: Pull, now: float) -> Verdict | None:
+def _general_failure(pull: Pull, now: float) -> PullResult | None:
     pod, is_late = pull.pod, seconds_left(pull, now) <= 0
     if pod and pod.phase == "Failed":
-        return Verdict(pod.reason or "PodFailed", pod.message)
+        return PullResult(pod.reason or "PodFailed", pod.message)
     if "exceeded quota" in pull.refusal:
-        return Verdict("QuotaExceeded", pull.refusal) if is_late or not pull.exists else None
+        return PullResult("QuotaExceeded", pull.refusal) if is_late or not pull.exists else None
     if pull.refusal:
-        return Verdict(REFUSED, pull.refusal)
+        return PullResult(REFUSED, pull.refusal)
     if not is_late:
         has_ended = pull.job.state != "active" and not pod
-        return Verdict("PodLost", "the pod was deleted before its result was read") if has_ended else None
+        return PullResult("PodLost", "the pod was deleted before its result was read") if has_ended else None
     if _is_acknowledged(pull) or pull.job.state == "failed":
-        return Verdict(TIMED_OUT, f"the pull had not ended after {pull.order.seconds} s")
-    return Verdict("NodeStuck", "the kubelet did not take up the pod" if pod else "the Job got no pod")
+        return PullResult(TIMED_OUT, f"the pull had not ended after {pull.order.seconds} s")
+    return PullResult("NodeStuck", "the kubelet did not take up the pod" if pod else "the Job got no pod")
 
 
-def _blame(general: Verdict, refs: list[str]) -> dict[str, Verdict]:
+def _blame(general: PullResult, refs: list[str]) -> dict[str, PullResult]:
     if general.reason not in (REFUSED, TIMED_OUT):
         return dict.fromkeys(refs, general)
     if len(refs) > 1:
-        return dict.fromkeys(refs, Verdict(SUSPECT, general.message))
-    return {refs[0]: Verdict(general.reason, f"{refs[0]}: {general.message}")}
+        return dict.fromkeys(refs, PullResult(SUSPECT, general.message))
+    return {refs[0]: PullResult(general.reason, f"{refs[0]}: {general.message}")}

@@ -1,7 +1,7 @@
 """Which of the images that a node lacks go into its next Job, so that a bad one holds up no other."""
 
-from glowplug.capabilities.warm.nodes.classes import Wish
-from glowplug.capabilities.warm.nodes.state import LOSS_SECONDS, Standing
+from glowplug.capabilities.warm.nodes.classes import DesiredImage
+from glowplug.capabilities.warm.nodes.state import LOSS_SECONDS, NodeState
 from glowplug.capabilities.warm.pulls.results import REFUSED, SUSPECT, TIMED_OUT, WRONG_CONTENT
 from glowplug.capabilities.warm.records import NodeRecord
 from glowplug.reconcile.backoff import Backoff, Failure
@@ -14,7 +14,7 @@ _WRONG_TRIES = 8  # About half an hour, for a mirror to catch up.
 _CULPRITS = 3  # When so many images have failed alone, the cause is not in the images.
 
 
-def is_left(record: NodeRecord, wish: Wish, now: float) -> bool:
+def is_left(record: NodeRecord, wish: DesiredImage, now: float) -> bool:
     """Whether it keeps being collected or filling the disk, so that another pull would only feed a loop."""
     loss = record.losses.get(wish.token)
     return loss is not None and loss.count >= MOST_LOSSES and now - loss.at < LOSS_SECONDS
@@ -33,7 +33,7 @@ def remaining(record: NodeRecord, failure: Failure, now: float) -> float | None:
     return 0.0 if failure.reason == SUSPECT else _BACKOFF.remaining(failure, now)
 
 
-def outstanding(standing: Standing, now: float) -> list[Wish]:
+def outstanding(standing: NodeState, now: float) -> list[DesiredImage]:
     """What the node lacks or is due to pull again, but for what is left."""
     record, wishes = standing.record, standing.lacking
     if record.doubted:
@@ -41,7 +41,7 @@ def outstanding(standing: Standing, now: float) -> list[Wish]:
     return [wish for wish in wishes if not is_left(record, wish, now)] if record.losses else wishes
 
 
-def next_batch(record: NodeRecord, wishes: list[Wish], now: float) -> list[Wish]:
+def next_batch(record: NodeRecord, wishes: list[DesiredImage], now: float) -> list[DesiredImage]:
     """The most promising of `wishes`: the kubelet pulls one image at a time, and a silent one blocks all."""
     failures = record.failures
     if fresh := [wish for wish in wishes if wish.token not in failures]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from glowplug.capabilities.warm.demand.rules import Rule
-from glowplug.capabilities.warm.nodes.classes import Wish
-from glowplug.capabilities.warm.nodes.state import Standing
+from glowplug.capabilities.warm.nodes.classes import DesiredImage
+from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.pulls import job as pulls
 from glowplug.capabilities.warm.pulls import retries
 from glowplug.capabilities.warm.records import shard_name
@@ -21,7 +21,7 @@ _PACE_SECONDS = 15
 
 
 class _Slots:
-    def __init__(self, snapshot: Snapshot, standings: Sequence[Standing]) -> None:
+    def __init__(self, snapshot: Snapshot, standings: Sequence[NodeState]) -> None:
         alike = Counter(standing.share for standing in standings if not standing.node.skip)
         nodes = {rule: sum(n for share, n in alike.items() if rule in share.rules) for rule in snapshot.rules}
         self.cap = {rule: rule.cap(nodes[rule]) for rule in snapshot.rules}
@@ -63,7 +63,9 @@ def _likeness(rule: Rule) -> object:
     return rule.settings.nodes, rule.settings.max_parallel, str(rule.tolerations)
 
 
-def start_jobs(snapshot: Snapshot, standings: Sequence[Standing], idle: Sequence[Standing]) -> Iterator[Step]:
+def start_jobs(
+    snapshot: Snapshot, standings: Sequence[NodeState], idle: Sequence[NodeState]
+) -> Iterator[Step]:
     """`idle` are the nodes that have something outstanding, and no Job."""
     gated = [(standing, batch) for standing in idle if (batch := _for_gate(snapshot, standing))]
     for standing, batch in gated[: _room(snapshot, standings, gated=True)]:
@@ -73,7 +75,7 @@ def start_jobs(snapshot: Snapshot, standings: Sequence[Standing], idle: Sequence
     yield from islice(_in_slots(snapshot, standings, others), _room(snapshot, standings, gated=False))
 
 
-def _room(snapshot: Snapshot, standings: Sequence[Standing], gated: bool) -> int:
+def _room(snapshot: Snapshot, standings: Sequence[NodeState], gated: bool) -> int:
     """A stock Job controller serves a few Jobs a second, and more would only wait ahead of other people's.
 
     So Jobs without a pod are limited to one pass's worth, or to as many as have lately ended. Those of gated
@@ -85,7 +87,7 @@ def _room(snapshot: Snapshot, standings: Sequence[Standing], gated: bool) -> int
     return max(0, min(room, _MOST_AT_ONCE))
 
 
-def _for_gate(snapshot: Snapshot, standing: Standing) -> list[Wish]:
+def _for_gate(snapshot: Snapshot, standing: NodeState) -> list[DesiredImage]:
     if not (snapshot.gate and standing.node.has_taint(snapshot.gate.taint)):
         return []
     wishes = retries.outstanding(standing, snapshot.now)
@@ -93,7 +95,9 @@ def _for_gate(snapshot: Snapshot, standing: Standing) -> list[Wish]:
     return retries.next_batch(standing.record, needed, snapshot.now)
 
 
-def _in_slots(snapshot: Snapshot, standings: Sequence[Standing], idle: Sequence[Standing]) -> Iterator[Step]:
+def _in_slots(
+    snapshot: Snapshot, standings: Sequence[NodeState], idle: Sequence[NodeState]
+) -> Iterator[Step]:
     slots = _Slots(snapshot, standings)
     if not slots.are_left:
         return
@@ -108,7 +112,9 @@ def _in_slots(snapshot: Snapshot, standings: Sequence[Standing], idle: Sequence[
                 return
 
 
-def _in_slot(snapshot: Snapshot, slots: _Slots, standing: Standing, batch: list[Wish]) -> Step | None:
+def _in_slot(
+    snapshot: Snapshot, slots: _Slots, standing: NodeState, batch: list[DesiredImage]
+) -> Step | None:
     owners = {wish.token: slots.tightest(wish.rules) for wish in batch}
     for rule in sorted(dict.fromkeys(owners.values()), key=slots.rank):
         if name := slots.take(rule):
@@ -122,11 +128,11 @@ def _in_slot(snapshot: Snapshot, slots: _Slots, standing: Standing, batch: list[
     return None
 
 
-def _start(snapshot: Snapshot, standing: Standing, name: str, pool: str, batch: list[Wish]) -> Step:
+def _start(snapshot: Snapshot, standing: NodeState, name: str, pool: str, batch: list[DesiredImage]) -> Step:
     node, batch = standing.node, batch[:_MOST_IMAGES]
     rules = [rule.settings for wish in batch for rule in wish.rules]
     seconds = pulls.seconds_for(max(rule.timeout for rule in rules), [wish.size for wish in batch])
-    order = pulls.Order(
+    order = pulls.PullSpec(
         node.name,
         node.uid,
         pool,
