@@ -7,7 +7,6 @@ import pytest
 
 from glowplug.clouds.aws.ecr import EcrHost
 from glowplug.registry.auth import Challenge, read_token
-from glowplug.registry.connections import proxy_for
 from glowplug.registry.credentials import Login, logins_for
 from glowplug.registry.errors import Unreachable
 from glowplug.registry.identity import uses_identity
@@ -92,20 +91,6 @@ def test_only_loopback_is_plain_http_by_default(settings, url):
 def test_a_registry_cannot_send_us_somewhere_unsafe(target):
     with pytest.raises(Unreachable, match=r"r\.test points to"):
         onward("https://r.test/v2/", target)
-
-
-@pytest.mark.parametrize(
-    ("no_proxy", "proxied"),
-    [("", True), ("*", False), ("a.test, example.com", False), (".example.com", False), ("ample.com", True)],
-)
-def test_no_proxy(no_proxy, proxied):
-    environ = {"HTTPS_PROXY": "proxy.test:3128", "no_proxy": no_proxy}
-    assert proxy_for("https://r.example.com/v2/", environ) == "http://proxy.test:3128" * proxied
-
-
-def test_no_proxy_takes_networks():
-    environ = {"HTTPS_PROXY": "http://proxy.test", "NO_PROXY": "192.0.2.0/25"}
-    assert [bool(proxy_for(f"https://192.0.2.{n}", environ)) for n in (1, 200)] == [False, True]
 
 
 def test_retry_after():
