@@ -9,13 +9,13 @@ import click
 from glowplug import logs
 from glowplug.admin.warm_command import Holding
 from glowplug.capabilities.warm.progress import Progress
-from glowplug.capabilities.warm.settings import Portion
 from glowplug.cli import screen, terminal
 from glowplug.cli.options import Duration, as_person, cluster_options, connect
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.units import show_duration
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime
+from glowplug.reconcile.demand import CountOrPercent
 from glowplug.registry.reference import BadReference, ImageRef
 
 TIMED_OUT, NO_RULE, NO_NODE = 3, 4, 5
@@ -39,14 +39,14 @@ def _image(text: str) -> ImageRef:
 @click.option("--timeout", type=Duration(), default="10m", show_default=True, help="How long to wait.")
 @click.option(
     "--min-ready",
-    type=Portion.parse,
+    type=CountOrPercent.parse,
     default="100%",
     show_default=True,
     metavar="NODES",
     help="How many nodes are enough: a percentage or a count.",
 )
 @cluster_options
-def command(environ: Mapping[str, str], image: ImageRef, timeout: float, min_ready: Portion) -> None:
+def command(environ: Mapping[str, str], image: ImageRef, timeout: float, min_ready: CountOrPercent) -> None:
     """Wait until the nodes have what IMAGE names now.
 
     A `warm` rule must cover IMAGE. Later pushes do not displace it while this waits.
@@ -74,7 +74,7 @@ def command(environ: Mapping[str, str], image: ImageRef, timeout: float, min_rea
     terminal.show(f"{image} is on {found.ready} of {found.total} nodes ({content})")
 
 
-def _wait(holding: Holding, image: ImageRef, enough: Portion) -> Progress:
+def _wait(holding: Holding, image: ImageRef, enough: CountOrPercent) -> Progress:
     found = holding.begin()
     _check(found, image)
     with holding.asked(), _Bar() as bar, suppress(OutOfTime):

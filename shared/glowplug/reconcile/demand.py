@@ -1,9 +1,14 @@
 """A Demand is warming's only input: these images, on those nodes, pulled with this login."""
 
+import re
 from dataclasses import dataclass, field
 
 from glowplug.cluster.kinds import Json
 from glowplug.cluster.selectors import Selector
+
+_MOST_NODES = 1_000_000
+_DEFAULT_PARALLEL_FRACTION = 0.25
+_DEFAULT_PARALLEL_MINIMUM = 10
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,61 @@ class Credentials:
 
 
 @dataclass(frozen=True)
+class CountOrPercent:
+    """A number of nodes, or a percentage of them."""
+
+    amount: float
+    is_percentage: bool
+
+    @staticmethod
+    def parse(text: str) -> "CountOrPercent":
+        if re.fullmatch(r"\d+", text) and 0 < float(text) <= _MOST_NODES:
+            return CountOrPercent(float(text), is_percentage=False)
+        percentage = re.fullmatch(r"(\d+(?:\.\d+)?) ?%", text)
+        if percentage and 0 < float(percentage[1]) <= 100:
+            return CountOrPercent(float(percentage[1]), is_percentage=True)
+        raise ValueError(f"{text!r} is neither a count above 0 nor a percentage, such as 10 or 25%")
+
+    def of(self, nodes: int) -> float:
+        return nodes * self.amount / 100 if self.is_percentage else self.amount
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How a Demand's images are pulled. These are the settings of a `warm` rule, with their defaults."""
+
+    max_parallel: CountOrPercent | None = None
+    """How many nodes may pull at once."""
+
+    max_bytes: int | None = None
+    """The most that the Demand may put on one node, compressed."""
+
+    timeout: float = 180
+    """A Job's deadline in seconds, before time is added for the size of its images."""
+
+    refresh: float = 86400
+    """After how many seconds to pull an image again, if nothing shows that the node still has it."""
+
+    hold_gate: bool = True
+    """Whether a gated node waits for these images."""
+
+    label: str | None = None
+    """A label to set to "true" on the nodes that have all these images."""
+
+    keep: int = 2
+    """How many of each pattern's newest tags to keep warm."""
+
+    def most_parallel(self, nodes: int) -> int:
+        """How many nodes may pull at once, if the Demand is for that many `nodes`."""
+        if self.max_parallel is None:
+            return max(_DEFAULT_PARALLEL_MINIMUM, int(nodes * _DEFAULT_PARALLEL_FRACTION))
+        return max(1, int(self.max_parallel.of(nodes)))
+
+
+@dataclass(frozen=True, eq=False)
 class Demand:
+    """Demands compare and hash by identity, which is fast enough to group thousands of nodes by them."""
+
     owner: str
     """Names the Demand in status and in its Jobs."""
 
@@ -37,3 +96,7 @@ class Demand:
 
     placement: Placement = Placement()
     credentials: Credentials = Credentials()
+    policy: Policy = Policy()
+
+    patterns: tuple[str, ...] = ()
+    """Tag patterns to follow, such as `example.com/web:v*`. The tags selected so far are in `images`."""

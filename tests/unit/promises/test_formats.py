@@ -11,9 +11,9 @@ from glowplug.capabilities.catalogs.content import store_of
 from glowplug.capabilities.che.records import copy_name
 from glowplug.capabilities.pullsecrets.accounts import Account
 from glowplug.capabilities.pullsecrets.secret import Held, Stamp
-from glowplug.capabilities.warm.images.tag_patterns import Memory
+from glowplug.capabilities.warm.images.tag_patterns import TagHistory
 from glowplug.capabilities.warm.pulls.job import read_spec
-from glowplug.capabilities.warm.records import Seen, Target, seen_name, shard_name
+from glowplug.capabilities.warm.records import KnownTags, ResolvedImage, known_tags_name, shard_name
 from glowplug.events import requeue
 from glowplug.events.reading import read
 from glowplug.manager.capabilities import CAPABILITIES
@@ -59,9 +59,9 @@ def test_work_that_is_under_way_during_an_upgrade_is_taken_up():
 
 
 def test_names_and_marks_are_derived_as_they_were():
-    assert Target("sha256:1", 2).token("a.io/a:x") == "9f6a5f57e9"
+    assert ResolvedImage("sha256:1", 2).token("a.io/a:x") == "9f6a5f57e9"
     assert shard_name("node-1") == "glowplug-warm-nodes-31"
-    assert seen_name("a.io/a:v*") == "glowplug-warm-tags-43b58d4f09"
-    assert Memory((), Seen(tags="6962ccb5")).knows("v1")
+    assert known_tags_name("a.io/a:v*") == "glowplug-warm-tags-43b58d4f09"
+    assert TagHistory((), KnownTags(tags="6962ccb5")).knows("v1")
     assert copy_name("che/login") == "glowplug-che-secret-che-login-cdba96ae48"
     assert store_of("s3://bucket/prod/v1/hub.sha256-1.a") == "s3://bucket/prod"

@@ -3,11 +3,11 @@ import pytest
 from glowplug.capabilities.warm.records import (
     INDEX,
     SHARD,
-    Content,
     Index,
     NodeRecord,
+    PlatformImage,
+    ResolvedImage,
     Shard,
-    Target,
     shard_name,
 )
 from glowplug.cluster.kinds import CONFIG_MAP, ObjectRef
@@ -52,8 +52,8 @@ def test_no_record_nears_its_limit_at_5000_nodes_and_500_images():
 
     platforms = ("linux/amd64", "linux/arm64")
     targets = {
-        f"registry.example.com/team/service-{n}:v1": Target(
-            digest(n), 1, 1.8e9, {p: Content(10**9, digest(n, p), digest(p, n)) for p in platforms}
+        f"registry.example.com/team/service-{n}:v1": ResolvedImage(
+            digest(n), 1, 1.8e9, {p: PlatformImage(10**9, digest(n, p), digest(p, n)) for p in platforms}
         )
         for n in range(500)
     }

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glowplug.capabilities.warm.images.tag_patterns import MOST_LOOKS, Memory, after_listing, after_pushes
-from glowplug.capabilities.warm.records import Seen
+from glowplug.capabilities.warm.images.tag_patterns import MOST_LOOKS, TagHistory, after_listing, after_pushes
+from glowplug.capabilities.warm.records import KnownTags
 from glowplug.events.triggers import Push
 
-NOTHING = Memory((), Seen())
+NOTHING = TagHistory((), KnownTags())
 
 
 class Repository(dict):
@@ -101,7 +101,7 @@ def test_a_larger_keep_reaches_back_to_older_tags():
 
 def test_newer_builds_are_found_though_the_first_listing_was_never_stored():
     repository = Repository(v1=50)
-    memory = Memory(repository.listed(NOTHING, 100).picks, Seen())  # Killed between the two writes.
+    memory = TagHistory(repository.listed(NOTHING, 100).picks, KnownTags())  # Killed between the two writes.
     repository.update(v2=110, v3=120, v4=130)
     assert newest(repository.listed(repository.pushed(memory, "v2", 111), 200)) == ["v4", "v3"]
 

@@ -8,11 +8,11 @@ from collections import Counter
 import pytest
 import yaml
 
-from glowplug.capabilities.warm.demand.rules import spell_out
+from glowplug.capabilities.warm.demand.collect import all_demands
 from glowplug.capabilities.warm.nodes.node import Node, NodeImageList
 from glowplug.capabilities.warm.plan import plan
 from glowplug.capabilities.warm.pulls.job import Pull, read_spec
-from glowplug.capabilities.warm.records import INDEX, Content, Fault, Index, Target
+from glowplug.capabilities.warm.records import INDEX, Index, PlatformImage, Problem, ResolvedImage
 from glowplug.capabilities.warm.settings import DEFAULT_TAINT, GateSettings
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.capabilities.warm.status import status
@@ -32,14 +32,16 @@ class Cluster:
     def __init__(self, rules, nodes, size=1000, user=65534):
         self.configuration = parse(yaml.safe_dump({"warm": rules}))
         refs = [ref for rule in rules for ref in rule["images"]]
-        self.index = Index({r: Target(digest(r), 1, 0, {"linux/amd64": Content(size, "", r)}) for r in refs})
+        self.index = Index(
+            {r: ResolvedImage(digest(r), 1, 0, {"linux/amd64": PlatformImage(size, "", r)}) for r in refs}
+        )
         self.nodes = [Node(f"n{n}", f"uid{n}", labels={"pool": "ab"[n % 2]}) for n in range(nodes)]
         self.shards, self.pulls, self.made, self.now, self.user = {}, {}, [], 1000.0, user
         self.serial = itertools.count(1)
 
     def snapshot(self):
         settings, stored = self.configuration.settings["warm"], INDEX.empty("g", "index")
-        rules, stored = spell_out(settings, self.index), dataclasses.replace(stored, value=self.index)
+        rules, stored = all_demands(settings, self.index), dataclasses.replace(stored, value=self.index)
         snapshot = Snapshot(
             self.now, "g", self.configuration.common, None, rules, stored, self.index, user=self.user
         )
@@ -297,7 +299,7 @@ def test_a_registry_that_misses_a_check_starts_no_pull_until_that_has_lasted():
     listing = NodeImageList.parse([{"names": ["a.io/a:x"], "sizeBytes": 1000}])
     cluster.nodes = [dataclasses.replace(cluster.nodes[0], listing=listing)]
     cluster.now += 10 * 86400
-    retarget(cluster, fault=Fault("RegistryUnreachable", ""), unchecked=cluster.now)
+    retarget(cluster, fault=Problem("RegistryUnreachable", ""), unchecked=cluster.now)
     assert not plan(cluster.snapshot()).steps
     cluster.now += 86400
     cluster.settle()

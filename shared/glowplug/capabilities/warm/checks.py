@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from glowplug.capabilities.warm.demand.rules import spell_out
-from glowplug.capabilities.warm.images.resolver import Asker
+from glowplug.capabilities.warm.demand.collect import all_demands
+from glowplug.capabilities.warm.images.resolver import Resolver
 from glowplug.capabilities.warm.pulls import job as pulls
 from glowplug.capabilities.warm.records import INDEX, INDEX_NAME
 from glowplug.capabilities.warm.settings import WarmSettings
@@ -22,19 +22,19 @@ _NODES_ONLY = "If only the nodes can reach this registry, warming still works fr
 
 
 def checks(ctx: Context, settings: WarmSettings) -> Iterator[Outcome]:
-    rules, asker = spell_out(settings, INDEX.read(ctx, INDEX_NAME).value), Asker(ctx)
+    rules, resolver = all_demands(settings, INDEX.read(ctx, INDEX_NAME).value), Resolver(ctx)
     secrets = {
         *ctx.common.helper_pull_secrets,
-        *(name for rule in rules for name in rule.settings.pull_secrets),
+        *(name for rule in rules for name in rule.credentials.pull_secrets),
     }
     yield from (_secret(ctx, name) for name in sorted(secrets))
     wanted = {
-        ref: r.settings.pull_secrets
+        ref: r.credentials.pull_secrets
         for r in rules
-        for ref in (*r.settings.images, *map(ImageRef.parse, r.images))
+        for ref in (*(ImageRef.parse(i, patterns=True) for i in (*r.patterns, *r.images)),)
     }
-    yield from each(lambda ref: _image(asker, ref, wanted[ref]), wanted)
-    yield _helper(ctx, asker)
+    yield from each(lambda ref: _image(resolver, ref, wanted[ref]), wanted)
+    yield _helper(ctx, resolver)
     yield _admission(
         ctx, [ref for rule in rules for ref in rule.images][:50] or [str(ctx.common.helper_image)]
     )
@@ -52,25 +52,25 @@ def _secret(ctx: Context, name: str) -> Outcome:
     return failed(subject, "NoPullSecret", "it is not a pull Secret" if found else "it is missing", fix=fix)
 
 
-def _image(asker: Asker, ref: ImageRef, secrets: Sequence[str]) -> Outcome:
+def _image(resolver: Resolver, ref: ImageRef, secrets: Sequence[str]) -> Outcome:
     try:
         if ref.is_pattern:
-            return done(str(ref), "Registry", f"{len(asker.tags(ref, secrets)):,} tags can be listed")
-        return done(str(ref), "Registry", asker.digest(ref, secrets))
+            return done(str(ref), "Registry", f"{len(resolver.tags(ref, secrets)):,} tags can be listed")
+        return done(str(ref), "Registry", resolver.digest(ref, secrets))
     except GlowplugError as error:
         fix = error.fix if isinstance(error, NotFound) else f"{error.fix} {_NODES_ONLY}".strip()
         return failed(str(ref), error.reason, str(error), fix=fix)
 
 
-def _helper(ctx: Context, asker: Asker) -> Outcome:
-    found = _image(asker, ctx.common.helper_image, ctx.common.helper_pull_secrets)
+def _helper(ctx: Context, resolver: Resolver) -> Outcome:
+    found = _image(resolver, ctx.common.helper_image, ctx.common.helper_pull_secrets)
     fix = "Set helperImage to an image with a static /bin/busybox that the nodes can pull."
     return replace(found, subject=f"helperImage {found.subject}", fix=found.fix and fix)
 
 
 def _admission(ctx: Context, refs: Sequence[str]) -> Outcome:
     """Dry runs. Most policies look at pods, which the functions themselves may not create."""
-    order = pulls.Order("doctor", "", "", ctx.clock(), 60, dict.fromkeys(refs, ""))
+    order = pulls.PullSpec("doctor", "", "", ctx.clock(), 60, dict.fromkeys(refs, ""))
     job = pulls.job(ctx.namespace, "doctor", order, ctx.common, (), pods.user_id(ctx))
     template = job["spec"]["template"]
     metadata = {**template["metadata"], "generateName": "doctor-", "namespace": ctx.namespace}

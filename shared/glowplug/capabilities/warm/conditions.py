@@ -64,7 +64,7 @@ def of_shares(snapshot: Snapshot, standings: Sequence[NodeState]) -> Iterator[Ou
     for rule in snapshot.rules if snapshot.scope is None else ():
         if rule not in matched:
             yield done(
-                f"rule/{rule.name}", "NoMatchingNodes", f"no node matches {rule.settings.nodes.text!r}"
+                f"rule/{rule.owner}", "NoMatchingNodes", f"no node matches {rule.placement.nodes.text!r}"
             )
 
 

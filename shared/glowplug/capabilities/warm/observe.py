@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from glowplug.capabilities.warm.demand.rules import Rule
 from glowplug.capabilities.warm.images.index import Indexer
 from glowplug.capabilities.warm.nodes.classes import rules_for
 from glowplug.capabilities.warm.nodes.node import Node
@@ -17,10 +16,11 @@ from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import NODE, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.errors import GlowplugError, Unavailable
-from glowplug.events.triggers import Change, Push, Trigger
+from glowplug.events.triggers import Change, Push, Tick, Trigger
 from glowplug.parallel import both
 from glowplug.reconcile import jobs, pods
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.ownership import Foreign
 from glowplug.reconcile.pushes import is_about
 from glowplug.registry.reference import BadReference, ImageRef
@@ -34,6 +34,7 @@ class _Memo:
     asks: bool = False  # Whether this is a function's run, which may ask registries; status may not.
     absorbed: Sequence[Trigger] = ()  # News that the stored index already reflects.
     is_wide: bool = False
+    awaits_secrets: bool = False
     likeness: dict[tuple[str, str, str, str], DigestMatch] = field(default_factory=dict)
 
 
@@ -41,6 +42,8 @@ def observe(ctx: Context, settings: WarmSettings) -> Snapshot:
     memo: _Memo = ctx.memo.setdefault(NAME, _Memo())
     memo.passes, memo.asks = memo.passes + 1, memo.asks or bool(ctx.pending)
     news = () if ctx.pending is memo.absorbed else ctx.pending
+    if memo.awaits_secrets:
+        news = (*news, Tick())
     stored = INDEX.read(ctx, INDEX_NAME)
     indexer = Indexer(ctx, settings, _with_marks(stored.value, settings), news)
     snapshot = Snapshot(
@@ -64,8 +67,10 @@ def observe(ctx: Context, settings: WarmSettings) -> Snapshot:
         )
     if news and indexer.index == stored.value and all(record.value == seen for record, seen in indexer.seen):
         memo.absorbed = news
+    memo.awaits_secrets = bool(indexer.awaiting_secrets)
     return replace(
         snapshot,
+        awaiting_secrets=indexer.awaiting_secrets,
         rules=indexer.rules,
         index=indexer.index,
         seen=indexer.seen,
@@ -115,10 +120,10 @@ def _with_cluster(ctx: Context, snapshot: Snapshot, memo: _Memo) -> Snapshot:
     return replace(snapshot, now=now, scope=scope, nodes=nodes, shards=shards, pulls=pulls, orphans=orphans)
 
 
-def _have_room(rules: Sequence[Rule], pulls: Sequence[Pull], names: frozenset[str]) -> bool:
+def _have_room(rules: Sequence[Demand], pulls: Sequence[Pull], names: frozenset[str]) -> bool:
     """Whether these nodes can have slots without counting the others, as a percentage would need."""
     others = sum(bool(pull.order.pool) and pull.order.node not in names for pull in pulls)
-    return all(others + len(names) <= rule.cap(len(names)) for rule in rules)
+    return all(others + len(names) <= rule.policy.most_parallel(len(names)) for rule in rules)
 
 
 def _read_pulls(ctx: Context) -> tuple[list[Pull], list[ObjectRef]]:
@@ -179,7 +184,7 @@ def _likeness(indexer: Indexer, ref: str, image_id: str, platform: str, digest: 
     places = [wanted.with_digest(arrived.digest), *([arrived] if arrived.host == wanted.host else [])]
     for place in dict.fromkeys(places) if arrived.digest else ():
         try:
-            ours, theirs = (indexer.asker.content(each, platform, secrets) for each in (wanted, place))
+            ours, theirs = (indexer.resolver.content(each, platform, secrets) for each in (wanted, place))
         except GlowplugError as error:
             if isinstance(error, Unavailable) and not indexer.index.targets[ref].unchecked:
                 return "unanswered"

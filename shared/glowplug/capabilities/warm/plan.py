@@ -32,6 +32,9 @@ def plan(snapshot: Snapshot) -> Plan:
     )
     if result.steps:
         result.outcomes.append(waiting(NAME, "Recording", after=0))
+    for owner in snapshot.awaiting_secrets:
+        message = "its pull Secret is about to be written"
+        result.outcomes.append(waiting(f"rule/{owner}", "AwaitingSecret", message, after=0.25))
     result += marks.plan_gate(snapshot, standings)
     result += marks.plan_labels(snapshot, standings)
     result += _roll_out(snapshot, standings)
@@ -82,7 +85,7 @@ def _save_index(snapshot: Snapshot) -> Iterator[Step]:
     if snapshot.scope is None:
         # A key that has left the settings is remembered for as long as a node has it.
         taints = {snapshot.gate.taint} if snapshot.gate else set()
-        labels = {rule.settings.label for rule in snapshot.rules}
+        labels = {rule.policy.label for rule in snapshot.rules}
         index = replace(
             index,
             taints=tuple(

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from glowplug.capabilities.warm.demand.rules import covers
+from glowplug.capabilities.warm.demand.collect import covers
 from glowplug.capabilities.warm.nodes.state import survey
 from glowplug.capabilities.warm.plan import plan
-from glowplug.capabilities.warm.records import NAME, Fault
+from glowplug.capabilities.warm.records import NAME, Problem
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.outcome import Outcome
 from glowplug.registry.reference import ImageRef
@@ -20,7 +20,7 @@ class Progress:
     cold: Sequence[str] = ()  # The others.
     is_answered: bool = False
     digest: str = ""  # Empty if the registry could not be asked.
-    missing: Fault | None = None  # Why no pull can succeed.
+    missing: Problem | None = None  # Why no pull can succeed.
     outcomes: Sequence[Outcome] = ()  # About the image, and the nodes that lack it.
 
 
@@ -35,7 +35,7 @@ def progress(snapshot: Snapshot, key: str, ref: ImageRef) -> Progress:
     counted = [each for each in matching if not each.node.skip and held not in each.share.other_platform]
     cold = {each.node.subject for each in matching if not token or token not in each.record.has}
     return Progress(
-        [rule.name for rule in rules],
+        [rule.owner for rule in rules],
         len(counted),
         sum(each.node.subject not in cold for each in counted),
         [each.node.name for each in counted if each.node.subject in cold],

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from glowplug.cluster.kinds import Json
+from glowplug.cluster.selectors import Selector
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.backoff import Failure
-from glowplug.reconcile.demand import Demand
+from glowplug.reconcile.demand import Credentials, Demand, Placement
 from glowplug.reconcile.ownership import fingerprint
 from glowplug.reconcile.records import RecordType
+from glowplug.registry.reference import ImageRef
 
 NAME = "warm"
 INDEX_NAME = "glowplug-warm"
@@ -18,18 +20,18 @@ _SHARDS = 64  # Part of the format: it decides where a node's record is.
 
 
 @dataclass(frozen=True)
-class Fault:
+class Problem:
     reason: str
     message: str
     fix: str = ""
 
     @staticmethod
-    def of(error: GlowplugError) -> "Fault":
-        return Fault(error.reason, str(error)[:400], error.fix)
+    def of(error: GlowplugError) -> "Problem":
+        return Problem(error.reason, str(error)[:400], error.fix)
 
 
 @dataclass(frozen=True)
-class Content:
+class PlatformImage:
     """One platform's image."""
 
     size: int
@@ -38,15 +40,15 @@ class Content:
 
 
 @dataclass(frozen=True)
-class Target:
+class ResolvedImage:
     """What one reference names."""
 
     digest: str = ""  # The registry's word or, while that cannot be asked, a push event's.
     generation: int = 0  # Grows with each move of the tag, so that a rollback is pulled too.
     pushed: float = 0.0  # When the event of the latest move arrived.
-    platforms: dict[str, Content | None] = field(default_factory=dict)  # None: the image lacks it.
+    platforms: dict[str, PlatformImage | None] = field(default_factory=dict)  # None: the image lacks it.
     former_size: int = 0  # Of what the tag named before, to go by until this has been measured.
-    fault: Fault | None = None  # Of the latest check.
+    fault: Problem | None = None  # Of the latest check.
     unchecked: float = 0.0  # Since when the registry has given no answer.
 
     def token(self, ref: str) -> str:
@@ -64,7 +66,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Pick:
+class SelectedTag:
     """One of a pattern's newest tags."""
 
     tag: str
@@ -73,7 +75,7 @@ class Pick:
 
 
 @dataclass(frozen=True)
-class Hold:
+class Pin:
     """The answer to a `glowplug warm`: what its tag named when it asked."""
 
     ref: str
@@ -100,21 +102,30 @@ class ImageSet:
             pull_secrets=demand.credentials.pull_secrets,
         )
 
+    def as_demand(self) -> Demand:
+        images = dict.fromkeys(str(ImageRef.parse(image)) for image in self.images)
+        return Demand(
+            owner=self.name,
+            images=tuple(images),
+            placement=Placement(Selector.parse(self.nodes), self.tolerations),
+            credentials=Credentials(self.pull_secrets),
+        )
+
 
 @dataclass(frozen=True)
 class Index:
-    targets: dict[str, Target] = field(default_factory=dict)  # By reference.
-    picks: dict[str, tuple[Pick, ...]] = field(default_factory=dict)  # By pattern, newest first.
+    targets: dict[str, ResolvedImage] = field(default_factory=dict)  # By reference.
+    picks: dict[str, tuple[SelectedTag, ...]] = field(default_factory=dict)  # By pattern, newest first.
     sourced: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By "rule/Kind": its latest reading.
     sets: tuple[ImageSet, ...] = ()  # The latest from other capabilities.
-    holds: dict[str, Hold] = field(default_factory=dict)  # By request.
-    faults: dict[str, Fault] = field(default_factory=dict)  # By pattern or source.
+    holds: dict[str, Pin] = field(default_factory=dict)  # By request.
+    faults: dict[str, Problem] = field(default_factory=dict)  # By pattern or source.
     taints: tuple[str, ...] = ()  # Keys that may be on nodes, to take off when their setting goes.
     labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Seen:
+class KnownTags:
     """The tags of a pattern that are known, so that a listing shows which are new."""
 
     listed: float = 0.0  # Every tag that is not in `tags` was pushed after this.
@@ -145,7 +156,7 @@ class Shard:
 
 
 INDEX = RecordType(NAME, "index", Index)
-SEEN = RecordType(NAME, "tags", Seen)
+KNOWN_TAGS = RecordType(NAME, "tags", KnownTags)
 SHARD = RecordType(NAME, "nodes", Shard)
 
 
@@ -154,5 +165,5 @@ def shard_name(node: str) -> str:
     return f"{INDEX_NAME}-nodes-{zlib.crc32(node.encode()) % _SHARDS:02}"
 
 
-def seen_name(pattern: str) -> str:
+def known_tags_name(pattern: str) -> str:
     return f"{INDEX_NAME}-tags-{fingerprint(pattern)}"

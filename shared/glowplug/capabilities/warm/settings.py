@@ -1,8 +1,6 @@
 """The keys `warm` and `gate` of config.yaml."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
@@ -23,27 +21,10 @@ from glowplug.config.model import (
     parsed_by,
     unique,
 )
+from glowplug.reconcile.demand import CountOrPercent
 from glowplug.registry.reference import ImageRef, canonical_host, is_host
 
 DEFAULT_TAINT = "startup-taint.cluster-autoscaler.kubernetes.io/glowplug"
-
-
-@dataclass(frozen=True)
-class Portion:
-    """A number of nodes, or a percentage of them."""
-
-    amount: float
-    is_percentage: bool
-
-    @staticmethod
-    def parse(text: str) -> "Portion":
-        found = re.fullmatch(r"(\d+)|(\d+(?:\.\d+)?) ?%", text)
-        if not found or not 0 < float(found[1] or found[2]) <= (1e6 if found[1] else 100):
-            raise ValueError(f"{text!r} is neither a count above 0 nor a percentage, such as 10 or 25%")
-        return Portion(float(found[1] or found[2]), not found[1])
-
-    def of(self, nodes: int) -> float:
-        return nodes * self.amount / 100 if self.is_percentage else self.amount
 
 
 def _prefix(text: str) -> str:
@@ -73,7 +54,7 @@ class RuleSettings(Settings):
     )
     nodes: LabelSelector = Field(Selector(), description="A label selector. Default: every node.")
     keep: int = Field(2, ge=1, le=100, description="How many of a pattern's newest tags to keep warm.")
-    max_parallel: Annotated[Portion, parsed_by(Portion.parse), WORD_OR_NUMBER] | None = Field(
+    max_parallel: Annotated[CountOrPercent, parsed_by(CountOrPercent.parse), WORD_OR_NUMBER] | None = Field(
         None, description="Nodes pulling at once: a count or a percentage. Default: 25%, but at least 10."
     )
     max_bytes: Bytes | None = Field(None, description="The most that it may put on a node, compressed.")

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from glowplug.capabilities.warm.nodes.state import survey
-from glowplug.capabilities.warm.records import Target
+from glowplug.capabilities.warm.records import ResolvedImage
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.cluster.units import show_bytes
 from glowplug.reconcile.reconciler import StatusRow
@@ -21,12 +21,12 @@ def status(snapshot: Snapshot) -> list[StatusRow]:
     rules = defaultdict(list)
     for rule in snapshot.rules:
         for ref in rule.images:
-            rules[ref].append(rule.name)
+            rules[ref].append(rule.owner)
     shown = [ref for ref in rules if snapshot.scope is None or total[ref]]
     return [_item(ref, ready[ref], total[ref], snapshot.index.targets.get(ref), rules[ref]) for ref in shown]
 
 
-def _item(ref: str, ready: int, total: int, target: Target | None, rules: list[str]) -> StatusRow:
+def _item(ref: str, ready: int, total: int, target: ResolvedImage | None, rules: list[str]) -> StatusRow:
     if target is None:
         return StatusRow(ref, ready, total, "no function has looked at it yet", {"rules": rules})
     size = target.size

@@ -4,7 +4,7 @@ from typing import Any
 
 from glowplug.capabilities.warm.gate import taint as marks
 from glowplug.capabilities.warm.nodes.node import Node
-from glowplug.capabilities.warm.records import INDEX, INDEX_NAME, NAME, SEEN, SHARD
+from glowplug.capabilities.warm.records import INDEX, INDEX_NAME, KNOWN_TAGS, NAME, SHARD
 from glowplug.cluster.kinds import NODE
 from glowplug.cluster.query import Query
 from glowplug.reconcile import jobs
@@ -26,7 +26,7 @@ def teardown(ctx: Context) -> Plan:
     made = [job.target for job in jobs.read_jobs(ctx, NAME, ctx.namespace) if not job.deleting]
     made += [pod.target for pod in jobs.read_pods(ctx, NAME, ctx.namespace).get("", ())]
     steps += [Step(str(target), "Removed", [Delete(target)]) for target in made]
-    records: list[Record[Any]] = [*SHARD.read_all(ctx).values(), *SEEN.read_all(ctx).values()]
+    records: list[Record[Any]] = [*SHARD.read_all(ctx).values(), *KNOWN_TAGS.read_all(ctx).values()]
     records += [] if steps else [index]
     steps += [Step(str(record.target), "Removed", record.delete()) for record in records if record.version]
     return Plan(steps)

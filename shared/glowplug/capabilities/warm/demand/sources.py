@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from glowplug.capabilities.warm.records import Fault
+from glowplug.capabilities.warm.records import Problem
 from glowplug.capabilities.warm.settings import RuleSettings
 from glowplug.cluster.errors import NotFound
 from glowplug.cluster.kinds import CRON_JOB, DEPLOYMENT, STATEFUL_SET, Json, Kind, ObjectRef
@@ -38,7 +38,7 @@ def sources_of(rule: RuleSettings) -> list[Source]:
     return [Source(rule, Query(kind, namespace, labels=rule.selector.text), _workload) for kind in kinds]
 
 
-def read(ctx: Context, source: Source) -> tuple[tuple[str, ...] | None, Fault | None]:
+def read(ctx: Context, source: Source) -> tuple[tuple[str, ...] | None, Problem | None]:
     """The images, or None if they cannot be read; and what was wrong, if anything."""
     kind = source.query.kind
 
@@ -48,9 +48,9 @@ def read(ctx: Context, source: Source) -> tuple[tuple[str, ...] | None, Fault | 
     try:
         objects, _ = ctx.cluster.scan(source.query, parse)
     except NotFound:
-        return (), Fault("SourceMissing", f"the cluster has no {kind.name} API", "Install its CRD.")
+        return (), Problem("SourceMissing", f"the cluster has no {kind.name} API", "Install its CRD.")
     except GlowplugError as error:
-        return None, Fault.of(error)
+        return None, Problem.of(error)
     images: set[str] = set()
     passed_over = []
     for owner, text in sorted(pair for found in objects for pair in found):
@@ -61,7 +61,7 @@ def read(ctx: Context, source: Source) -> tuple[tuple[str, ...] | None, Fault | 
     if len(images) > _MOST_IMAGES:
         passed_over.insert(0, f"only {_MOST_IMAGES} of {len(images)} images are taken")
     more = f"; and {len(passed_over) - 3} more" if len(passed_over) > 3 else ""
-    fault = Fault("ImageLeftOut", "; ".join(passed_over[:3]) + more, "Correct the object, or `registries`.")
+    fault = Problem("ImageLeftOut", "; ".join(passed_over[:3]) + more, "Correct the object, or `registries`.")
     return tuple(sorted(images)[:_MOST_IMAGES]), fault if passed_over else None
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache, partial
 
-from glowplug.capabilities.warm.demand.rules import Rule
 from glowplug.capabilities.warm.nodes.classes import NodeClass
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.pulls import retries
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.actions import Patch
+from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.outcome import HORIZON, waiting
 from glowplug.reconcile.plan import Plan, Step
 
@@ -70,7 +70,7 @@ def _why_open(snapshot: Snapshot, standing: NodeState) -> str:
     if standing.node.starting or any(map(standing.node.has_taint, _UNLABELLED)):
         return ""  # Labels that a rule selects may be yet to come.
     awaited = (wish for wish in standing.lacking if not retries.is_left(standing.record, wish, snapshot.now))
-    if any(rule.settings.hold_gate for wish in awaited for rule in wish.rules):
+    if any(rule.policy.hold_gate for wish in awaited for rule in wish.rules):
         return ""
     return "the node has its images"
 
@@ -79,9 +79,9 @@ def _earned(snapshot: Snapshot, share: NodeClass, has: str) -> set[str]:
     """The labels whose rules are all warm on a node."""
     targets, tokens = snapshot.index.targets, set(has.split())
 
-    def is_warm(rule: Rule) -> bool:
+    def is_warm(rule: Demand) -> bool:
         wanted = [ref for ref in rule.images if ref not in share.other_platform]
         return bool(wanted) and all(ref in targets and targets[ref].token(ref) in tokens for ref in wanted)
 
-    labelled = [(label, rule) for rule in share.rules if (label := rule.settings.label)]
+    labelled = [(label, rule) for rule in share.rules if (label := rule.policy.label)]
     return {label for label, _ in labelled} - {label for label, rule in labelled if not is_warm(rule)}

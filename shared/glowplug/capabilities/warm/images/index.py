@@ -5,16 +5,25 @@ from contextlib import suppress
 from dataclasses import replace
 
 from glowplug.capabilities.warm.demand import requests, sources
-from glowplug.capabilities.warm.demand.rules import Rule, covers, spell_out
-from glowplug.capabilities.warm.images.resolver import Asker
-from glowplug.capabilities.warm.images.tag_tracker import Follower
-from glowplug.capabilities.warm.records import Fault, Hold, ImageSet, Index, Seen, Target, seen_name
+from glowplug.capabilities.warm.demand.collect import all_demands, covers
+from glowplug.capabilities.warm.images.resolver import Resolver
+from glowplug.capabilities.warm.images.tag_tracker import TagTracker
+from glowplug.capabilities.warm.records import (
+    ImageSet,
+    Index,
+    KnownTags,
+    Pin,
+    Problem,
+    ResolvedImage,
+    known_tags_name,
+)
 from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.cluster.errors import ClusterUnavailable
 from glowplug.errors import GlowplugError
 from glowplug.events.triggers import Change, Push, Tick, Trigger
 from glowplug.parallel import each
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.pushes import is_about
 from glowplug.reconcile.records import Record
 from glowplug.registry.errors import NotAnImage, NotFound
@@ -23,11 +32,26 @@ from glowplug.registry.reference import ImageRef, is_digest
 FED = "imageSets"  # Where the index keeps what is wrong with other capabilities' images.
 
 
+class SecretWait:
+    """A pull that started just before its Secret was written would fail, and then back off."""
+
+    def __init__(self) -> None:
+        self._since: float | None = None
+
+    def owners(self, demands: Sequence[Demand], now: float) -> list[str]:
+        """The owners of the Demands that are still worth waiting for."""
+        pending = [demand.owner for demand in demands if demand.credentials.are_pending]
+        if pending and self._since is None:
+            self._since = now
+        return pending if self._since is not None and now - self._since < 8 else []
+
+
 class Indexer:
     def __init__(self, ctx: Context, settings: WarmSettings, index: Index, news: Sequence[Trigger]) -> None:
         self.index = index
-        self.seen: list[tuple[Record[Seen], Seen]] = []  # To store, once the index is.
-        self.asker = Asker(ctx)
+        self.seen: list[tuple[Record[KnownTags], KnownTags]] = []  # To store, once the index is.
+        self.resolver = Resolver(ctx)
+        self.awaiting_secrets: list[str] = []
         self._ctx = ctx
         self._settings = settings
         self._is_tick = Tick() in news
@@ -35,15 +59,15 @@ class Indexer:
         self._changed = {trigger.resource for trigger in news if isinstance(trigger, Change)}
 
     @property
-    def rules(self) -> list[Rule]:
-        return spell_out(self._settings, self.index)
+    def rules(self) -> list[Demand]:
+        return all_demands(self._settings, self.index)
 
     def secrets(self) -> dict[str, list[str]]:
         """For each wanted reference, the pull Secrets of the rules that want it."""
         found: dict[str, list[str]] = {}
         for rule in self.rules:
             for ref in rule.images:
-                found.setdefault(ref, []).extend(rule.settings.pull_secrets)
+                found.setdefault(ref, []).extend(rule.credentials.pull_secrets)
         return found
 
     def update(self) -> None:
@@ -57,7 +81,7 @@ class Indexer:
         ]
         self._pushes += [replace(push, received=self._ctx.clock()) for push in pushed]
         self.check(list(self.secrets()) if self._is_tick else ())
-        answers = {key: Hold(hold.ref, self._digest(hold.ref)) for key, hold in asked.items()}
+        answers = {key: Pin(hold.ref, self._digest(hold.ref)) for key, hold in asked.items()}
         self.index = replace(self.index, holds=self.index.holds | answers)
         self._pushes = []
         # A tag that has moved is most likely wanted on the platforms that it was before.
@@ -67,8 +91,8 @@ class Indexer:
         """Asks for the digests of `refs`, of what was pushed and of what is new. Forgets what is unwanted."""
         wanted, known = self.secrets(), self.index.targets
 
-        def check_one(ref: str) -> Target:
-            return self._checked(ImageRef.parse(ref), known.get(ref, Target()), wanted[ref])
+        def check_one(ref: str) -> ResolvedImage:
+            return self._checked(ImageRef.parse(ref), known.get(ref, ResolvedImage()), wanted[ref])
 
         due = [ref for ref in wanted if ref in refs or ref not in known or self._push_of(ImageRef.parse(ref))]
         targets = known | dict(zip(due, each(check_one, due), strict=True))
@@ -89,10 +113,10 @@ class Indexer:
             pinned = ImageRef.parse(ref).with_digest(target.digest)
             with suppress(GlowplugError):  # It is pulled without knowing its size, and asked for again later.
                 try:
-                    found = {name: self.asker.content(pinned, name, secrets[ref]) for name in missing[ref]}
+                    found = {name: self.resolver.content(pinned, name, secrets[ref]) for name in missing[ref]}
                     targets[ref] = replace(target, platforms=target.platforms | found)
                 except NotAnImage as error:
-                    targets[ref] = replace(target, fault=Fault.of(error))
+                    targets[ref] = replace(target, fault=Problem.of(error))
 
         each(measure_one, missing)
         self.index = replace(self.index, targets=targets)
@@ -104,16 +128,16 @@ class Indexer:
     def _push_of(self, ref: ImageRef) -> Push | None:
         return next((push for push in reversed(self._pushes) if is_about(push, ref)), None)
 
-    def _checked(self, ref: ImageRef, known: Target, secrets: Sequence[str]) -> Target:
+    def _checked(self, ref: ImageRef, known: ResolvedImage, secrets: Sequence[str]) -> ResolvedImage:
         push = self._push_of(ref)
         pushed, former = push.received if push else 0.0, known.size or known.former_size
-        moved = Target(ref.digest, known.generation + 1, pushed, former_size=former)
+        moved = ResolvedImage(ref.digest, known.generation + 1, pushed, former_size=former)
         try:
-            digest = self.asker.digest(ref, secrets)
+            digest = self.resolver.digest(ref, secrets)
         except ClusterUnavailable:
             raise
         except NotFound as error:
-            return replace(known, fault=Fault.of(error), unchecked=0.0)
+            return replace(known, fault=Problem.of(error), unchecked=0.0)
         except GlowplugError as error:
             if known.is_missing and not push:
                 return known
@@ -124,14 +148,14 @@ class Indexer:
                 replace(moved, digest=told) if is_news else replace(known, digest=ref.digest or known.digest)
             )
             return replace(
-                target, fault=Fault.of(error), unchecked=known.unchecked or round(self._ctx.clock())
+                target, fault=Problem.of(error), unchecked=known.unchecked or round(self._ctx.clock())
             )
         if digest != known.digest:
             return replace(moved, digest=digest)
         is_no_image = known.fault and known.fault.reason == NotAnImage.reason
         return known if is_no_image else replace(known, fault=None, unchecked=0.0)
 
-    def _note(self, key: str, fault: Fault | None) -> None:
+    def _note(self, key: str, fault: Problem | None) -> None:
         others = {name: each for name, each in self.index.faults.items() if name != key}
         self.index = replace(self.index, faults=others | ({key: fault} if fault else {}))
 
@@ -151,12 +175,18 @@ class Indexer:
         )
         if self._is_tick:
             try:
-                self.index = replace(self.index, sets=tuple(map(ImageSet.of, self._ctx.demands())))
+                self._read_demands()
                 self._note(FED, None)
             except GlowplugError as error:
-                self._note(FED, Fault.of(error))
+                self._note(FED, Problem.of(error))
 
-    def _read_requests(self) -> dict[str, Hold]:
+    def _read_demands(self) -> None:
+        demands = self._ctx.demands()
+        self.awaiting_secrets = self._ctx.cache.get(SecretWait).owners(demands, self._ctx.clock())
+        if not self.awaiting_secrets:
+            self.index = replace(self.index, sets=tuple(map(ImageSet.of, demands)))
+
+    def _read_requests(self) -> dict[str, Pin]:
         """Drops the holds that have ended, and returns the new ones."""
         if not self._is_tick and "configmaps" not in self._changed:
             return {}
@@ -164,17 +194,17 @@ class Indexer:
         open_ = {
             k: r for k, r in requests.read(self._ctx).items() if any(covers(rule, r.ref) for rule in rules)
         }
-        new = {key: Hold(str(request.ref)) for key, request in open_.items() if key not in holds}
+        new = {key: Pin(str(request.ref)) for key, request in open_.items() if key not in holds}
         self.index = replace(self.index, holds={key: holds[key] for key in holds if key in open_} | new)
         return new
 
     def _follow_patterns(self, asked: Sequence[str]) -> None:
-        users: dict[ImageRef, list[Rule]] = {}
+        users: dict[ImageRef, list[Demand]] = {}
         for rule in self.rules:
-            for ref in rule.settings.images:
+            for ref in (ImageRef.parse(text, patterns=True) for text in rule.patterns):
                 if ref.is_pattern:
                     users.setdefault(ref, []).append(rule)
-        follower = Follower(self._ctx, self.asker, self.index, self._pushes, asked, self._is_tick)
+        follower = TagTracker(self._ctx, self.resolver, self.index, self._pushes, asked, self._is_tick)
         picks = {str(ref): self.index.picks[str(ref)] for ref in users if str(ref) in self.index.picks}
         for ref, found in zip(users, each(lambda ref: follower.follow(ref, users[ref]), users), strict=True):
             if found:
@@ -184,5 +214,7 @@ class Indexer:
                 self._note(str(ref), memory.fault)
         self.index = replace(self.index, picks=picks)
         if self._is_tick:
-            names = {seen_name(str(ref)) for ref in users}
-            self.seen += [(record, Seen()) for name, record in follower.stored.items() if name not in names]
+            names = {known_tags_name(str(ref)) for ref in users}
+            self.seen += [
+                (record, KnownTags()) for name, record in follower.stored.items() if name not in names
+            ]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from threading import Lock
 from typing import TypeVar
 
-from glowplug.capabilities.warm.records import Content
+from glowplug.capabilities.warm.records import PlatformImage
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import SECRET, Json
 from glowplug.reconcile.context import Context
@@ -18,7 +18,7 @@ T = TypeVar("T")
 _STRIKES = 3  # After so many failures and no answer, a registry is not asked again in this pass.
 
 
-class Asker:
+class Resolver:
     """`secrets` are the names of pull Secrets. Threads may share it."""
 
     def __init__(self, ctx: Context) -> None:
@@ -36,9 +36,9 @@ class Asker:
     def tags(self, ref: ImageRef, secrets: Sequence[str]) -> list[str]:
         return self._ask(ref, secrets, lambda registry: registry.tags(ref))
 
-    def content(self, ref: ImageRef, platform: str, secrets: Sequence[str]) -> Content | None:
+    def content(self, ref: ImageRef, platform: str, secrets: Sequence[str]) -> PlatformImage | None:
         image = self._ask(ref, secrets, lambda registry: registry.inspect(ref, platform))
-        return Content(image.size, image.manifest_digest, image.config_digest) if image else None
+        return PlatformImage(image.size, image.manifest_digest, image.config_digest) if image else None
 
     def built(self, ref: ImageRef, secrets: Sequence[str]) -> float:
         """When a tag's image was built, or 0. Raises NotAnImage for a chart, a signature and the like."""

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from glowplug.capabilities.warm.records import Fault, Pick, Seen
+from glowplug.capabilities.warm.records import KnownTags, Problem, SelectedTag
 from glowplug.events.triggers import Push
 
 MOST_LOOKS = 30  # For each pattern in a tick: a look reads a manifest, which Docker Hub counts as a pull.
@@ -23,16 +23,16 @@ Look = Callable[[Sequence[str]], Found]
 
 
 @dataclass(frozen=True)
-class Memory:
-    picks: tuple[Pick, ...]
-    seen: Seen
-    fault: Fault | None = None
+class TagHistory:
+    picks: tuple[SelectedTag, ...]
+    seen: KnownTags
+    fault: Problem | None = None
 
     def knows(self, tag: str) -> bool:
         return _mark(tag) in self.seen.tags.split()
 
 
-def after_pushes(memory: Memory, pushes: Sequence[Push], look: Look, keep: int) -> Memory:
+def after_pushes(memory: TagHistory, pushes: Sequence[Push], look: Look, keep: int) -> TagHistory:
     built, marks = look([push.tag for push in pushes]), set(memory.seen.tags.split())
     picks = memory.picks
     for push in pushes:
@@ -41,23 +41,25 @@ def after_pushes(memory: Memory, pushes: Sequence[Push], look: Look, keep: int) 
             at = at if _mark(push.tag) in marks else max(at, memory.seen.listed)
             if all(pick.tag != push.tag or pick.at < at for pick in picks):
                 others = (_dated(pick, at, push.received) for pick in picks if pick.tag != push.tag)
-                picks = _newest([Pick(push.tag, at, when), *others], keep)
+                picks = _newest([SelectedTag(push.tag, at, when), *others], keep)
         if push.tag in built and len(marks) < MOST_TAGS:
             marks.add(_mark(push.tag))
     fault = None if picks and memory.fault and memory.fault.reason == "NoTagChosen" else memory.fault
-    return Memory(picks, replace(memory.seen, tags=" ".join(sorted(marks))), fault)
+    return TagHistory(picks, replace(memory.seen, tags=" ".join(sorted(marks))), fault)
 
 
-def _dated(pick: Pick, at: float, now: float) -> Pick:
+def _dated(pick: SelectedTag, at: float, now: float) -> SelectedTag:
     """A guess has no time of its own, but one that was built after a push was pushed after it too."""
     return replace(pick, at=pick.built) if pick.at <= 0 and at < pick.built <= now else pick
 
 
-def after_listing(memory: Memory, tags: Sequence[str], look: Look, keep: int, now: float) -> Memory:
+def after_listing(memory: TagHistory, tags: Sequence[str], look: Look, keep: int, now: float) -> TagHistory:
     """`tags` are all that match. One that the last listing lacked has been pushed since."""
     if len(tags) > MOST_TAGS:
         message = f"over {MOST_TAGS:,} tags match, so only push events are followed"
-        return replace(memory, fault=Fault("TooManyTags", message, "Narrow the pattern, or delete old tags."))
+        return replace(
+            memory, fault=Problem("TooManyTags", message, "Narrow the pattern, or delete old tags.")
+        )
     listed, marks = set(tags), set(memory.seen.tags.split())
     unlisted = [pick.tag for pick in memory.picks if pick.tag not in listed]
     overlooked = look(unlisted)  # A listing can lag behind a push, or be cut short.
@@ -77,11 +79,11 @@ def after_listing(memory: Memory, tags: Sequence[str], look: Look, keep: int, no
     remembered = marks if overlooked else set()
     known = " ".join(sorted(remembered | {_mark(tag) for tag in listed.difference(postponed)}))
     is_same = known == memory.seen.tags and memory.seen.listed
-    seen = Seen(memory.seen.listed if is_same or postponed else now, known, keep, bool(postponed))
-    return Memory(_newest(picks, keep), seen, None if picks else _why_none(len(listed)))
+    seen = KnownTags(memory.seen.listed if is_same or postponed else now, known, keep, bool(postponed))
+    return TagHistory(_newest(picks, keep), seen, None if picks else _why_none(len(listed)))
 
 
-def _with_new(picks: list[Pick], found: Found, seen: Seen, now: float) -> list[Pick]:
+def _with_new(picks: list[SelectedTag], found: Found, seen: KnownTags, now: float) -> list[SelectedTag]:
     """A tag whose push was lost counts as the newest, unless it is a fresh build and others are fresher.
 
     Tags that came in bulk are looked at over several ticks, and only their age can rank those.
@@ -91,11 +93,11 @@ def _with_new(picks: list[Pick], found: Found, seen: Seen, now: float) -> list[P
         fresher = [pick.at for pick in known if pick.built > built >= seen.listed]
         if seen.is_behind:
             fresher = [pick.at for pick in known if (pick.built, _natural(pick.tag)) > (built, _natural(tag))]
-        picks = [*picks, Pick(tag, min([now, *fresher]) - _STEP * (place + 1), built)]
+        picks = [*picks, SelectedTag(tag, min([now, *fresher]) - _STEP * (place + 1), built)]
     return picks
 
 
-def _with_guesses(picks: list[Pick], tags: set[str], look: Look, now: float) -> list[Pick]:
+def _with_guesses(picks: list[SelectedTag], tags: set[str], look: Look, now: float) -> list[SelectedTag]:
     """For tags with no history. They rank below the picks, but for those that were built after one."""
     if len(tags) > MOST_LOOKS:
         tags = {tag for tag in tags if not _HASH.search(tag)}
@@ -103,15 +105,17 @@ def _with_guesses(picks: list[Pick], tags: set[str], look: Look, now: float) -> 
     oldest, below = min((pick.built for pick in picks), default=math.inf), min([0.0, *(p.at for p in picks)])
     fresh: Found = {tag: built for tag, built in found if built > oldest > 0}
     old = [
-        Pick(tag, below - _STEP * (n + 1), built) for n, (tag, built) in enumerate(found) if tag not in fresh
+        SelectedTag(tag, below - _STEP * (n + 1), built)
+        for n, (tag, built) in enumerate(found)
+        if tag not in fresh
     ]
-    return [*_with_new(picks, fresh, Seen(is_behind=True), now), *old]
+    return [*_with_new(picks, fresh, KnownTags(is_behind=True), now), *old]
 
 
-def _why_none(count: int) -> Fault:
+def _why_none(count: int) -> Problem:
     if count > MOST_LOOKS:
-        return Fault("NoTagChosen", "its tags have no order to go by; the next that is pushed is warmed")
-    return Fault("NoTagChosen", "no image has such a tag yet")
+        return Problem("NoTagChosen", "its tags have no order to go by; the next that is pushed is warmed")
+    return Problem("NoTagChosen", "no image has such a tag yet")
 
 
 def _by_age(found: Found) -> list[tuple[str, float]]:
@@ -119,7 +123,7 @@ def _by_age(found: Found) -> list[tuple[str, float]]:
     return sorted(images, key=lambda image: (image[1], _natural(image[0])), reverse=True)
 
 
-def _newest(picks: Iterable[Pick], keep: int) -> tuple[Pick, ...]:
+def _newest(picks: Iterable[SelectedTag], keep: int) -> tuple[SelectedTag, ...]:
     return tuple(sorted(picks, key=lambda pick: -pick.at)[: keep + _SPARE])
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from glowplug.capabilities.warm.demand.rules import Rule
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.records import Index
 from glowplug.cluster.units import show_bytes
+from glowplug.reconcile.demand import Demand
 from glowplug.registry.reference import ImageRef
 
 _UNPACKED = 2.5  # A runtime keeps the compressed layers as well as what they unpack to.
@@ -20,12 +20,12 @@ class DesiredImage:
     size: int  # 0 if it is not known.
     listed_as: int  # The hash of its name in node.status.images.
     unchecked: float  # Since when the registry has not answered us, or 0.
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[Demand, ...] = ()
 
 
 @dataclass(eq=False)
 class NodeClass:
-    rules: Sequence[Rule]
+    rules: Sequence[Demand]
     wishes: list[DesiredImage] = field(default_factory=list)
     too_large: list[tuple[DesiredImage, str]] = field(
         default_factory=list
@@ -40,16 +40,16 @@ class NodeClass:
         return self._lacking[has]
 
 
-def rules_for(node: Node, rules: Sequence[Rule], gates: Sequence[str]) -> tuple[Rule, ...]:
+def rules_for(node: Node, rules: Sequence[Demand], gates: Sequence[str]) -> tuple[Demand, ...]:
     return tuple(
         rule
         for rule in rules
-        if rule.settings.nodes.matches(node.labels)
-        and (rule.tolerations is None or node.is_tolerated(rule.tolerations, gates))
+        if rule.placement.nodes.matches(node.labels)
+        and (rule.placement.tolerations is None or node.is_tolerated(rule.placement.tolerations, gates))
     )
 
 
-def share_of(rules: Sequence[Rule], index: Index, platform: str, disk: int) -> NodeClass:
+def share_of(rules: Sequence[Demand], index: Index, platform: str, disk: int) -> NodeClass:
     share = NodeClass(rules)
     taken: dict[str, DesiredImage] = {}
     left: dict[str, tuple[DesiredImage, str]] = {}
@@ -80,10 +80,10 @@ def share_of(rules: Sequence[Rule], index: Index, platform: str, disk: int) -> N
     return share
 
 
-def _limit(rule: Rule, disk: int, in_rule: dict[str, int], on_disk: dict[str, int]) -> str:
-    budget = rule.settings.max_bytes
+def _limit(rule: Demand, disk: int, in_rule: dict[str, int], on_disk: dict[str, int]) -> str:
+    budget = rule.policy.max_bytes
     if budget is not None and sum(in_rule.values()) > budget:
-        return f"rule {rule.name}'s maxBytes, {show_bytes(budget)}"
+        return f"rule {rule.owner}'s maxBytes, {show_bytes(budget)}"
     if disk and sum(on_disk.values()) * _UNPACKED > disk * _USABLE:
         return f"a disk of {show_bytes(disk)}"
     return ""

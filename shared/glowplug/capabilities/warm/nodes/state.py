@@ -89,7 +89,7 @@ def _weigh_listing(snapshot: Snapshot, standing: NodeState) -> None:
         if wish.token not in has:
             continue
         caveat, is_listed = record.caveats.get(wish.token), wish.listed_as in listed
-        refresh = round(min(rule.settings.refresh for rule in wish.rules))
+        refresh = round(min(rule.policy.refresh for rule in wish.rules))
         # A registry that misses one check must not start a pull on every node.
         since = max(
             record.refreshed.get(refresh, record.began), wish.unchecked if is_listed and not caveat else 0

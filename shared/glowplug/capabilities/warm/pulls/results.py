@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.pulls.job import Pull
-from glowplug.capabilities.warm.records import NodeRecord, Target
+from glowplug.capabilities.warm.records import NodeRecord, ResolvedImage
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.backoff import Failure
 from glowplug.reconcile.jobs import Container
@@ -41,7 +41,7 @@ def arrived_digest(container: Container) -> str:
     return container.image_id.rpartition("@")[2].rpartition("//")[2]
 
 
-def is_plainly(target: Target, container: Container, platform: str) -> bool:
+def is_plainly(target: ResolvedImage, container: Container, platform: str) -> bool:
     content = target.platforms.get(platform)
     return arrived_digest(container) in (
         target.digest,

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from glowplug.capabilities.warm.demand.rules import Rule
 from glowplug.capabilities.warm.nodes.classes import DesiredImage
 from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.pulls import job as pulls
@@ -13,6 +12,7 @@ from glowplug.capabilities.warm.records import shard_name
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.cluster.kinds import JOB
 from glowplug.reconcile.actions import Create
+from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.plan import Step
 
 _MOST_IMAGES = 100  # In one pod.
@@ -24,24 +24,24 @@ class _Slots:
     def __init__(self, snapshot: Snapshot, standings: Sequence[NodeState]) -> None:
         alike = Counter(standing.share for standing in standings if not standing.node.skip)
         nodes = {rule: sum(n for share, n in alike.items() if rule in share.rules) for rule in snapshot.rules}
-        self.cap = {rule: rule.cap(nodes[rule]) for rule in snapshot.rules}
+        self.cap = {rule: rule.policy.most_parallel(nodes[rule]) for rule in snapshot.rules}
         # A cap that was not asked for, or that cannot be reached, lets its images ride in another rule's Job.
         self.is_strict = {
-            rule: rule.settings.max_parallel is not None
+            rule: rule.policy.max_parallel is not None
             and (snapshot.scope is not None or self.cap[rule] < nodes[rule])
             for rule in snapshot.rules
         }
-        first: dict[object, Rule] = {}
-        self.pool = {rule: first.setdefault(_likeness(rule), rule).name for rule in snapshot.rules}
+        first: dict[object, Demand] = {}
+        self.pool = {rule: first.setdefault(_likeness(rule), rule).owner for rule in snapshot.rules}
         self._free = {self.pool[rule]: self._unused(snapshot, rule) for rule in first.values()}
 
-    def tightest(self, rules: Sequence[Rule]) -> Rule:
+    def tightest(self, rules: Sequence[Demand]) -> Demand:
         return min(rules, key=self.rank)
 
-    def rank(self, rule: Rule) -> tuple[bool, int]:
+    def rank(self, rule: Demand) -> tuple[bool, int]:
         return not self.is_strict[rule], self.cap[rule]
 
-    def take(self, rule: Rule) -> str | None:
+    def take(self, rule: Demand) -> str | None:
         free = self._free[self.pool[rule]]
         return free.pop() if free else None
 
@@ -49,18 +49,18 @@ class _Slots:
     def are_left(self) -> bool:
         return any(self._free.values())
 
-    def _unused(self, snapshot: Snapshot, rule: Rule) -> list[str]:
+    def _unused(self, snapshot: Snapshot, rule: Demand) -> list[str]:
         used = {
-            pull.job.target.name for pull in snapshot.pulls if pull.exists and pull.order.pool == rule.name
+            pull.job.target.name for pull in snapshot.pulls if pull.exists and pull.order.pool == rule.owner
         }
         room = min(self.cap[rule] - len(used), _MOST_AT_ONCE)
-        names = (pulls.slot_name(rule.name, slot) for slot in range(len(used) + room))
+        names = (pulls.slot_name(rule.owner, slot) for slot in range(len(used) + room))
         return [name for name in names if name not in used][: max(room, 0)][::-1]
 
 
-def _likeness(rule: Rule) -> object:
+def _likeness(rule: Demand) -> object:
     """Rules with the same nodes and the same cap share their slots, and so their Jobs."""
-    return rule.settings.nodes, rule.settings.max_parallel, str(rule.tolerations)
+    return rule.placement.nodes, rule.policy.max_parallel, str(rule.placement.tolerations)
 
 
 def start_jobs(
@@ -91,7 +91,7 @@ def _for_gate(snapshot: Snapshot, standing: NodeState) -> list[DesiredImage]:
     if not (snapshot.gate and standing.node.has_taint(snapshot.gate.taint)):
         return []
     wishes = retries.outstanding(standing, snapshot.now)
-    needed = [wish for wish in wishes if any(rule.settings.hold_gate for rule in wish.rules)]
+    needed = [wish for wish in wishes if any(rule.policy.hold_gate for rule in wish.rules)]
     return retries.next_batch(standing.record, needed, snapshot.now)
 
 
@@ -130,8 +130,8 @@ def _in_slot(
 
 def _start(snapshot: Snapshot, standing: NodeState, name: str, pool: str, batch: list[DesiredImage]) -> Step:
     node, batch = standing.node, batch[:_MOST_IMAGES]
-    rules = [rule.settings for wish in batch for rule in wish.rules]
-    seconds = pulls.seconds_for(max(rule.timeout for rule in rules), [wish.size for wish in batch])
+    rules = [rule for wish in batch for rule in wish.rules]
+    seconds = pulls.seconds_for(max(rule.policy.timeout for rule in rules), [wish.size for wish in batch])
     order = pulls.PullSpec(
         node.name,
         node.uid,
@@ -140,6 +140,6 @@ def _start(snapshot: Snapshot, standing: NodeState, name: str, pool: str, batch:
         seconds,
         {wish.ref: wish.token for wish in batch},
     )
-    secrets = [secret for rule in rules for secret in rule.pull_secrets]
+    secrets = [secret for rule in rules for secret in rule.credentials.pull_secrets]
     body = pulls.job(snapshot.namespace, name, order, snapshot.common, secrets, snapshot.user)
     return Step(node.subject, "Pulling", [Create(JOB, body)], pulls.summary(order.images))
