@@ -33,7 +33,7 @@ COMMANDS = (
 
 class Failure(click.ClickException):
     def __init__(self, error: GlowplugError) -> None:
-        super().__init__(f"{error}\n{error.fix}".strip())
+        super().__init__(terminal.printable(f"{error}\n{error.fix}".strip()))
 
 
 class _Commands(click.Group):
@@ -58,6 +58,9 @@ class _Commands(click.Group):
         terminal.tolerate_any_encoding()
         try:
             return super().invoke(ctx)
+        except click.ClickException as error:
+            error.message = terminal.printable(error.message)  # type: ignore[misc]
+            raise
         except GlowplugError as error:
             raise Failure(error) from None
         except OutOfTime:

@@ -23,24 +23,25 @@ def command(environ: Mapping[str, str], user: str, groups: tuple[str, ...]) -> N
     logs.silence()
     failures = 0
     for topic, outcomes in examine(connect(environ), [Identity(user, groups)] if user or groups else []):
-        terminal.show([click.style(topic, bold=True), *_lines(outcomes)])
+        terminal.show([terminal.styled(topic, "bold"), *_lines(outcomes)])
         failures += sum(outcome.state == "failed" for outcome in outcomes)
     if failures:
-        terminal.show(["", click.style(f"{failures} check{'s' * (failures > 1)} failed.", "red", bold=True)])
+        terminal.show(["", terminal.styled(f"{failures} check{'s' * (failures > 1)} failed.", "bold red")])
         raise click.exceptions.Exit(1)
-    terminal.show(["", click.style("No check failed.", "green", bold=True)])
+    terminal.show(["", terminal.styled("No check failed.", "bold green")])
 
 
-def _lines(outcomes: Sequence[Outcome]) -> Iterator[str]:
+def _lines(outcomes: Sequence[Outcome]) -> Iterator[terminal.Line]:
     """A fix that neighbours share is given once, after the last of them."""
     for outcome, following in zip(outcomes, [*outcomes[1:], None], strict=False):
-        yield f"  {_mark(outcome)} {outcome.subject}: {screen.one_line(outcome.message or outcome.reason)}"
+        message = screen.one_line(outcome.message or outcome.reason)
+        yield terminal.joined("  ", _mark(outcome), f" {outcome.subject}: {message}")
         if outcome.fix and not (following and following.fix == outcome.fix):
             yield f"    → {outcome.fix}"
 
 
-def _mark(outcome: Outcome) -> str:
+def _mark(outcome: Outcome) -> terminal.Line:
     if outcome.state == "failed":
-        return click.style("✗", "red")
+        return terminal.styled("✗", "red")
     is_notice = outcome.state == "waiting" or outcome.fix or outcome.reason == NOT_CHECKED
-    return click.style("·", "yellow") if is_notice else click.style("✓", "green")
+    return terminal.styled("·", "yellow") if is_notice else terminal.styled("✓", "green")

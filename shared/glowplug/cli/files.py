@@ -6,6 +6,7 @@ from typing import BinaryIO
 import click
 import yaml
 
+from glowplug.cli import terminal
 from glowplug.config.document import ConfigError, decode
 from glowplug.manager.configuration import Configuration, parse
 
@@ -21,7 +22,7 @@ def read_configuration(file: BinaryIO) -> Configuration:
         return parse(decode(content))
     except ConfigError as error:
         for fault in error.faults:
-            click.echo(f"{getattr(file, 'name', '-')}: {fault}", err=True)
+            terminal.warn(f"{getattr(file, 'name', '-')}: {fault}")
         raise click.exceptions.Exit(1) from None
 
 

@@ -1,126 +1,205 @@
-"""Status as lines that fit one screen, however large the cluster."""
+"""Lays out status as lines that fit one screen, however large the cluster."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-import click
-
 from glowplug.admin.status import FUNCTIONS, Section, Status
+from glowplug.cli.terminal import Line, joined, printable, styled
 from glowplug.cluster.units import show_duration
 from glowplug.reconcile.outcome import Outcome
 from glowplug.reconcile.reconciler import StatusRow
 
-_BAR = 20
+_BAR_WIDTH = 20
 _MOST_SUBJECTS = 3
-_MARKS = {"failed": ("✗", "red"), "waiting": ("…", "yellow"), "done": ("·", None)}
+_STATES_BY_URGENCY = ("failed", "waiting", "done")
+_MARKS = {"failed": "✗", "waiting": "…", "done": "·"}
+_COLOURS = {"failed": "red", "waiting": "yellow", "done": ""}
 
 
 @dataclass(frozen=True)
-class _Room:
+class _Limits:
     """How much of each section is shown."""
 
-    items: int = 1000
+    rows: int = 1000
     causes: int = 1000
-    messages: int = 3  # For each cause.
-    characters: int = 2000  # Of each message.
+    messages_per_cause: int = 3
+    line_length: int = 2000
 
 
-def overview(status: Status, width: int, height: int) -> list[str]:
+def overview(status: Status, width: int, height: int) -> list[Line]:
     """As much as fits. What is not ready is the last to be left out."""
-    rooms = [_Room(items) for items in (1000, 24, 12)]
-    rooms += [_Room(items, causes, 1, 2 * width - 8) for items, causes in ((8, 8), (5, 5), (4, 3))]
-    rooms += [_Room(items, causes, 1, width - 4) for items, causes in ((3, 3), (3, 2), (2, 1), (1, 1))]
-    for room in rooms:
-        lines = list(_overview(status, room))
-        if sum(max(1, -(-len(click.unstyle(line)) // width)) for line in lines) < height:
+    for limits in _ever_tighter_limits(width):
+        lines = list(_overview(status, limits))
+        if _height(lines, width) < height:
             break
     return lines
 
 
-def bar(ready: int, total: int) -> str:
-    """It is full only when all are ready, and empty only when none is."""
-    filled = _BAR if ready >= total > 0 else min(_BAR - 1, -(-_BAR * ready // max(total, 1)))
-    return click.style("█" * filled, "green" if ready >= total else "yellow") + "░" * (_BAR - filled)
+def bar(ready: int, total: int) -> Line:
+    """A progress bar that is full only when all are ready, and empty only when none is."""
+    if total > 0 and ready >= total:
+        return styled("█" * _BAR_WIDTH, "green")
+    rounded_up = math.ceil(_BAR_WIDTH * ready / max(total, 1))
+    filled = min(rounded_up, _BAR_WIDTH - 1)
+    return joined(styled("█" * filled, "yellow"), "░" * (_BAR_WIDTH - filled))
 
 
-def grouped(outcomes: Iterable[Outcome]) -> Iterator[str]:
+def grouped(outcomes: Iterable[Outcome]) -> Iterator[Line]:
     """One entry for each cause, failures first, with the next step."""
-    return _grouped(outcomes, _Room())
+    return _causes(outcomes, _Limits())
 
 
 def one_line(text: str, longest: int = 2000) -> str:
-    """Messages quote kubelets and logs. The middle goes first, since the cause tends to come last."""
-    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    """Shortens a message by cutting out its middle, since the cause tends to come last."""
+    text = " ".join(printable(text).split())
+    if len(text) <= longest:
+        return text
     head = max(longest, 12) // 3
-    return text if len(text) <= longest else f"{text[:head]}…{text[1 - 2 * head :]}"
+    tail = 2 * head - 1
+    return f"{text[:head]}…{text[-tail:]}"
 
 
 def some(subjects: Iterable[str]) -> str:
+    """Such as "a, b, c and 2 more", in the order given."""
     distinct = list(dict.fromkeys(subjects))
+    named = ", ".join(distinct[:_MOST_SUBJECTS])
     more = len(distinct) - _MOST_SUBJECTS
-    return ", ".join(distinct[:_MOST_SUBJECTS]) + (f" and {more:,} more" if more > 0 else "")
+    if more > 0:
+        return f"{named} and {more:,} more"
+    return named
 
 
-def _overview(status: Status, room: _Room) -> Iterator[str]:
-    verdict = click.style(*(("Ready", "green") if status.ready else ("Not ready", "red")), bold=True)
-    ran = [name for name in (*FUNCTIONS, "sync") if name in FUNCTIONS or name in status.ran]
-    times = ", ".join(f"{name} {_ago(status, status.ran.get(name))}" for name in ran)
-    yield f"{verdict}   {f'node/{status.node}   ' if status.node else ''}last ran: {times}"
-    if pause := status.orders.pause:
-        why = f" ({one_line(pause.reason)})" if pause.reason else ""
-        yield click.style(f"Paused {_ago(status, pause.since)}{why}; `glowplug resume` ends it.", "yellow")
-    if fault := status.orders.fault:
-        yield from _grouped([fault], room)
-        if status.orders.configuration:
+def _ever_tighter_limits(width: int) -> list[_Limits]:
+    two_lines = 2 * width - 8
+    single_line = width - 4
+    return [
+        _Limits(),
+        _Limits(rows=24),
+        _Limits(rows=12),
+        _Limits(rows=8, causes=8, messages_per_cause=1, line_length=two_lines),
+        _Limits(rows=5, causes=5, messages_per_cause=1, line_length=two_lines),
+        _Limits(rows=4, causes=3, messages_per_cause=1, line_length=two_lines),
+        _Limits(rows=3, causes=3, messages_per_cause=1, line_length=single_line),
+        _Limits(rows=3, causes=2, messages_per_cause=1, line_length=single_line),
+        _Limits(rows=2, causes=1, messages_per_cause=1, line_length=single_line),
+        _Limits(rows=1, causes=1, messages_per_cause=1, line_length=single_line),
+    ]
+
+
+def _height(lines: Iterable[Line], width: int) -> int:
+    """The number of terminal rows that the lines take, once long ones have wrapped."""
+    height = 0
+    for line in lines:
+        height += max(1, math.ceil(len(line) / width))
+    return height
+
+
+def _overview(status: Status, limits: _Limits) -> Iterator[Line]:
+    yield _headline(status)
+    yield from _configuration_notes(status, limits)
+    for name, section in status.sections.items():
+        has_space_to_spare = limits.causes > 1
+        if has_space_to_spare:
+            yield ""
+        yield styled(name, "bold")
+        lines = list(_section(section, limits))
+        if not lines:
+            lines = ["no rule wants an image on this node" if status.node else "nothing to do"]
+        for line in lines:
+            yield joined("  ", line)
+
+
+def _headline(status: Status) -> Line:
+    verdict = styled("Ready", "bold green") if status.ready else styled("Not ready", "bold red")
+    node = f"node/{status.node}   " if status.node else ""
+    names = list(FUNCTIONS)
+    if "sync" in status.ran:
+        names.append("sync")
+    times = [f"{name} {_ago(status, status.ran.get(name))}" for name in names]
+    return joined(verdict, f"   {node}last ran: {', '.join(times)}")
+
+
+def _configuration_notes(status: Status, limits: _Limits) -> Iterator[Line]:
+    config = status.orders
+    if config.pause:
+        since = _ago(status, config.pause.since)
+        why = f" ({one_line(config.pause.reason)})" if config.pause.reason else ""
+        yield styled(f"Paused {since}{why}; `glowplug resume` ends it.", "yellow")
+    if config.fault:
+        yield from _causes([config.fault], limits)
+        if config.configuration:
             yield "    The last valid configuration is serving."
     elif not status.sections:
         yield "`warm` is off, so nothing is wanted on nodes." if status.node else "No capability is on."
-    for name, section in status.sections.items():
-        yield from [""] if room.causes > 1 else []
-        yield click.style(name, bold=True)
-        lines = list(_section(section, room))
-        empty = "no rule wants an image on this node" if status.node else "nothing to do"
-        yield from (f"  {line}" for line in lines or [empty])
 
 
-def _section(section: Section, room: _Room) -> Iterator[str]:
-    items = sorted(section.items, key=lambda item: item.ready / item.total if item.total else 1)
-    shown = len(items) if len(items) == room.items + 1 else room.items
-    yield from _rows(items[:shown], room)
-    if rest := items[shown:]:
-        ready = sum(item.ready >= item.total for item in rest)
-        yield click.style(f"and {len(rest):,} more, {ready:,} of them ready; --json lists all", dim=True)
-    yield from _grouped(section.outcomes, room)
+def _section(section: Section, limits: _Limits) -> Iterator[Line]:
+    rows = sorted(section.items, key=_fraction_ready)
+    most = limits.rows
+    if len(rows) == most + 1:
+        most += 1  # The last row takes no more space than "and 1 more" would.
+    yield from _rows(rows[:most], limits)
+    if hidden := rows[most:]:
+        ready = sum(row.ready >= row.total for row in hidden)
+        yield styled(f"and {len(hidden):,} more, {ready:,} of them ready; --json lists all", "dim")
+    yield from _causes(section.outcomes, limits)
 
 
-def _rows(items: Sequence[StatusRow], room: _Room) -> Iterator[str]:
-    counts = [f"{item.ready}/{item.total}" for item in items]
-    width = max(map(len, counts), default=0)
-    for item, count in zip(items, counts, strict=True):
-        row = f"{count:>{width}}  {item.name}"
-        has_room = item.detail and _BAR + len(row) + len(item.detail) < room.characters
-        detail = click.style(f"  {one_line(item.detail)}", dim=True) if has_room else ""
-        yield f"{bar(item.ready, item.total)} {row}{detail}"
+def _fraction_ready(row: StatusRow) -> float:
+    return row.ready / row.total if row.total else 1
 
 
-def _grouped(outcomes: Iterable[Outcome], room: _Room) -> Iterator[str]:
+def _rows(rows: Sequence[StatusRow], limits: _Limits) -> Iterator[Line]:
+    counts = [f"{row.ready}/{row.total}" for row in rows]
+    count_width = max(map(len, counts), default=0)
+    for row, count in zip(rows, counts, strict=True):
+        label = f"{count:>{count_width}}  {one_line(row.name)}"
+        line = joined(bar(row.ready, row.total), " ", label)
+        detail_fits = len(line) + len(row.detail) <= limits.line_length
+        if row.detail and detail_fits:
+            line.append(styled(f"  {one_line(row.detail)}", "dim"))
+        yield line
+
+
+def _causes(outcomes: Iterable[Outcome], limits: _Limits) -> Iterator[Line]:
     by_cause = defaultdict(list)
     for outcome in outcomes:
         by_cause[outcome.state, outcome.reason].append(outcome)
-    groups = sorted(by_cause.values(), key=lambda g: (list(_MARKS).index(g[0].state), -len(g), g[0].reason))
-    for group in groups[: room.causes]:
-        state, reason = group[0].state, group[0].reason
-        mark, colour = _MARKS[state]
-        subjects = one_line(some(outcome.subject for outcome in group), room.characters - len(reason) - 2)
-        yield f"{click.style(f'{mark} {reason}', colour)}  {subjects}"
-        messages = list(dict.fromkeys(outcome.message for outcome in group if outcome.message))
-        for message in messages[: room.messages if state == "failed" else 1]:
-            yield f"    {one_line(message, room.characters - 2)}"
-        yield from [f"    → {outcome.fix}" for outcome in group if outcome.fix][:1]
-    if rest := groups[room.causes :]:
-        yield click.style(f"also {some(group[0].reason for group in rest)}; --json lists all", dim=True)
+    groups = sorted(by_cause.values(), key=_urgency)
+    for group in groups[: limits.causes]:
+        yield from _cause(group, limits)
+    if hidden := groups[limits.causes :]:
+        reasons = some(group[0].reason for group in hidden)
+        yield styled(f"also {reasons}; --json lists all", "dim")
+
+
+def _urgency(group: Sequence[Outcome]) -> tuple[int, int, str]:
+    """Sorts failures first, and then the causes that affect the most objects."""
+    first = group[0]
+    return _STATES_BY_URGENCY.index(first.state), -len(group), first.reason
+
+
+def _cause(group: Sequence[Outcome], limits: _Limits) -> Iterator[Line]:
+    """The entry for outcomes that have the same state and reason."""
+    state = group[0].state
+    reason = group[0].reason
+    title = styled(f"{_MARKS[state]} {reason}", _COLOURS[state])
+    subjects = some(outcome.subject for outcome in group)
+    yield joined(title, "  ", one_line(subjects, limits.line_length - len(title)))
+
+    messages = list(dict.fromkeys(outcome.message for outcome in group if outcome.message))
+    most_messages = limits.messages_per_cause if state == "failed" else 1
+    for message in messages[:most_messages]:
+        yield f"    {one_line(message, limits.line_length - 2)}"
+
+    fixes = [outcome.fix for outcome in group if outcome.fix]
+    if fixes:
+        yield f"    → {fixes[0]}"
 
 
 def _ago(status: Status, at: float | None) -> str:
-    return f"{show_duration(status.now - at)} ago" if at else "never"
+    if not at:
+        return "never"
+    return f"{show_duration(status.now - at)} ago"

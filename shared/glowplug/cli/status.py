@@ -34,11 +34,14 @@ def command(environ: Mapping[str, str], node: str, watch: bool, as_json: bool) -
 
 def _watch(connection: Connection, node: str, as_json: bool) -> None:
     """A terminal is redrawn. A pipe gets each new state once."""
+    if terminal.is_interactive() and not as_json:
+        with terminal.live(whole_screen=True) as redraw:
+            for found in _following(connection, node):
+                redraw(_lines(found))
+        return
     before = None
     for found in _following(connection, node):
-        if terminal.is_interactive() and not as_json:
-            terminal.redraw(_lines(found))
-        elif (state := found.to_json()) != before:
+        if (state := found.to_json()) != before:
             terminal.show(json.dumps(state) if as_json else [*_lines(found), ""])
             before = state
 
@@ -53,8 +56,8 @@ def _following(connection: Connection, node: str) -> Iterator[Status]:
             try:
                 yield read(connection, ctx, node)
             except Unavailable as error:
-                click.echo(f"{error}; trying again", err=True)
+                terminal.warn(f"{error}; trying again")
 
 
-def _lines(found: Status) -> list[str]:
+def _lines(found: Status) -> list[terminal.Line]:
     return screen.overview(found, *shutil.get_terminal_size(_PIPE))

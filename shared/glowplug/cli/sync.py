@@ -68,9 +68,9 @@ def _rehearse(connection: Connection, deadline: Deadline) -> list[Outcome]:
     return [o for o in outcomes if o.state != "waiting" or o.after is None]  # No work has started.
 
 
-def _preview(capability: str, step: Step) -> Iterator[str]:
+def _preview(capability: str, step: Step) -> Iterator[terminal.Line]:
     for action in step.actions:
-        why = click.style(f"  ({capability}: {step.subject})", dim=True)
-        yield click.style(f"would {action}", bold=True) + why
+        why = terminal.styled(f"  ({capability}: {step.subject})", "dim")
+        yield terminal.joined(terminal.styled(f"would {action}", "bold"), why)
         if preview := action.preview():
             yield textwrap.indent(to_yaml([preview]), "    ").rstrip("\n")

@@ -41,7 +41,10 @@ def command(
         terminal.show(f"There is nothing of Glowplug's for the namespace {connection.namespace} at {place}.")
         return
     terminal.show(
-        [f"To uninstall from {place}:", *(f"  {line}" for line in _listing(found, delete_vm_images))]
+        [
+            f"To uninstall from {place}:",
+            *(terminal.joined("  ", line) for line in _listing(found, delete_vm_images)),
+        ]
     )
     if dry_run:
         return
@@ -60,7 +63,7 @@ def command(
     terminal.show("Uninstalled. If functions are deployed in a cloud, remove them with `terraform destroy`.")
 
 
-def _listing(found: Inventory, purge: bool) -> Iterator[str]:
+def _listing(found: Inventory, purge: bool) -> Iterator[terminal.Line]:
     lines = [
         f"{action}  ({step.message or step.reason})" if isinstance(action, Patch | Save) else str(action)
         for plan in found.plans.values()
@@ -74,7 +77,7 @@ def _listing(found: Inventory, purge: bool) -> Iterator[str]:
     if found.namespace:
         yield f"keep {found.namespace}: {found.why_kept}" if found.why_kept else f"delete {found.namespace}"
     if purge:
-        yield click.style("delete the VM images that Glowplug built, in their cloud", bold=True)
+        yield terminal.styled("delete the VM images that Glowplug built, in their cloud", "bold")
     yield from screen.grouped(outcome for plan in found.plans.values() for outcome in plan.outcomes)
 
 

@@ -77,9 +77,9 @@ def command(environ: Mapping[str, str], image: ImageRef, timeout: float, min_rea
 def _wait(holding: Holding, image: ImageRef, enough: CountOrPercent) -> Progress:
     found = holding.begin()
     _check(found, image)
-    with holding.asked(), _Bar() as bar, suppress(OutOfTime):
+    with holding.asked(), terminal.live() as redraw, suppress(OutOfTime):
         for found in holding.follow(found):  # noqa: B020
-            bar.draw(found)
+            redraw(_progress_line(found))
             if not found.total or found.missing or found.ready >= math.ceil(enough.of(found.total)):
                 break
     holding.tidy()
@@ -109,23 +109,8 @@ def _check(found: Progress, image: ImageRef) -> None:
         raise _Unmet(NO_NODE, f"{message}\nCheck the rule's `nodes`.")
 
 
-class _Bar:
-    """On a terminal, one line that moves. In a pipeline's log, a line for each change."""
-
-    def __init__(self) -> None:
-        self._line = ""
-
-    def __enter__(self) -> "_Bar":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._line and terminal.is_interactive():
-            terminal.show("")
-
-    def draw(self, found: Progress) -> None:
-        trouble = (o.reason for o in found.outcomes if o.state == "failed" or o.reason == "Paused")
-        note = screen.some(trouble) or ("" if found.is_answered else "waiting for a function")
-        line = f"{screen.bar(found.ready, found.total)} {found.ready}/{found.total} nodes  {note}".rstrip()
-        if line != self._line:
-            (terminal.rewrite if terminal.is_interactive() else terminal.show)(line)
-            self._line = line
+def _progress_line(found: Progress) -> terminal.Line:
+    trouble = (o.reason for o in found.outcomes if o.state == "failed" or o.reason == "Paused")
+    note = screen.some(trouble) or ("" if found.is_answered else "waiting for a function")
+    counts = f" {found.ready}/{found.total} nodes  {note}".rstrip()
+    return terminal.joined(screen.bar(found.ready, found.total), counts)

@@ -122,7 +122,7 @@ def test_output_suits_its_reader(monkeypatch, encoding, is_terminal, no_color, e
     monkeypatch.setattr(sys, "stdout", stream)
     monkeypatch.setenv("NO_COLOR", no_color)
     monkeypatch.setenv("TERM", "xterm")
-    terminal.show(f"{click.style('█', 'green')}░ é")
+    terminal.show(terminal.joined(terminal.styled("█", "green"), "░ é"))
     assert stream.buffer.getvalue() == expected + b"\n"
 
 

@@ -1,4 +1,3 @@
-import click
 import pytest
 
 from glowplug.admin.status import Section, Status, worth_telling
@@ -17,7 +16,7 @@ def status(sections, pause=None):
 
 
 def shown(found, width=160, height=60):
-    return [click.unstyle(line) for line in screen.overview(found, width, height)]
+    return [str(line) for line in screen.overview(found, width, height)]
 
 
 def large():
@@ -83,7 +82,7 @@ def test_a_large_one_fits_the_screen_and_keeps_what_is_wrong(width, height):
     ("ready", "total", "filled"), [(0, 0, 0), (1, 5000, 1), (4999, 5000, 19), (7, 7, 20)]
 )
 def test_a_bar_never_rounds_to_all_or_nothing(ready, total, filled):
-    assert click.unstyle(screen.bar(ready, total)) == "█" * filled + "░" * (20 - filled)
+    assert str(screen.bar(ready, total)) == "█" * filled + "░" * (20 - filled)
 
 
 def test_bookkeeping_is_told_only_if_it_fails():
