@@ -60,7 +60,7 @@ class Demo:
         self._push(self.web)
         bar = stage.Bar(self.sandbox.real)
         for status in stage.statuses(self.glowplug, self.ctx):
-            ready = sum(item.ready for item in status.sections["warm"].items)
+            ready = sum(item.ready for item in status.sections["warm"].rows)
             bar.draw(ready, len(self.sandbox.nodes))
             if ready == len(self.sandbox.nodes):
                 return
@@ -113,9 +113,9 @@ class Demo:
         stage.quote(next(stage.statuses(self.glowplug, self.ctx)))
 
     def _is_done(self, status, name):
-        items = list(status.sections[name].items) if name in status.sections else []
+        items = list(status.sections[name].rows) if name in status.sections else []
         if name == "che":
-            warm = [item for item in status.sections["warm"].items if item.name == self.others.editor]
+            warm = [item for item in status.sections["warm"].rows if item.name == self.others.editor]
             items = warm and items + warm
         return items and all(item.ready == item.total > 0 for item in items)
 

@@ -38,7 +38,7 @@ def statuses(glowplug, ctx):
     """Status each time that the cluster changes, as `glowplug status --watch` has it."""
     until = time.monotonic() + _PATIENCE
     while True:
-        yield (status := read(glowplug.connection, ctx))
+        yield (status := read(ctx))
         if time.monotonic() > until:
             quote(status)
             raise SystemExit(f"The demo is stuck after {_PATIENCE} s.")

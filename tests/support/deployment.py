@@ -1,4 +1,4 @@
-"""Glowplug installed in a namespace of its own, and run with no rights but those that `init` prints."""
+"""Glowplug installed in a namespace of its own, and run with no permissions but those that `init` prints."""
 
 import contextlib
 import os
@@ -77,13 +77,13 @@ class Deployment:
         self._ahead += seconds
 
     def handle(self, *triggers, function=None, seconds=90):
-        """One invocation, and the hand-overs that follow from it. Returns the outcomes of them all."""
+        """One invocation, and the requeues that follow from it. Returns the outcomes of them all."""
         function = function or {"Push": "push", "Change": "audit"}.get(type(triggers[0]).__name__, "tick")
         queue, deadline = [], Deadline(seconds)
         dispatcher = Dispatcher(self.connection, queue.append, seconds)
         outcomes = dispatcher.handle(function, triggers)
         while queue:
-            assert deadline.remaining, f"the chain has not ended: {outcomes[-5:]}"
+            assert deadline.remaining, f"the work has not ended: {outcomes[-5:]}"
             batch, queue[:] = list(queue), []
             outcomes += dispatcher.handle("tick", batch)
         return outcomes

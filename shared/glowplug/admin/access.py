@@ -1,5 +1,6 @@
 """Asks the API server what someone may do."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -8,8 +9,10 @@ from glowplug.cluster.kinds import Json, Kind
 from glowplug.parallel import each
 from glowplug.reconcile.reconciler import Permission
 
-_OWN_REVIEW = Kind("authorization.k8s.io", "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
-_REVIEW = Kind("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews", False)
+_GROUP = "authorization.k8s.io"
+_SELF_REVIEW = Kind(_GROUP, "v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", False)
+_REVIEW = Kind(_GROUP, "v1", "SubjectAccessReview", "subjectaccessreviews", False)
+_SERVICE_ACCOUNT_PREFIX = "system:serviceaccount:"
 
 
 @dataclass(frozen=True)
@@ -18,60 +21,82 @@ class Identity:
     groups: tuple[str, ...] = ()
 
     @staticmethod
-    def of(subject: Json) -> "Identity":
-        """From a binding's subject."""
-        if subject["kind"] == "ServiceAccount":
-            return Identity(f"system:serviceaccount:{subject.get('namespace', '')}:{subject['name']}")
-        return Identity(subject["name"]) if subject["kind"] == "User" else Identity("", (subject["name"],))
+    def of_service_account(namespace: str, name: str) -> "Identity":
+        return Identity(f"{_SERVICE_ACCOUNT_PREFIX}{namespace}:{name}")
 
-    @property
-    def spec(self) -> Json:
+    @staticmethod
+    def of_subject(subject: Json) -> "Identity":
+        """From one of a RoleBinding's subjects."""
+        if subject["kind"] == "ServiceAccount":
+            return Identity.of_service_account(subject.get("namespace", ""), subject["name"])
+        if subject["kind"] == "User":
+            return Identity(user=subject["name"])
+        return Identity(groups=(subject["name"],))
+
+    def all_groups(self) -> list[str]:
+        """Includes the groups that the API server adds when it authenticates someone."""
         groups = [*self.groups, "system:authenticated"]
-        if self.user.startswith("system:serviceaccount:"):
-            groups += ["system:serviceaccounts", f"system:serviceaccounts:{self.user.split(':')[2]}"]
-        return {"user": self.user, "groups": groups}
+        if self.user.startswith(_SERVICE_ACCOUNT_PREFIX):
+            namespace = self.user.removeprefix(_SERVICE_ACCOUNT_PREFIX).partition(":")[0]
+            groups += ["system:serviceaccounts", f"system:serviceaccounts:{namespace}"]
+        return groups
 
     def __str__(self) -> str:
         return self.user or f"group {', '.join(self.groups)}"
 
 
-def lacking(
+def missing_permissions(
     cluster: Cluster, permissions: Iterable[Permission], identity: Identity | None = None
 ) -> list[Permission]:
-    """What `identity`, or else the caller, may not do: one verb and at most one name to a right."""
-    singles = dict.fromkeys(
-        replace(permission, verbs=(verb,), names=(name,) if name else ())
-        for permission in permissions
-        for verb in permission.verbs
-        for name in permission.names or [""]
-    )
-    answers = each(lambda permission: _is_allowed(cluster, permission, identity), singles)
-    return [permission for permission, is_allowed in zip(singles, answers, strict=True) if not is_allowed]
+    """What `identity`, or else the caller, may not do. Each has one verb, and at most one name."""
+    questions = _split(permissions)
+    answers = each(lambda question: _is_allowed(cluster, question, identity), questions)
+    return [question for question, is_allowed in zip(questions, answers, strict=True) if not is_allowed]
 
 
 def in_words(permissions: Iterable[Permission]) -> str:
     """Such as "list, watch nodes; create jobs in glowplug"."""
-    verbs: dict[str, list[str]] = {}
+    verbs_by_target: dict[str, list[str]] = defaultdict(list)
     for permission in permissions:
-        what = " ".join(
-            [
-                permission.resource,
-                *permission.names,
-                *(["in", permission.namespace] if permission.namespace else []),
-            ]
-        )
-        verbs.setdefault(what, []).extend(permission.verbs)
-    return "; ".join(f"{', '.join(dict.fromkeys(denied))} {what}" for what, denied in verbs.items())
+        target = " ".join([permission.resource, *permission.names])
+        if permission.namespace:
+            target += f" in {permission.namespace}"
+        verbs_by_target[target].extend(permission.verbs)
+
+    phrases = []
+    for target, verbs in verbs_by_target.items():
+        distinct_verbs = ", ".join(dict.fromkeys(verbs))
+        phrases.append(f"{distinct_verbs} {target}")
+    return "; ".join(phrases)
+
+
+def _split(permissions: Iterable[Permission]) -> list[Permission]:
+    """An access review asks about one verb and one name."""
+    single_permissions = []
+    for permission in permissions:
+        for verb in permission.verbs:
+            if not permission.names:
+                single_permissions.append(replace(permission, verbs=(verb,)))
+            for name in permission.names:
+                single_permissions.append(replace(permission, verbs=(verb,), names=(name,)))
+    return list(dict.fromkeys(single_permissions))
 
 
 def _is_allowed(cluster: Cluster, permission: Permission, identity: Identity | None) -> bool:
-    attributes = {
-        "verb": permission.verbs[0],
-        "group": permission.kind.group,
-        "resource": permission.kind.plural,
-        "subresource": permission.subresource,
-        "namespace": permission.namespace,
-        "name": "".join(permission.names),
+    spec: Json = {
+        "resourceAttributes": {
+            "verb": permission.verbs[0],
+            "group": permission.kind.group,
+            "resource": permission.kind.plural,
+            "subresource": permission.subresource,
+            "namespace": permission.namespace,
+            "name": permission.names[0] if permission.names else "",
+        }
     }
-    spec = {"resourceAttributes": attributes, **(identity.spec if identity else {})}
-    return bool(cluster.create(_REVIEW if identity else _OWN_REVIEW, {"spec": spec})["status"]["allowed"])
+    kind = _SELF_REVIEW
+    if identity:
+        kind = _REVIEW
+        spec["user"] = identity.user
+        spec["groups"] = identity.all_groups()
+    review = cluster.create(kind, {"spec": spec})
+    return bool(review["status"]["allowed"])

@@ -1,10 +1,10 @@
 """What to ask of each audit stream, derived from the capabilities' interests.
 
-A filter may let through more than the interests cover, since every event is checked again, but never less.
+A filter may let through more than the interests cover, since every event is checked again. It must never
+let through less.
 """
 
 from collections.abc import Iterable, Mapping
-from itertools import chain
 
 from glowplug.cluster.kinds import Json
 from glowplug.errors import GlowplugError
@@ -16,19 +16,24 @@ CLOUDWATCH_LIMIT = 1024
 
 
 def audit_policy(namespace: str) -> Json:
-    """For an API server's --audit-policy-file. The level Metadata keeps Secrets' values out of the stream."""
-    rules = [_rule(interest, namespace) for interest in all_interests()]
+    """For an API server's --audit-policy-file."""
+    rules = []
+    for interest in all_interests():
+        rule = _policy_rule(interest, namespace)
+        if rule not in rules:
+            rules.append(rule)
     return {
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
         "omitStages": ["RequestReceived"],
-        "rules": [rule for i, rule in enumerate(rules) if rule not in rules[:i]],
+        "rules": rules,
     }
 
 
 def gke_filter(namespace: str) -> str:
     """For a Cloud Logging sink. It names no cluster: add `resource.labels.cluster_name` and `location`."""
-    writes = _joined("\n  OR ", (_gke_clause(interest, namespace) for interest in all_interests()))
+    clauses = [_gke_clause(interest, namespace) for interest in all_interests()]
+    writes = _join_distinct("\n  OR ", clauses)
     return (
         'resource.type="k8s_cluster"\n'
         f'AND NOT protoPayload.requestMetadata.callerSuppliedUserAgent=~"^{OWN_AGENT}"\n'
@@ -39,58 +44,78 @@ def gke_filter(namespace: str) -> str:
 def cloudwatch_pattern(namespace: str) -> str:
     """For a subscription filter on an EKS cluster's log group.
 
-    It names every resource, and narrows one after another by namespace and name for as long as that fits.
+    A pattern is limited in length. So it first names every resource, and then narrows one resource after
+    another by namespace and name for as long as that fits.
     """
-    clauses = {i.kind.plural: f'$.objectRef.resource="{i.kind.plural}"' for i in all_interests()}
-    for resource, clause in clauses.items():
-        terms = [_terms(i, namespace) for i in all_interests() if i.kind.plural == resource]
-        narrowed = f"({clause} && ({_joined(' || ', chain.from_iterable(terms))}))"
-        if all(terms) and len(_pattern(clauses | {resource: narrowed})) <= CLOUDWATCH_LIMIT:
-            clauses[resource] = narrowed
-    if len(pattern := _pattern(clauses)) > CLOUDWATCH_LIMIT:
+    resources = [interest.kind.plural for interest in all_interests()]
+    clauses = {resource: f'$.objectRef.resource="{resource}"' for resource in resources}
+    if len(_cloudwatch_text(clauses)) > CLOUDWATCH_LIMIT:
         raise GlowplugError(f"the CloudWatch pattern is longer than {CLOUDWATCH_LIMIT} characters")
-    return pattern
+
+    for resource in list(clauses):
+        terms = _cloudwatch_terms(resource, namespace)
+        if not terms:
+            continue
+        any_term = _join_distinct(" || ", terms)
+        narrowed = clauses | {resource: f"({clauses[resource]} && ({any_term}))"}
+        if len(_cloudwatch_text(narrowed)) <= CLOUDWATCH_LIMIT:
+            clauses = narrowed
+    return _cloudwatch_text(clauses)
 
 
-def _rule(interest: Interest, namespace: str) -> Json:
-    resources = [{"group": interest.kind.group, "resources": [interest.kind.plural]}]
-    scope = {"namespaces": [namespace]} if interest.own_namespace else {}
-    return {"level": "Metadata", "verbs": list(interest.verbs), "resources": resources, **scope}
+def _policy_rule(interest: Interest, namespace: str) -> Json:
+    rule = {
+        # This level keeps the values of Secrets out of the stream.
+        "level": "Metadata",
+        "verbs": list(interest.verbs),
+        "resources": [{"group": interest.kind.group, "resources": [interest.kind.plural]}],
+    }
+    if interest.own_namespace:
+        rule["namespaces"] = [namespace]
+    return rule
 
 
 def _gke_clause(interest: Interest, namespace: str) -> str:
-    kind = interest.kind
+    verbs = "|".join(interest.verbs)
+    group = interest.kind.group.replace(".", "[.]") or "core"
     scope = f"namespaces/{namespace}/" if interest.own_namespace else ""
-    group = kind.group.replace(".", "[.]") or "core"
-    parts = [
-        f'protoPayload.methodName=~"[.]{kind.plural}[.]({"|".join(interest.verbs)})$"',
+    conditions = [
+        f'protoPayload.methodName=~"[.]{interest.kind.plural}[.]({verbs})$"',
         f'protoPayload.resourceName=~"^{group}/[^/]+/{scope}"',
     ]
     if interest.name_contains:
-        named = f'protoPayload.resourceName:"{interest.name_contains}"'
-        parts.append(f'({named} OR protoPayload.methodName:"deletecollection")')
-    return f"({' AND '.join(parts)})"
+        has_name = f'protoPayload.resourceName:"{interest.name_contains}"'
+        conditions.append(f'({has_name} OR protoPayload.methodName:"deletecollection")')
+    return "(" + " AND ".join(conditions) + ")"
 
 
-def _terms(interest: Interest, namespace: str) -> list[str]:
-    """One of these holds for each write that the interest covers. None: it cannot be narrowed."""
-    if interest.own_namespace:
-        return [f'$.objectRef.namespace="{namespace}"']
-    if interest.name_contains:
-        return [f'$.objectRef.name="*{interest.name_contains}*"', '$.verb="deletecollection"']
-    return []
+def _cloudwatch_terms(resource: str, namespace: str) -> list[str]:
+    """One of these terms holds for each write of interest. There are none if every write is of interest."""
+    terms = []
+    for interest in all_interests():
+        if interest.kind.plural != resource:
+            continue
+        if interest.own_namespace:
+            terms.append(f'$.objectRef.namespace="{namespace}"')
+        elif interest.name_contains:
+            terms.append(f'$.objectRef.name="*{interest.name_contains}*"')
+            terms.append('$.verb="deletecollection"')
+        else:
+            return []
+    return terms
 
 
-def _pattern(clauses: Mapping[str, str]) -> str:
-    parts = (
+def _cloudwatch_text(clauses: Mapping[str, str]) -> str:
+    any_resource = " || ".join(clauses.values())
+    conditions = (
         '$.stage="ResponseComplete"',
         "$.objectRef.subresource NOT EXISTS",
         f'$.userAgent!="{OWN_AGENT}*"',
         '($.verb="create" || $.verb="update" || $.verb="patch" || $.verb="delete*")',
-        f"({' || '.join(clauses.values())})",
+        f"({any_resource})",
     )
-    return f"{{{' && '.join(parts)}}}"
+    return "{" + " && ".join(conditions) + "}"
 
 
-def _joined(separator: str, parts: Iterable[str]) -> str:
+def _join_distinct(separator: str, parts: Iterable[str]) -> str:
     return separator.join(dict.fromkeys(parts))

@@ -1,167 +1,141 @@
-"""Tries all that Glowplug depends on. Each check is an outcome, and a failed one has its fix."""
+"""`glowplug doctor`: tries all that Glowplug depends on. Each failed check comes with its fix."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
-from glowplug.admin import access, install
+from glowplug.admin import install, permission_checks
 from glowplug.admin.access import Identity
-from glowplug.cluster.errors import Forbidden, NotFound
-from glowplug.cluster.kinds import JOB, ROLE_BINDING, Kind
-from glowplug.cluster.query import Query
+from glowplug.cluster.errors import NotFound
+from glowplug.cluster.kinds import JOB, Kind
 from glowplug.cluster.units import show_duration
+from glowplug.config.model import Settings
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime
-from glowplug.manager import active_config as standing
-from glowplug.manager import records
+from glowplug.manager import active_config, records
 from glowplug.manager.active_config import ActiveConfig
 from glowplug.manager.capabilities import WARM, load
-from glowplug.manager.configuration import Configuration
 from glowplug.manager.connection import Connection
 from glowplug.manager.records import HEARTBEAT
 from glowplug.reconcile.context import Context
-from glowplug.reconcile.outcome import Outcome, done, failed, from_error
-from glowplug.reconcile.ownership import INSTANCE
+from glowplug.reconcile.outcome import OUT_OF_TIME, Outcome, done, failed, from_error
 from glowplug.reconcile.reconciler import Permission
 
-NOT_CHECKED = "NotChecked"
+_SECONDS_PER_TOPIC = 90
+# Just over two ticks of the usual schedule.
+_LATE_SECONDS = 11 * 60
+# Just over one tick of the slowest schedule that the Terraform modules allow.
+_MISSED_SECONDS = 32 * 60
 
-_SECONDS = 90  # For each topic.
-_LATE_SECONDS = 11 * 60  # Two ticks of the usual schedule,
-_MISSED_SECONDS = 32 * 60  # and one of the slowest that the Terraform modules allow.
-_WHO_AM_I = Kind("authentication.k8s.io", "v1", "SelfSubjectReview", "selfsubjectreviews", False)
-_TICK_FIX = "Deploy the functions, or run `glowplug serve`. If they are there, read the log of `tick`."
+_SELF_SUBJECT_REVIEW = Kind("authentication.k8s.io", "v1", "SelfSubjectReview", "selfsubjectreviews", False)
+_DEFAULT_FIX = "Check that it can be reached from here, and from the functions."
 
 Check = Callable[[Context], Iterable[Outcome]]
 
 
-def examine(connection: Connection, others: Sequence[Identity]) -> Iterator[tuple[str, list[Outcome]]]:
-    """Topic by topic. `others` should have the functions' rights, beside those whom our bindings name."""
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    outcomes: list[Outcome]
 
-    def topic(name: str, check: Check) -> tuple[str, list[Outcome]]:
-        return name, _run(connection, name, check)
+    @property
+    def failures(self) -> int:
+        return sum(outcome.state == "failed" for outcome in self.outcomes)
 
-    yield (connected := topic("connection", _connection))
-    if connected[1][0].state == "failed":
+
+def examine(connection: Connection, identities: Sequence[Identity]) -> Iterator[Topic]:
+    """`identities` should have the functions' permissions, beside those that our RoleBindings name."""
+    connected = _run(connection, "connection", _check_connection)
+    yield connected
+    if connected.failures:
         return
+
     try:
-        with connection.open(Deadline(_SECONDS)) as ctx:
-            orders = standing.read(ctx)
+        with connection.open(Deadline(_SECONDS_PER_TOPIC)) as ctx:
+            config = active_config.read(ctx)
     except GlowplugError as error:
-        yield "configuration", [from_error(standing.SUBJECT, error)]
+        yield Topic("configuration", [from_error(active_config.SUBJECT, error)])
         return
-    yield "configuration", list(_configuration(orders))
-    if not (configuration := orders.configuration):
+    yield Topic("configuration", _check_configuration(config))
+    if not config.configuration:
         return
-    permissions = install.permissions(configuration, connection.namespace)
-    yield topic("rights", partial(_rights, permissions, others))
-    for name, settings in configuration.settings.items():
-        yield topic(name, partial(_capability, connection, orders, name, settings))
-    if _runs_pods_without_warm(configuration, permissions, connection.namespace):
-        yield topic("pods", partial(_capability, connection, orders, WARM, load(WARM).settings()))
-    yield topic("functions", _ticks)
+
+    permissions = install.permissions(config.configuration, connection.namespace)
+    yield _run(connection, "permissions", partial(permission_checks.check, permissions, identities))
+
+    for name, settings in config.settings.items():
+        yield _run(connection, name, partial(_check_capability, config, name, settings))
+    if not config.is_on(WARM) and _runs_jobs(permissions, connection.namespace):
+        # Those Jobs need the helper image and admission too, which the checks of `warm` try.
+        yield _run(connection, "pods", partial(_check_capability, config, WARM, load(WARM).settings()))
+
+    yield _run(connection, "functions", _check_ticks)
 
 
-def _run(connection: Connection, name: str, check: Check) -> list[Outcome]:
-    found: list[Outcome] = []
+def _run(connection: Connection, name: str, check: Check) -> Topic:
+    outcomes = []
     try:
-        with connection.open(Deadline(_SECONDS)) as ctx:
+        with connection.open(Deadline(_SECONDS_PER_TOPIC)) as ctx:
+            # One at a time, so that what came before an error is kept.
             for outcome in check(ctx):
-                found.append(outcome)  # What came before an error is kept.
+                outcomes.append(outcome)
     except GlowplugError as error:
-        found.append(from_error(name, error))
+        outcomes.append(from_error(name, error))
     except OutOfTime:
-        found.append(failed(name, "OutOfTime", f"there was no answer in {_SECONDS}s"))
-    fallback = "Check that it can be reached from here, and from the functions."
-    return [replace(o, fix=o.fix or fallback) if o.state == "failed" else o for o in found]
+        outcomes.append(failed(name, OUT_OF_TIME, f"there was no answer in {_SECONDS_PER_TOPIC}s"))
+    return Topic(name, [_with_fix(outcome) for outcome in outcomes])
 
 
-def _connection(ctx: Context) -> Iterator[Outcome]:
-    who = ""
-    with suppress(NotFound):  # It came with Kubernetes 1.28.
-        who = f" as {ctx.cluster.create(_WHO_AM_I, {})['status']['userInfo']['username']}"
-    yield done(ctx.cluster.transport.endpoint.server, "Connected", f"connected{who}")
+def _with_fix(outcome: Outcome) -> Outcome:
+    if outcome.state == "failed" and not outcome.fix:
+        return replace(outcome, fix=_DEFAULT_FIX)
+    return outcome
 
 
-def _configuration(orders: ActiveConfig) -> Iterator[Outcome]:
-    if orders.fault:
-        yield orders.fault
-    if orders.configuration:
-        on = f"turns on {', '.join(orders.configuration.settings) or 'nothing'}"
-        yield done("the last valid one" if orders.fault else "config.yaml", "Valid", on)
-    if orders.pause:
-        yield done("pause", "Paused", "no pull or build starts", fix="`glowplug resume` ends it.")
-
-
-def _rights(
-    permissions: dict[str, list[Permission]], others: Sequence[Identity], ctx: Context
-) -> Iterator[Outcome]:
-    yield from _rights_of(ctx, permissions, None)
-    for identity in others:
-        try:
-            yield from _rights_of(ctx, permissions, identity)
-        except Forbidden as error:
-            fix = "Run this as someone who may create subjectaccessreviews."
-            yield failed(str(identity), error.reason, str(error), fix=fix)
+def _check_connection(ctx: Context) -> list[Outcome]:
+    server = ctx.cluster.transport.endpoint.server
     try:
-        for identity in _bound(ctx):
-            yield from () if identity in others else _rights_of(ctx, permissions, identity)
-    except Forbidden:
-        message = "to try their rights, run this as someone who may list rolebindings and review access"
-        yield done("the functions", NOT_CHECKED, message)
+        review = ctx.cluster.create(_SELF_SUBJECT_REVIEW, {})
+    except NotFound:
+        # This API came with Kubernetes 1.28.
+        return [done(server, "Connected", "connected")]
+    user = review["status"]["userInfo"]["username"]
+    return [done(server, "Connected", f"connected as {user}")]
 
 
-def _bound(ctx: Context) -> list[Identity]:
-    bindings = ctx.cluster.items(Query(ROLE_BINDING, ctx.namespace, labels=f"{INSTANCE}={ctx.namespace}"))
-    subjects = [subject for binding in bindings for subject in binding.get("subjects") or ()]
-    usual = {"kind": "ServiceAccount", "namespace": ctx.namespace, "name": install.ACCOUNT}
-    return list(dict.fromkeys(map(Identity.of, subjects or [usual])))
+def _check_configuration(config: ActiveConfig) -> list[Outcome]:
+    outcomes = config.errors
+    if config.configuration:
+        subject = "the last valid one" if config.error else "config.yaml"
+        capabilities = ", ".join(config.settings) or "nothing"
+        outcomes.append(done(subject, "Valid", f"turns on {capabilities}"))
+    if config.pause:
+        outcomes.append(done("pause", "Paused", "no pull or build starts", fix="`glowplug resume` ends it."))
+    return outcomes
 
 
-def _rights_of(
-    ctx: Context, permissions: dict[str, list[Permission]], identity: Identity | None
-) -> Iterator[Outcome]:
-    who = str(identity or "you")
-    lacks = {name: access.lacking(ctx.cluster, needed, identity) for name, needed in permissions.items()}
-    for name, missing in lacks.items():
-        if missing:
-            message = f"for {name}, may not {access.in_words(missing)}"
-            yield failed(who, "MissingRights", message, fix=_grant(ctx.namespace, identity))
-    if not any(lacks.values()):
-        yield done(who, "Allowed", "every right that this configuration needs")
+def _check_capability(config: ActiveConfig, name: str, settings: Settings, ctx: Context) -> Iterable[Outcome]:
+    return load(name).checks(config.apply_to(ctx), settings)
 
 
-def _grant(namespace: str, identity: Identity | None) -> str:
-    flags = f"-n {namespace}"
-    if identity is None:
-        flags += " [--user YOU]"
-    elif not identity.user:
-        flags += f" --group {identity.groups[0]}"
-    elif identity.user != f"system:serviceaccount:{namespace}:{install.ACCOUNT}":
-        flags += f" --user {identity.user}"
-    return f"With the flags that you installed with: glowplug init config.yaml {flags} | kubectl apply -f -"
+def _runs_jobs(permissions: dict[str, list[Permission]], namespace: str) -> bool:
+    for needed in permissions.values():
+        for permission in needed:
+            if permission.kind == JOB and permission.namespace == namespace:
+                return True
+    return False
 
 
-def _capability(
-    connection: Connection, orders: ActiveConfig, name: str, settings: object, ctx: Context
-) -> Iterable[Outcome]:
-    return load(name).checks(orders.brief(connection, ctx), settings)
+def _check_ticks(ctx: Context) -> list[Outcome]:
+    fix = "Deploy the functions, or run `glowplug serve`. If they are there, read the log of `tick`."
+    last_tick = records.read(ctx, HEARTBEAT).value.ran.get("tick")
+    if not last_tick:
+        return [failed("tick", "NoTicks", "it has never run", fix=fix)]
 
-
-def _runs_pods_without_warm(
-    config: Configuration, permissions: dict[str, list[Permission]], namespace: str
-) -> bool:
-    """Such pods need the helper image and admission too, which `warm`'s checks try."""
-    every = (permission for needed in permissions.values() for permission in needed)
-    return WARM not in config.settings and any((r.kind, r.namespace) == (JOB, namespace) for r in every)
-
-
-def _ticks(ctx: Context) -> list[Outcome]:
-    at = records.read(ctx, HEARTBEAT).value.ran.get("tick", 0.0)
-    age = ctx.clock() - at
-    message = f"it last ran {show_duration(age)} ago" if at else "it has never run"
+    age = ctx.clock() - last_tick
+    message = f"it last ran {show_duration(age)} ago"
     if age > _MISSED_SECONDS:
-        return [failed("tick", "NoTicks", message, fix=_TICK_FIX)]
-    doubt = "Unless the schedule is that slow, read the log of `tick`." if age > _LATE_SECONDS else ""
-    return [done("tick", "Ran", message, fix=doubt)]
+        return [failed("tick", "NoTicks", message, fix=fix)]
+    if age > _LATE_SECONDS:
+        return [done("tick", "Ran", message, fix="Unless the schedule is that slow, read the log of `tick`.")]
+    return [done("tick", "Ran", message)]

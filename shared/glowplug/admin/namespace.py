@@ -1,4 +1,4 @@
-"""Whether `uninstall` may delete Glowplug's namespace. In doubt it stays."""
+"""Decides whether `uninstall` may delete Glowplug's namespace. In doubt, it stays."""
 
 from collections.abc import Iterator
 
@@ -15,59 +15,80 @@ from glowplug.parallel import each
 from glowplug.reconcile.ownership import INSTANCE, is_ours
 from glowplug.wording import some
 
-_TOGETHER_SECONDS = 30
-_OWN_NAME = "f:kubernetes.io/metadata.name"
-_EXPECTED = {"ServiceAccount default", "ConfigMap kube-root-ca.crt", f"ConfigMap {CONFIG_NAME}"}
+# One `kubectl apply` creates the namespace and our ServiceAccount within this time.
+_SAME_APPLY_SECONDS = 30
+_EXPECTED_OBJECTS = {"ServiceAccount default", "ConfigMap kube-root-ca.crt", f"ConfigMap {CONFIG_NAME}"}
 
 
 def why_kept(cluster: Cluster, namespace: Json) -> str:
-    """Empty if Glowplug made it, and it holds nothing of anyone else's."""
+    """Empty if Glowplug made the namespace, and it holds nothing of anyone else's."""
     name = namespace["metadata"]["name"]
+    foreign_objects = []
     try:
-        if not was_made_with(namespace, cluster.get(SERVICE_ACCOUNT, name, ACCOUNT)):
+        account = cluster.get(SERVICE_ACCOUNT, name, ACCOUNT)
+        if not was_made_with(namespace, account):
             return "Glowplug did not make it"
-        found = each(lambda kind: _strangers(cluster, kind, name), _kinds(cluster))
+        for found in each(lambda kind: _foreign_objects(cluster, kind, name), _namespaced_kinds(cluster)):
+            foreign_objects += found
     except GlowplugError as error:
         return f"what else it holds could not be read: {error}"
-    strangers = [stranger for listed in found for stranger in listed]
-    return f"it also holds {some(strangers, most=3)}" if strangers else ""
+    if foreign_objects:
+        return f"it also holds {some(foreign_objects, most=3)}"
+    return ""
 
 
 def was_made_with(namespace: Json, account: Json | None) -> bool:
-    """Applying `init` labels a namespace that was there before too, so the label alone does not tell."""
+    """Applying `init` also labels a namespace that was there before, so the label alone does not tell."""
     metadata = namespace["metadata"]
-    if not account or (metadata.get("labels") or {}).get(INSTANCE) != metadata["name"]:
+    labels = metadata.get("labels") or {}
+    if not account or labels.get(INSTANCE) != metadata["name"]:
         return False
-    for writer in metadata.get("managedFields") or ():
-        labels = writer.get("fieldsV1", {}).get("f:metadata", {}).get("f:labels", {})
-        if _OWN_NAME in labels and f"f:{INSTANCE}" not in labels:  # That label is set for its creator.
-            return False
-    made, joined = (parse_time(body["metadata"]["creationTimestamp"]) for body in (namespace, account))
-    return joined - made <= _TOGETHER_SECONDS
+    if _was_created_without_our_label(metadata):
+        return False
+    namespace_created = parse_time(metadata["creationTimestamp"])
+    account_created = parse_time(account["metadata"]["creationTimestamp"])
+    return account_created - namespace_created <= _SAME_APPLY_SECONDS
 
 
-def _strangers(cluster: Cluster, kind: Kind, namespace: str) -> list[str]:
-    """An object that has an owner is judged by that."""
-    found = []
+def _was_created_without_our_label(metadata: Json) -> bool:
+    for manager in metadata.get("managedFields") or ():
+        managed_metadata = manager.get("fieldsV1", {}).get("f:metadata", {})
+        managed_labels = managed_metadata.get("f:labels", {})
+        # The API server adds this label itself, and credits it to whoever created the namespace.
+        is_creator = "f:kubernetes.io/metadata.name" in managed_labels
+        if is_creator and f"f:{INSTANCE}" not in managed_labels:
+            return True
+    return False
+
+
+def _foreign_objects(cluster: Cluster, kind: Kind, namespace: str) -> list[str]:
+    names = []
     for body in cluster.items(Query(kind, namespace, metadata_only=True)):
         metadata = body["metadata"]
-        is_own = is_ours(body) and metadata["labels"].get(INSTANCE, namespace) == namespace
-        if not (is_own or metadata.get("ownerReferences")):
-            found.append(f"{kind.name} {metadata['name']}")
-    return [name for name in found if name not in _EXPECTED]
+        if metadata.get("ownerReferences"):
+            continue  # Its owner is judged instead.
+        is_of_this_installation = is_ours(body) and metadata["labels"].get(INSTANCE, namespace) == namespace
+        name = f"{kind.name} {metadata['name']}"
+        if not is_of_this_installation and name not in _EXPECTED_OBJECTS:
+            names.append(name)
+    return names
 
 
-def _kinds(cluster: Cluster) -> Iterator[Kind]:
-    """All that can be stored in a namespace."""
+def _namespaced_kinds(cluster: Cluster) -> Iterator[Kind]:
+    """All that can be stored in a namespace, according to the API server's discovery documents."""
 
     def get(path: str) -> Json:
-        found: Json = from_json(cluster.transport.call("GET", path, {}, {}, None, cluster.deadline))
-        return found
+        document: Json = from_json(cluster.transport.call("GET", path, {}, {}, None, cluster.deadline))
+        return document
 
-    paths = [f"/apis/{group['preferredVersion']['groupVersion']}" for group in get("/apis")["groups"]]
-    for listed in each(get, ["/api/v1", *paths]):
-        group, _, version = listed["groupVersion"].rpartition("/")
-        for resource in listed.get("resources") or ():
-            is_stored = {"list", "delete"} <= set(resource.get("verbs") or ())
+    paths = ["/api/v1"]
+    for api_group in get("/apis")["groups"]:
+        paths.append("/apis/" + api_group["preferredVersion"]["groupVersion"])
+
+    for resource_list in each(get, paths):
+        group, _, version = resource_list["groupVersion"].rpartition("/")
+        for resource in resource_list.get("resources") or ():
+            verbs = resource.get("verbs") or ()
+            is_stored = "list" in verbs and "delete" in verbs
             if resource["namespaced"] and is_stored and resource["kind"] != "Event":
                 yield Kind(group, version, resource["kind"], resource["name"])

@@ -1,46 +1,47 @@
-"""The pause is a record of its own, so nothing that applies the configuration undoes it."""
+"""The pause is a record of its own, so that applying the configuration again does not end it."""
 
-from glowplug.cluster.errors import Conflict
 from glowplug.cluster.kinds import CONFIG_MAP, ObjectRef
-from glowplug.errors import GlowplugError, Unavailable
+from glowplug.errors import GlowplugError
 from glowplug.manager import records
 from glowplug.manager.configuration import CONFIG_NAME
 from glowplug.manager.records import CONTROL, PAUSE, Pause, name_of
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.ownership import Foreign, is_ours
 
-_ATTEMPTS = 5
 _LONGEST_REASON = 500
 
 
 def pause(ctx: Context, reason: str) -> bool:
-    """False if it was paused already. Then only a new reason is stored."""
+    """Returns False if it was paused already. Then only a new reason is stored."""
     _check_installed(ctx)
+    now = round(ctx.clock(), 1)
+    reason = reason[:_LONGEST_REASON]
+
+    def change(earlier: Pause) -> Pause:
+        return Pause(earlier.since or now, reason or earlier.reason)
+
     record = records.read(ctx, PAUSE)
-    for _ in range(_ATTEMPTS):
-        since = record.value.since or round(ctx.clock(), 1)
-        try:
-            records.write(ctx, record, Pause(since, reason[:_LONGEST_REASON] or record.value.reason))
-        except Conflict:
-            record = records.reread(ctx, record)
-        else:
-            return not record.version
-    raise Unavailable(f"{record.target} keeps changing", reason="Contended")
+    records.update(ctx, record, change)
+    return not record.exists
 
 
 def resume(ctx: Context) -> bool:
-    """False if it was not paused."""
+    """Returns False if it was not paused."""
     _check_installed(ctx)
     body = ctx.cluster.get(CONFIG_MAP, ctx.namespace, name_of(PAUSE))
-    if body and not is_ours(body):
-        raise Foreign(ObjectRef.to(CONFIG_MAP, body))
-    if body:
-        ctx.cluster.delete(ObjectRef.to(CONFIG_MAP, body))
-    return body is not None
+    if not body:
+        return False
+    target = ObjectRef.to(CONFIG_MAP, body)
+    if not is_ours(body):
+        raise Foreign(target)
+    ctx.cluster.delete(target)
+    return True
 
 
 def _check_installed(ctx: Context) -> None:
-    """In an incident, a pause in the wrong place must not look like one that worked."""
-    if not any(ctx.cluster.get(CONFIG_MAP, ctx.namespace, name) for name in (CONFIG_NAME, name_of(CONTROL))):
-        message = f"Glowplug is not installed in the namespace {ctx.namespace}"
-        raise GlowplugError(message, reason="NoConfiguration", fix="Check --namespace and --context.")
+    """In an incident, a pause in the wrong namespace must not look like one that worked."""
+    for name in (CONFIG_NAME, name_of(CONTROL)):
+        if ctx.cluster.get(CONFIG_MAP, ctx.namespace, name):
+            return
+    message = f"Glowplug is not installed in the namespace {ctx.namespace}"
+    raise GlowplugError(message, reason="NoConfiguration", fix="Check --namespace and --context.")

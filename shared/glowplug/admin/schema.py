@@ -1,4 +1,4 @@
-"""The JSON Schema of config.yaml. It accepts all that `parse` does, which alone has the last word."""
+"""The JSON Schema of config.yaml, for editors. It accepts all that `check` does, and a little more."""
 
 from importlib import import_module
 from typing import Any
@@ -12,27 +12,33 @@ from glowplug.config.model import Settings
 from glowplug.manager.capabilities import CAPABILITIES, WARM, load
 from glowplug.registry.reference import ImageRef
 
-_SCALARS = ["string", "number", "boolean"]
-_FLAGS = ("true", "false", "yes", "no", "on", "off", "y", "n", "t", "f", "1", "0")
-# JSON Schema's patterns have no flag to ignore case.
-_FLAG = "|".join("".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in word) for word in _FLAGS)
-_KEPT = ("description", "default", "enum", "required", "minimum", "maximum", "exclusiveMinimum")
+_KEPT_KEYWORDS = ("description", "default", "enum", "required", "minimum", "maximum", "exclusiveMinimum")
+_EMPTY_VALUES: tuple[object, ...] = (None, "", [], {})
+_BOOLEAN_WORDS = ("true", "false", "yes", "no", "on", "off", "y", "n", "t", "f", "1", "0")
+_INTEGER_PATTERN = r"^\s*\+?[0-9_]+(\.0*)?\s*$"
 
 
 class _Generator(GenerateJsonSchema):
     def encode_default(self, dft: Any) -> Any:
-        """What is parsed from one word is shown as that word."""
+        """A default that is parsed from a string is shown as that string."""
         if isinstance(dft, Selector):
             return dft.text
-        return str(dft) if isinstance(dft, ImageRef) else super().encode_default(dft)
+        if isinstance(dft, ImageRef):
+            return str(dft)
+        return super().encode_default(dft)
 
 
 def schema() -> Json:
-    properties = dict(_of(load(WARM).settings)["properties"])
+    # The settings of `warm` are two top-level keys, where the other capabilities have one each.
+    properties = dict(_schema_of(load(WARM).settings)["properties"])
     for name, module in CAPABILITIES.items():
-        if name != WARM:
-            purpose = import_module(module.rpartition(".")[0]).__doc__
-            properties[name] = _or_nothing({**_of(load(name).settings), "description": purpose})
+        if name == WARM:
+            continue
+        package = import_module(module.rpartition(".")[0])
+        section = _schema_of(load(name).settings)
+        section["description"] = package.__doc__
+        properties[name] = _nullable(section)
+    properties.update(_schema_of(Common)["properties"])
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "Glowplug's config.yaml",
@@ -40,46 +46,76 @@ def schema() -> Json:
         "type": "object",
         "minProperties": 1,
         "additionalProperties": False,
-        "properties": properties | _of(Common)["properties"],
+        "properties": properties,
     }
 
 
-def _of(model: type[Settings]) -> Json:
+def _schema_of(model: type[Settings]) -> Json:
     generated = model.model_json_schema(schema_generator=_Generator)
     return _as_written(generated, generated.get("$defs", {}))
 
 
 def _as_written(node: Json, definitions: Json) -> Json:
-    """Pydantic's schema for a value, in one piece, and widened to the ways that YAML may spell it."""
-    if choices := node.get("anyOf"):
-        [only] = (choice for choice in choices if choice.get("type") != "null")
-        node = only | {key: value for key, value in node.items() if key != "anyOf"}
-    node = definitions.get(node.get("$ref", "").rpartition("/")[2], {}) | node
-    found = {key: node[key] for key in _KEPT if node.get(key) not in (None, "", [], {})}
-    found |= _spellings(node)
+    """Pydantic's schema for a value, without references, and widened to the ways that YAML may spell it."""
+    node = _inlined(node, definitions)
+    written = {}
+    for keyword in _KEPT_KEYWORDS:
+        if node.get(keyword) not in _EMPTY_VALUES:
+            written[keyword] = node[keyword]
+    written.update(_spellings(node))
+
     if "items" in node:
-        found["items"] = _as_written(node["items"], definitions)
-    if "additionalProperties" in node:
-        more = node["additionalProperties"]
-        found["additionalProperties"] = more and (more is True or _as_written(more, definitions))
+        written["items"] = _as_written(node["items"], definitions)
+
+    additional = node.get("additionalProperties")
+    if isinstance(additional, bool):
+        written["additionalProperties"] = additional
+    elif additional is not None:
+        written["additionalProperties"] = _as_written(additional, definitions)
+
     for key, value in node.get("properties", {}).items():
-        written = _as_written(value, definitions)
-        is_required = key in node.get("required", ())
-        found.setdefault("properties", {})[key] = written if is_required else _or_nothing(written)
-    return found
+        property_schema = _as_written(value, definitions)
+        if key not in node.get("required", ()):
+            property_schema = _nullable(property_schema)
+        written.setdefault("properties", {})[key] = property_schema
+    return written
+
+
+def _inlined(node: Json, definitions: Json) -> Json:
+    """Replaces "this or null" with "this", and a reference with what it refers to."""
+    node = dict(node)
+    if choices := node.pop("anyOf", None):
+        [not_null] = [choice for choice in choices if choice.get("type") != "null"]
+        node = not_null | node
+    if reference := node.get("$ref"):
+        name = reference.rpartition("/")[2]
+        node = definitions[name] | node
+    return node
 
 
 def _spellings(node: Json) -> Json:
-    kind: Any = node["type"]
-    if kind == "boolean":
-        return {"type": ["boolean", "string", "integer"], "pattern": f"^({_FLAG})$"}
-    if kind == "integer":
-        return {"type": ["integer", "string", "boolean"], "pattern": r"^\s*\+?[0-9_]+(\.0*)?\s*$"}
-    return {"type": [kind] if kind in ("object", "array") or "enum" in node else _SCALARS}
+    """Glowplug reads every scalar as text first, so quotes around a value make no difference."""
+    type_name = node["type"]
+    if type_name == "boolean":
+        words = "|".join(_in_any_case(word) for word in _BOOLEAN_WORDS)
+        return {"type": ["boolean", "string", "integer"], "pattern": f"^({words})$"}
+    if type_name == "integer":
+        return {"type": ["integer", "string", "boolean"], "pattern": _INTEGER_PATTERN}
+    if type_name in ("object", "array") or "enum" in node:
+        return {"type": [type_name]}
+    return {"type": ["string", "number", "boolean"]}
 
 
-def _or_nothing(node: Json) -> Json:
-    """A key may have no value."""
-    return (
-        node | {"type": [*node["type"], "null"]} | ({"enum": [*node["enum"], None]} if "enum" in node else {})
-    )
+def _in_any_case(word: str) -> str:
+    """The patterns of JSON Schema have no flag to ignore case."""
+    if not word.isalpha():
+        return word
+    return "".join(f"[{letter}{letter.upper()}]" for letter in word)
+
+
+def _nullable(node: Json) -> Json:
+    """A key may be written without a value."""
+    nullable = node | {"type": [*node["type"], "null"]}
+    if "enum" in node:
+        nullable["enum"] = [*node["enum"], None]
+    return nullable

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from glowplug import __version__
 from glowplug.admin.install import ACCOUNT
+from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.cluster.kinds import Json
 from glowplug.errors import GlowplugError
 from glowplug.manager.capabilities import WARM
@@ -14,7 +15,8 @@ NAME = "glowplug"
 ENVIRONMENT_SECRET = "glowplug-environment"  # The user's own, for the webhook's token and other secrets.
 
 _PORT = 8080
-_CA_FOLDER, _CA_KEY = "/etc/glowplug/ca", "ca-bundle.crt"
+_CA_FOLDER = "/etc/glowplug/ca"
+_CA_KEY = "ca-bundle.crt"
 # Python, boto3, google-auth and gRPC each read their own.
 _CA_VARIABLES = ("SSL_CERT_FILE", "AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH")
 
@@ -36,18 +38,26 @@ class ServeDeployment:
             raise GlowplugError(f"the proxy {self.https_proxy!r} is not a URL", reason="BadProxy", fix=fix)
 
     def manifests(self, text: str, namespace: str) -> list[Json]:
-        """They go with what `install.manifests` gives, whose ServiceAccount the pod runs as."""
-        own = {"app.kubernetes.io/name": NAME}
-        labels = {**own, MANAGED_BY: "glowplug", INSTANCE: namespace}
+        """The pod runs as the ServiceAccount that `install.manifests` gives."""
+        pod_labels = {"app.kubernetes.io/name": NAME}
+        labels = {**pod_labels, MANAGED_BY: "glowplug", INSTANCE: namespace}
         metadata = {"name": NAME, "namespace": namespace, "labels": labels}
         pod = self._pod(namespace)
-        if gate := getattr(parse(text).settings.get(WARM), "gate", None):
-            # It is what opens the gate, so it must not wait behind it.
-            pod["tolerations"] = [{"key": gate.taint, "operator": "Exists"}]
-        template = {"metadata": {"labels": own}, "spec": pod}
-        # Two may overlap in a rollout, as any two invocations may.
-        deployment = {"replicas": 1, "selector": {"matchLabels": own}, "template": template}
-        service = {"selector": own, "ports": [{"name": "http", "port": 80, "targetPort": "http"}]}
+        warm_settings = parse(text).settings.get(WARM)
+        if isinstance(warm_settings, WarmSettings) and warm_settings.gate:
+            # This pod is what opens the gate, so it must not wait behind it.
+            pod["tolerations"] = [{"key": warm_settings.gate.taint, "operator": "Exists"}]
+
+        deployment = {
+            # Two pods may overlap in a rollout, as any two invocations may.
+            "replicas": 1,
+            "selector": {"matchLabels": pod_labels},
+            "template": {"metadata": {"labels": pod_labels}, "spec": pod},
+        }
+        service = {
+            "selector": pod_labels,
+            "ports": [{"name": "http", "port": 80, "targetPort": "http"}],
+        }
         return [
             {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": deployment},
             {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": service},
@@ -60,32 +70,41 @@ class ServeDeployment:
             source = {"name": self.ca_config_map, "items": [{"key": _CA_KEY, "path": _CA_KEY}]}
             volumes.append({"name": "ca", "configMap": source})
             mounts.append({"name": "ca", "mountPath": _CA_FOLDER, "readOnly": True})
-        return {
+
+        pod = {
             "serviceAccountName": ACCOUNT,
             "automountServiceAccountToken": True,
-            "enableServiceLinks": False,  # The Service's would be variables that start with GLOWPLUG_.
+            # Our own Service would otherwise add variables that start with GLOWPLUG_.
+            "enableServiceLinks": False,
             "nodeSelector": {"kubernetes.io/os": "linux"},
             # The image names the user, since OpenShift refuses a pod that does.
             "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
             "containers": [{**self._container(namespace), "volumeMounts": mounts}],
             "volumes": volumes,
-            **({"imagePullSecrets": [{"name": self.image_pull_secret}]} if self.image_pull_secret else {}),
         }
+        if self.image_pull_secret:
+            pod["imagePullSecrets"] = [{"name": self.image_pull_secret}]
+        return pod
+
+    def _environment(self, namespace: str) -> list[Json]:
+        variables = {"GLOWPLUG_NAMESPACE": namespace}
+        if self.https_proxy:
+            variables["HTTPS_PROXY"] = self.https_proxy
+        if self.no_proxy:
+            variables["NO_PROXY"] = self.no_proxy
+        if self.ca_config_map:
+            for name in _CA_VARIABLES:
+                variables[name] = f"{_CA_FOLDER}/{_CA_KEY}"
+        return [{"name": name, "value": value} for name, value in variables.items()]
 
     def _container(self, namespace: str) -> Json:
         health = {"httpGet": {"path": "/healthz", "port": "http"}, "timeoutSeconds": 5}
-        environment = {
-            "GLOWPLUG_NAMESPACE": namespace,
-            "HTTPS_PROXY": self.https_proxy,
-            "NO_PROXY": self.no_proxy,
-            **dict.fromkeys(_CA_VARIABLES, self.ca_config_map and f"{_CA_FOLDER}/{_CA_KEY}"),
-        }
         return {
             "name": NAME,
             "image": self.image,
             "args": ["serve", "--watch"],
             "ports": [{"name": "http", "containerPort": _PORT}],
-            "env": [{"name": name, "value": value} for name, value in environment.items() if value],
+            "env": self._environment(namespace),
             "envFrom": [{"secretRef": {"name": ENVIRONMENT_SECRET, "optional": True}}],
             "readinessProbe": {**health, "periodSeconds": 5},
             "livenessProbe": {**health, "periodSeconds": 20, "initialDelaySeconds": 30},

@@ -1,45 +1,49 @@
-"""How things stand: what each capability sees now, and what its functions have met."""
+"""`glowplug status`: what each capability sees now, and the problems that its functions have recorded."""
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 
 from glowplug.cluster.kinds import NODE, Json
 from glowplug.cluster.units import show_time
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError
-from glowplug.events.triggers import Change
-from glowplug.manager import active_config as standing
-from glowplug.manager import records
+from glowplug.events.triggers import Change, Tick, Trigger
+from glowplug.manager import active_config, records
 from glowplug.manager.active_config import ActiveConfig
 from glowplug.manager.capabilities import WARM, load
 from glowplug.manager.connection import Connection
+from glowplug.manager.loop import single_pass
+from glowplug.manager.passes import TEARING_DOWN, Request
 from glowplug.manager.records import HEARTBEAT, PROBLEMS
-from glowplug.reconcile.context import Cache, Context
-from glowplug.reconcile.outcome import Outcome, failed, from_error, waiting
+from glowplug.reconcile.context import Context, Mode
+from glowplug.reconcile.outcome import OUT_OF_TIME, RACED, Outcome, failed, from_error, waiting
 from glowplug.reconcile.reconciler import StatusRow
 
 FUNCTIONS = ("push", "tick", "audit")
 
-_BOOKKEEPING = ("Indexed", "Recorded", "Recording", "Raced", "OutOfTime")
+_BOOKKEEPING_REASONS = ("Indexed", "Recorded", "Recording", RACED, OUT_OF_TIME)
+_NODE_NAME = re.compile(r"[a-z0-9.-]+")
 
 
 @dataclass(frozen=True)
 class Section:
-    items: Sequence[StatusRow]
+    """The status of one capability."""
+
+    rows: Sequence[StatusRow]
     outcomes: Sequence[Outcome]
 
     @property
     def ready(self) -> bool:
-        full = all(item.ready >= item.total for item in self.items)
-        return full and not any(outcome.state == "failed" for outcome in self.outcomes)
+        all_rows_full = all(row.ready >= row.total for row in self.rows)
+        has_failure = any(outcome.state == "failed" for outcome in self.outcomes)
+        return all_rows_full and not has_failure
 
     def to_json(self) -> Json:
-        fields = ("state", "subject", "reason", "message", "fix")
         return {
             "ready": self.ready,
-            "items": [vars(item) for item in self.items],
-            "outcomes": [{key: getattr(outcome, key) for key in fields} for outcome in self.outcomes],
+            "items": [asdict(row) for row in self.rows],
+            "outcomes": [_outcome_json(outcome) for outcome in self.outcomes],
         }
 
 
@@ -47,80 +51,124 @@ class Section:
 class Status:
     namespace: str
     now: float
-    orders: ActiveConfig
-    ran: dict[str, float]
+    config: ActiveConfig
+
+    last_ran: dict[str, float]
+    """By function."""
+
     sections: dict[str, Section]
-    node: str = ""  # The one that it is narrowed to.
+
+    node: str = ""
+    """The node that it is narrowed to, if any."""
 
     @property
     def ready(self) -> bool:
-        return not self.orders.fault and all(section.ready for section in self.sections.values())
+        if self.config.error:
+            return False
+        return all(section.ready for section in self.sections.values())
 
     def to_json(self) -> Json:
-        fault, pause = self.orders.fault, self.orders.pause
-        serving = "none" if not self.orders.configuration else "lastValid" if fault else "current"
+        last_ran: dict[str, str | None] = dict.fromkeys(FUNCTIONS)
+        for function, at in self.last_ran.items():
+            last_ran[function] = show_time(at)
+
+        paused = None
+        if pause := self.config.pause:
+            paused = {"since": show_time(pause.since), "reason": pause.reason}
+
         return {
             "ready": self.ready,
             "namespace": self.namespace,
             "node": self.node or None,
-            "configuration": {"serving": serving, "error": fault.message if fault else None},
-            "paused": {"since": show_time(pause.since), "reason": pause.reason} if pause else None,
-            "lastRan": dict.fromkeys(FUNCTIONS) | {name: show_time(at) for name, at in self.ran.items()},
+            "configuration": _configuration_json(self.config),
+            "paused": paused,
+            "lastRan": last_ran,
             "capabilities": {name: section.to_json() for name, section in self.sections.items()},
         }
 
 
 def status(connection: Connection, deadline: Deadline, node: str = "") -> Status:
     with connection.open(deadline) as ctx:
-        return read(connection, ctx, node)
+        return read(ctx, node)
 
 
-def read(connection: Connection, ctx: Context, node: str = "") -> Status:
+def read(ctx: Context, node: str = "") -> Status:
     """Changes nothing, and asks no registry or cloud. With `node`, it reads that node and no other."""
-    orders = standing.read(ctx)
-    ctx, names = orders.brief(connection, ctx), orders.capabilities
+    config = active_config.read(ctx)
     if node:
-        _check_node(ctx, node)
-        ctx = replace(ctx, triggers=[Change("update", NODE.group, NODE.plural, name=node)])
-        names = [name for name in names if name == WARM]
-    sections = {name: _section(replace(ctx, memo={}, cache=Cache()), name, orders) for name in names}
-    if node:
-        sections = {name: _of_node(section, node) for name, section in sections.items()}
-    ran = records.read(ctx, HEARTBEAT).value.ran
-    return Status(ctx.namespace, ctx.clock(), orders, ran, sections, node)
+        sections = _sections_of_node(ctx, config, node)
+    else:
+        sections = {name: _section(ctx, config, name, Tick()) for name in config.capabilities}
+    last_ran = records.read(ctx, HEARTBEAT).value.ran
+    return Status(ctx.namespace, ctx.clock(), config, last_ran, sections, node)
 
 
-def worth_telling(outcomes: Iterable[Outcome]) -> list[Outcome]:
-    return [o for o in outcomes if o.state == "failed" or o.reason not in _BOOKKEEPING]
+def without_bookkeeping(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """Leaves out what a person does not care about, such as that a record was saved."""
+    kept = []
+    for outcome in outcomes:
+        if outcome.state == "failed" or outcome.reason not in _BOOKKEEPING_REASONS:
+            kept.append(outcome)
+    return kept
 
 
-def _check_node(ctx: Context, node: str) -> None:
-    if not re.fullmatch(r"[a-z0-9.-]+", node) or not ctx.informers.get(NODE, "", node):
+def _sections_of_node(ctx: Context, config: ActiveConfig, node: str) -> dict[str, Section]:
+    if not _NODE_NAME.fullmatch(node) or not ctx.informers.get(NODE, "", node):
         fix = "`kubectl get nodes` lists them."
         raise GlowplugError(f"there is no node {node!r}", reason="NoSuchNode", fix=fix)
+    if WARM not in config.capabilities:
+        return {}
+
+    # Given this trigger, `warm` reads only that node.
+    node_changed = Change("update", NODE.group, NODE.plural, name=node)
+    section = _section(ctx, config, WARM, node_changed)
+    subjects = {WARM, f"node/{node}"}
+    subjects.update(row.name for row in section.rows)
+    outcomes = [outcome for outcome in section.outcomes if outcome.subject in subjects]
+    return {WARM: Section(section.rows, outcomes)}
 
 
-def _of_node(section: Section, node: str) -> Section:
-    subjects = {WARM, f"node/{node}", *(item.name for item in section.items)}
-    return Section(section.items, [outcome for outcome in section.outcomes if outcome.subject in subjects])
+def _section(ctx: Context, config: ActiveConfig, capability: str, trigger: Trigger) -> Section:
+    rows = []
+    if config.is_on(capability):
+        result = single_pass(ctx, Request(capability, Mode.STATUS, [trigger], config))
+        outcomes = result.conditions
+        if not result.error:
+            rows = load(capability).status(result.snapshot)
+    else:
+        outcomes = [waiting(capability, TEARING_DOWN, "it has left the configuration", after=None)]
+
+    seen = {(outcome.subject, outcome.reason) for outcome in outcomes}
+    for problem in _recorded_problems(ctx, capability):
+        if (problem.subject, problem.reason) not in seen:
+            outcomes.append(problem)
+    return Section(rows, without_bookkeeping(outcomes))
 
 
-def _section(ctx: Context, name: str, orders: ActiveConfig) -> Section:
-    items: list[StatusRow] = []
-    outcomes = [waiting(name, "TearingDown", "it has left the configuration", after=None)]
-    recorded: Sequence[records.Problem] = ()
+def _recorded_problems(ctx: Context, capability: str) -> list[Outcome]:
+    """The failures that only a function can meet, since it asks registries and clouds, and writes."""
     try:
-        recorded = records.read(ctx, PROBLEMS, name).value.entries
-        if orders.configuration and name in orders.configuration.settings:
-            capability = load(name)
-            snapshot = capability.observe(ctx, orders.configuration.settings[name])
-            items, outcomes = capability.status(snapshot), capability.plan(snapshot).outcomes
+        problems = records.read(ctx, PROBLEMS, capability).value.entries
     except GlowplugError as error:
-        outcomes = [from_error(name, error)]
-    known = {(outcome.subject, outcome.reason) for outcome in outcomes}
-    met = [
-        failed(p.subject, p.reason, p.message, fix=p.fix)
-        for p in recorded
-        if (p.subject, p.reason) not in known
-    ]
-    return Section(items, worth_telling([*outcomes, *met]))
+        return [from_error(capability, error)]
+    return [failed(problem.subject, problem.reason, problem.message, fix=problem.fix) for problem in problems]
+
+
+def _configuration_json(config: ActiveConfig) -> Json:
+    if not config.configuration:
+        serving = "none"
+    elif config.error:
+        serving = "lastValid"
+    else:
+        serving = "current"
+    return {"serving": serving, "error": config.error.message if config.error else None}
+
+
+def _outcome_json(outcome: Outcome) -> Json:
+    return {
+        "state": outcome.state,
+        "subject": outcome.subject,
+        "reason": outcome.reason,
+        "message": outcome.message,
+        "fix": outcome.fix,
+    }

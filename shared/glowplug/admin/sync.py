@@ -1,72 +1,80 @@
-"""A tick from the shell: no queue and no chain, and the caller decides how long to wait."""
+"""`glowplug sync`: a tick from the shell. It needs no queue, and takes no lease."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from threading import Event
 
 from glowplug.deadline import Deadline
-from glowplug.errors import GlowplugError
-from glowplug.events.triggers import Tick
-from glowplug.manager import active_config as standing
-from glowplug.manager import heartbeat
-from glowplug.manager.active_config import ActiveConfig
+from glowplug.manager import active_config, heartbeat
 from glowplug.manager.capabilities import PULL_SECRETS
 from glowplug.manager.connection import Connection
-from glowplug.manager.loop import AT_ONCE, Run, plan_for
-from glowplug.manager.opening import take_orders
+from glowplug.manager.limits import WITHOUT_WAITING, Limits
+from glowplug.manager.loop import reconcile, single_pass
+from glowplug.manager.passes import Request
 from glowplug.parallel import each
-from glowplug.reconcile.context import Cache, Mode
-from glowplug.reconcile.outcome import HORIZON, Outcome, from_error
-from glowplug.reconcile.plan import Plan
+from glowplug.reconcile.context import Mode
+from glowplug.reconcile.outcome import Outcome
+from glowplug.reconcile.plan import Step
 
 FUNCTION = "sync"
 
-_RETRY_SECONDS = 4.0  # Enough for a hiccup. A longer backoff is not waited for.
-_HEAD_START_SECONDS = 15.0  # For `pullSecrets`, whose Secrets the others may need in their first pass.
+# The retries are enough for a hiccup. A longer backoff is not waited for.
+_AT_ONCE = replace(WITHOUT_WAITING, retry_budget=4.0)
+_UNTIL_DONE = Limits(longest_wait=math.inf, retry_budget=_AT_ONCE.retry_budget)
+
+# The other capabilities may need the Secrets of `pullSecrets` in their first pass.
+_HEAD_START_SECONDS = 15.0
+
+
+@dataclass(frozen=True)
+class DryRun:
+    steps: dict[str, list[Step]]
+    """By capability."""
+
+    outcomes: list[Outcome]
 
 
 def sync(
     connection: Connection,
     deadline: Deadline,
     wait: bool,
-    on_changes: Callable[[list[Outcome]], None] = lambda _: None,
+    on_changes: Callable[[Sequence[Outcome]], None] = lambda _: None,
 ) -> list[Outcome]:
-    """Without `wait`, it does all that can be done now. With it, it also sees Jobs to their end."""
+    """Without `wait`, this does all that can be done now. With it, it also sees Jobs to their end."""
+    with connection.open(deadline) as ctx:
+        config = active_config.activate(ctx, FUNCTION)
+        if config.configuration:
+            heartbeat.beat(ctx, FUNCTION)
+
+    limits = _UNTIL_DONE if wait else _AT_ONCE
     secrets_written = Event()
 
-    def run_one(name: str) -> list[Outcome]:
-        if name != PULL_SECRETS and PULL_SECRETS in orders.capabilities:
+    def sync_capability(name: str) -> Sequence[Outcome]:
+        if name != PULL_SECRETS and PULL_SECRETS in config.capabilities:
             secrets_written.wait(min(_HEAD_START_SECONDS, deadline.remaining))
-        with connection.open(deadline) as own:
-            run = Run(connection, own, name, [Tick()], FUNCTION)
-            on_changes(run.once(orders))
-            if name == PULL_SECRETS:
-                secrets_written.set()
-            while (delay := run.delay(math.inf if wait else AT_ONCE, _RETRY_SECONDS)) is not None:
-                run.wait(min(delay, HORIZON))
-                if not deadline.remaining:
-                    break
-                on_changes(run.once())
-            return run.outcomes
+        request = Request(name, Mode.FULL, config=config, event_id=FUNCTION)
+        with connection.open(deadline) as ctx:
+            for result in reconcile(ctx, request, limits):
+                on_changes(result.changes)
+                if name == PULL_SECRETS:
+                    secrets_written.set()
+        return result.summary
 
-    with connection.open(deadline) as ctx:
-        orders = take_orders(connection, ctx, FUNCTION)
-        if orders.configuration:
-            heartbeat.beat(ctx, FUNCTION)
-    results = each(run_one, orders.capabilities, on_interrupt=deadline.expire)
-    return [*filter(None, [orders.fault]), *(outcome for outcomes in results for outcome in outcomes)]
+    outcomes = config.errors
+    for summary in each(sync_capability, config.capabilities, on_interrupt=deadline.expire):
+        outcomes += summary
+    return outcomes
 
 
-def rehearse(connection: Connection, deadline: Deadline) -> tuple[ActiveConfig, dict[str, Plan]]:
+def dry_run(connection: Connection, deadline: Deadline) -> DryRun:
     """The first pass of a tick, planned and not applied."""
     with connection.open(deadline) as ctx:
-        orders = standing.read(ctx)
-        ctx = orders.brief(connection, replace(ctx, mode=Mode.DRY_RUN, pending=(Tick(),)))
-        plans = {}
-        for name in orders.capabilities:
-            try:
-                plans[name] = plan_for(replace(ctx, memo={}, cache=Cache()), name, orders)
-            except GlowplugError as error:
-                plans[name] = Plan(outcomes=[from_error(name, error)])
-    return orders, plans
+        config = active_config.read(ctx)
+        steps = {}
+        outcomes = config.errors
+        for name in config.capabilities:
+            result = single_pass(ctx, Request(name, Mode.DRY_RUN, config=config))
+            steps[name] = result.plan.steps
+            outcomes += result.conditions
+    return DryRun(steps, outcomes)

@@ -43,15 +43,19 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        module_name = cmd_name.replace("-", "_")
+        command: click.Command = import_module(f"{__name__}.{module_name}").command
         return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        near = difflib.get_close_matches(args[0].lower(), COMMANDS, n=1)
-        if args[0] not in COMMANDS and near and not ctx.resilient_parsing:
-            ctx.fail(f"No such command {args[0]!r}. Did you mean {near[0]!r}?")
+        name = args[0]
+        is_completing = ctx.resilient_parsing
+        if name not in COMMANDS and not is_completing:
+            similar = difflib.get_close_matches(name.lower(), COMMANDS, n=1)
+            if similar:
+                ctx.fail(f"No such command {name!r}. Did you mean {similar[0]!r}?")
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -2,7 +2,8 @@ from typing import BinaryIO
 
 import click
 
-from glowplug.cli.files import read_configuration
+from glowplug.cli import terminal
+from glowplug.cli.files import name_of, read_configuration
 
 
 @click.command("check")
@@ -12,5 +13,6 @@ def command(file: BinaryIO) -> None:
 
     Exits with 1, and names each fault's line and cause, if it is wrong.
     """
-    on = ", ".join(read_configuration(file).settings) or "nothing"
-    click.echo(f"{getattr(file, 'name', '-')} is valid, and turns on: {on}")
+    configuration = read_configuration(file)
+    capabilities = ", ".join(configuration.settings) or "nothing"
+    terminal.show(f"{name_of(file)} is valid, and turns on: {capabilities}")

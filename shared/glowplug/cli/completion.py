@@ -15,4 +15,6 @@ def command(ctx: click.Context, shell: str) -> None:
     zsh   source <(glowplug completion zsh)
     fish  glowplug completion fish | source
     """
-    click.echo(_SHELLS[shell](ctx.find_root().command, {}, "glowplug", "_GLOWPLUG_COMPLETE").source())
+    root_command = ctx.find_root().command
+    completion = _SHELLS[shell](root_command, {}, "glowplug", "_GLOWPLUG_COMPLETE")
+    click.echo(completion.source())

@@ -17,12 +17,14 @@ HELP = {
 
 def early_options(group: F) -> F:
     for flags in (["-n", "--namespace"], ["--context"], ["--kubeconfig"]):
-        group = click.option(*flags, expose_value=False, callback=_remember, help=HELP[flags[-1]])(group)
+        long_flag = flags[-1]
+        add_option = click.option(*flags, expose_value=False, callback=_remember, help=HELP[long_flag])
+        group = add_option(group)
     return group
 
 
 def or_early(ctx: click.Context, param: click.Parameter, value: str) -> str:
-    """The callback of a subcommand's own flag."""
+    """Gives a subcommand's flag the value from before the subcommand, unless it has one of its own."""
     if ctx.get_parameter_source(param.name or "") is ParameterSource.COMMANDLINE:
         return value
     early: str = ctx.meta.get(f"{__name__}.{param.name}", value)

@@ -10,20 +10,26 @@ from glowplug.cli import terminal
 from glowplug.config.document import ConfigError, decode
 from glowplug.manager.configuration import Configuration, parse
 
-_LARGEST = 400 << 10  # It is kept twice, and a ConfigMap holds 1 MiB.
+# A ConfigMap holds 1 MiB, and `kubectl apply` keeps a second copy in an annotation.
+_LARGEST_KIB = 400
 
 
 def read_configuration(file: BinaryIO) -> Configuration:
     """Prints every fault with its line, and exits with 1, if there is one."""
-    content = file.read(_LARGEST + 1)
-    if len(content) > _LARGEST:
-        raise click.ClickException(f"the file is over {_LARGEST >> 10} KiB, too large for a configuration")
+    content = file.read(_LARGEST_KIB * 1024 + 1)
+    if len(content) > _LARGEST_KIB * 1024:
+        raise click.ClickException(f"the file is over {_LARGEST_KIB} KiB, too large for a configuration")
     try:
         return parse(decode(content))
     except ConfigError as error:
         for fault in error.faults:
-            terminal.warn(f"{getattr(file, 'name', '-')}: {fault}")
+            terminal.warn(f"{name_of(file)}: {fault}")
         raise click.exceptions.Exit(1) from None
+
+
+def name_of(file: BinaryIO) -> str:
+    """Standard input may have no name."""
+    return str(getattr(file, "name", "-"))
 
 
 class _Dumper(yaml.SafeDumper):
@@ -31,7 +37,9 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", data, "|" if "\n" in data else None)
+        # A block keeps the lines of config.yaml readable inside its ConfigMap.
+        style = "|" if "\n" in data else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)

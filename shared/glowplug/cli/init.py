@@ -7,7 +7,9 @@ from glowplug.admin.serve_deployment import ServeDeployment
 from glowplug.capabilities.pullsecrets.settings import PullSecretSettings
 from glowplug.cli.files import read_configuration, to_yaml
 from glowplug.cli.options import namespace_option
-from glowplug.manager.configuration import parse
+from glowplug.cluster.kinds import Json
+from glowplug.manager.capabilities import PULL_SECRETS
+from glowplug.manager.configuration import Configuration, parse
 
 STARTER = """\
 # Images to keep on nodes. Check this file with `glowplug check`.
@@ -19,7 +21,7 @@ warm: []
 #    nodes: pool=web                        # a label selector; default: every node
 """
 
-_EVERY_SECRET = (
+_EVERY_SECRET_WARNING = (
     "# Warning: pullSecrets serves any label, so this grants read and write on every Secret in the cluster.\n"
     "# To narrow that, list the hosts in pullSecrets.registries, and leave anyLabel out."
 )
@@ -29,7 +31,10 @@ _EVERY_SECRET = (
 @click.argument("file", type=click.File("rb"), required=False)
 @namespace_option
 @click.option(
-    "--user", "users", multiple=True, help="Also grant the rights to this user, such as a Google account."
+    "--user",
+    "users",
+    multiple=True,
+    help="Also grant the permissions to this user, such as a Google account.",
 )
 @click.option(
     "--group", "groups", multiple=True, help="Also grant them to this group, such as an EKS access entry's."
@@ -48,29 +53,38 @@ def command(
     users: tuple[str, ...],
     groups: tuple[str, ...],
     serve: bool,
-    **serving: str | None,
+    **serve_options: str | None,
 ) -> None:
     """Print the namespace, the ConfigMap and the RBAC that FILE needs.
 
     Without FILE it uses a starter configuration. Pipe it to `kubectl apply -f -`, or keep it in Git.
     """
     configuration = read_configuration(file) if file else parse(STARTER)
-    text = configuration.text
+    given_options = {name: value for name, value in serve_options.items() if value}
+    if given_options and not serve:
+        flag = "--" + next(iter(given_options)).replace("_", "-")
+        raise click.UsageError(f"{flag} needs --serve.")
+
     subjects = [{"kind": "User", "name": name} for name in users]
     subjects += [{"kind": "Group", "name": name} for name in groups]
-    given = {name: value for name, value in serving.items() if value}
-    if given and not serve:
-        raise click.UsageError(f"--{next(iter(given)).replace('_', '-')} needs --serve.")
-    resident = ServeDeployment(**given).manifests(text, namespace) if serve else []
-    objects = [*manifests(text, namespace, subjects), *resident]
+    objects = manifests(configuration.text, namespace, subjects)
+    if serve:
+        objects += ServeDeployment(**given_options).manifests(configuration.text, namespace)
     click.echo(to_yaml(objects).encode(), nl=False)
-    settings = configuration.settings.values()
-    if any(isinstance(each, PullSecretSettings) and each.serves_any_label for each in settings):
-        click.echo(_EVERY_SECRET, err=True)
-    # They are not printed, or deleting what is printed would delete someone else's namespace.
-    for other in sorted(
-        {body["metadata"].get("namespace") for body in objects} - {None, namespace, "kube-system"}
-    ):
-        click.echo(
-            f"# This has a Role in {other}. If that is missing: kubectl create namespace {other}", err=True
-        )
+
+    if _grants_every_secret(configuration):
+        click.echo(_EVERY_SECRET_WARNING, err=True)
+    # These namespaces are not printed, or `kubectl delete -f` would delete someone else's namespace.
+    for name in _other_namespaces(objects, namespace):
+        note = f"# This has a Role in {name}. If that is missing: kubectl create namespace {name}"
+        click.echo(note, err=True)
+
+
+def _grants_every_secret(configuration: Configuration) -> bool:
+    settings = configuration.settings.get(PULL_SECRETS)
+    return isinstance(settings, PullSecretSettings) and settings.serves_any_label
+
+
+def _other_namespaces(objects: list[Json], own_namespace: str) -> list[str]:
+    names = {body["metadata"].get("namespace") for body in objects}
+    return sorted(names - {None, own_namespace, "kube-system"})

@@ -18,10 +18,10 @@ from glowplug.cluster.units import parse_duration
 if TYPE_CHECKING:
     from glowplug.manager.connection import Connection
 
-# What a person writes through the CLI is news to the functions, unlike their own writes.
-PERSON = f"glowplug-cli/{__version__}"
+# The functions ignore audit events with their own user agent. Writes with this one do trigger them.
+_PERSON_AGENT = f"glowplug-cli/{__version__}"
 
-_CLOUDS = ("GLOWPLUG_GKE_ENDPOINT", "GLOWPLUG_EKS_CLUSTER")
+_CLOUD_VARIABLES = ("GLOWPLUG_GKE_ENDPOINT", "GLOWPLUG_EKS_CLUSTER")
 _LONGEST_SECONDS = 365 * 86400
 
 
@@ -71,21 +71,30 @@ def cluster_options(command: Callable[..., None]) -> Callable[..., None]:
     @namespace_option
     @functools.wraps(command)
     def wrapper(kubeconfig: str | None, context: str | None, namespace: str, **options: Any) -> None:
-        environ = {**os.environ, "GLOWPLUG_NAMESPACE": namespace}
-        if kubeconfig or context:
-            environ = {key: value for key, value in environ.items() if key not in _CLOUDS}
-        if kubeconfig:
-            environ["KUBECONFIG"] = kubeconfig
-        if context:
-            environ["GLOWPLUG_CONTEXT"] = context
-        if not environ.get("KUBECONFIG"):
-            with suppress(RuntimeError, OSError):  # A container's user may have no home.
-                usual = Path.home() / ".kube" / "config"
-                if "KUBERNETES_SERVICE_HOST" not in environ or usual.exists():
-                    environ["KUBECONFIG"] = str(usual)
-        command(environ=environ, **options)
+        command(environ=_environment(kubeconfig, context, namespace), **options)
 
     return wrapper
+
+
+def _environment(kubeconfig: str | None, context: str | None, namespace: str) -> dict[str, str]:
+    environ = dict(os.environ)
+    environ["GLOWPLUG_NAMESPACE"] = namespace
+    if kubeconfig or context:
+        # A flag wins over the variables that name a cloud's cluster.
+        for name in _CLOUD_VARIABLES:
+            environ.pop(name, None)
+    if kubeconfig:
+        environ["KUBECONFIG"] = kubeconfig
+    if context:
+        environ["GLOWPLUG_CONTEXT"] = context
+
+    if not environ.get("KUBECONFIG"):
+        is_in_pod = "KUBERNETES_SERVICE_HOST" in environ
+        with suppress(RuntimeError, OSError):  # A container's user may have no home.
+            default_path = Path.home() / ".kube" / "config"
+            if not is_in_pod or default_path.exists():
+                environ["KUBECONFIG"] = str(default_path)
+    return environ
 
 
 def connect(environ: Mapping[str, str]) -> "Connection":
@@ -95,7 +104,7 @@ def connect(environ: Mapping[str, str]) -> "Connection":
 
 
 def as_person(connection: "Connection") -> "Connection":
-    """The same connection, for the writes that should wake the functions."""
+    """The same connection, for the writes that should trigger the functions."""
     from glowplug.cluster.transport import Transport
 
-    return replace(connection, transport=Transport(connection.transport.endpoint, PERSON))
+    return replace(connection, transport=Transport(connection.transport.endpoint, _PERSON_AGENT))

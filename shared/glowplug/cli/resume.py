@@ -13,8 +13,10 @@ _SECONDS = 60
 @cluster_options
 def command(environ: Mapping[str, str]) -> None:
     """End a pause."""
-    with as_person(connect(environ)).open(Deadline(_SECONDS)) as ctx:
+    connection = as_person(connect(environ))
+    with connection.open(Deadline(_SECONDS)) as ctx:
         was_paused = resume(ctx)
-    click.echo(
-        "Resumed. The functions catch up, by the next tick at the latest." if was_paused else "Not paused."
-    )
+    if was_paused:
+        click.echo("Resumed. The functions catch up, by the next tick at the latest.")
+    else:
+        click.echo("Not paused.")

@@ -115,20 +115,20 @@ def _headline(status: Status) -> Line:
     verdict = styled("Ready", "bold green") if status.ready else styled("Not ready", "bold red")
     node = f"node/{status.node}   " if status.node else ""
     names = list(FUNCTIONS)
-    if "sync" in status.ran:
+    if "sync" in status.last_ran:
         names.append("sync")
-    times = [f"{name} {_ago(status, status.ran.get(name))}" for name in names]
+    times = [f"{name} {_ago(status, status.last_ran.get(name))}" for name in names]
     return joined(verdict, f"   {node}last ran: {', '.join(times)}")
 
 
 def _configuration_notes(status: Status, limits: _Limits) -> Iterator[Line]:
-    config = status.orders
+    config = status.config
     if config.pause:
         since = _ago(status, config.pause.since)
         why = f" ({one_line(config.pause.reason)})" if config.pause.reason else ""
         yield styled(f"Paused {since}{why}; `glowplug resume` ends it.", "yellow")
-    if config.fault:
-        yield from _causes([config.fault], limits)
+    if config.error:
+        yield from _causes([config.error], limits)
         if config.configuration:
             yield "    The last valid configuration is serving."
     elif not status.sections:
@@ -136,7 +136,7 @@ def _configuration_notes(status: Status, limits: _Limits) -> Iterator[Line]:
 
 
 def _section(section: Section, limits: _Limits) -> Iterator[Line]:
-    rows = sorted(section.items, key=_fraction_ready)
+    rows = sorted(section.rows, key=_fraction_ready)
     most = limits.rows
     if len(rows) == most + 1:
         most += 1  # The last row takes no more space than "and 1 more" would.

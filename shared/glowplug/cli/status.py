@@ -14,7 +14,8 @@ from glowplug.manager.connection import Connection
 
 _SECONDS = 120
 _REFRESH_SECONDS = 1.0
-_PIPE = (160, 60)  # The columns and lines to fill where there is no terminal.
+# The columns and lines to fill where there is no terminal.
+_PIPE_SIZE = (160, 60)
 
 
 @click.command("status")
@@ -24,40 +25,52 @@ _PIPE = (160, 60)  # The columns and lines to fill where there is no terminal.
 @cluster_options
 def command(environ: Mapping[str, str], node: str, watch: bool, as_json: bool) -> None:
     """Show what is ready, what is not, and why."""
-    connection, node = connect(environ), node.removeprefix("node/")
-    if watch:
-        _watch(connection, node, as_json)
+    connection = connect(environ)
+    node = node.removeprefix("node/")
+    if not watch:
+        current = status(connection, Deadline(_SECONDS), node)
+        terminal.show(json.dumps(current.to_json(), indent=2) if as_json else _lines(current))
+    elif terminal.is_interactive() and not as_json:
+        _redraw_each(_follow(connection, node))
     else:
-        found = status(connection, Deadline(_SECONDS), node)
-        terminal.show(json.dumps(found.to_json(), indent=2) if as_json else _lines(found))
+        _print_changes(_follow(connection, node), as_json)
 
 
-def _watch(connection: Connection, node: str, as_json: bool) -> None:
-    """A terminal is redrawn. A pipe gets each new state once."""
-    if terminal.is_interactive() and not as_json:
-        with terminal.live(whole_screen=True) as redraw:
-            for found in _following(connection, node):
-                redraw(_lines(found))
-        return
-    before = None
-    for found in _following(connection, node):
-        if (state := found.to_json()) != before:
-            terminal.show(json.dumps(state) if as_json else [*_lines(found), ""])
-            before = state
-
-
-def _following(connection: Connection, node: str) -> Iterator[Status]:
-    """Lists once, and is then fed by watches. Once it has started, it outlasts an outage."""
+def _follow(connection: Connection, node: str) -> Iterator[Status]:
+    """Lists once, and is then kept current by watches. Once it has started, it outlasts an outage."""
     with connection.open(Deadline()) as ctx:
-        yield read(connection, ctx, node)
+        yield read(ctx, node)
         while True:
-            ctx.informers.wait(0)
+            ctx.informers.wait(0)  # Starts the watches.
             time.sleep(_REFRESH_SECONDS)
             try:
-                yield read(connection, ctx, node)
+                current = read(ctx, node)
             except Unavailable as error:
                 terminal.warn(f"{error}; trying again")
+            else:
+                yield current
 
 
-def _lines(found: Status) -> list[terminal.Line]:
-    return screen.overview(found, *shutil.get_terminal_size(_PIPE))
+def _redraw_each(statuses: Iterator[Status]) -> None:
+    with terminal.live(whole_screen=True) as redraw:
+        for current in statuses:
+            redraw(_lines(current))
+
+
+def _print_changes(statuses: Iterator[Status], as_json: bool) -> None:
+    """Compares the JSON, since the text has ages in it and so changes every second."""
+    previous = None
+    for current in statuses:
+        state = current.to_json()
+        if state == previous:
+            continue
+        previous = state
+        if as_json:
+            terminal.show(json.dumps(state))
+        else:
+            terminal.show([*_lines(current), ""])
+
+
+def _lines(current: Status) -> list[terminal.Line]:
+    size = shutil.get_terminal_size(_PIPE_SIZE)
+    return screen.overview(current, size.columns, size.lines)

@@ -1,15 +1,16 @@
 import math
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import click
 
 from glowplug import logs
-from glowplug.admin.status import worth_telling
-from glowplug.admin.sync import rehearse, sync
+from glowplug.admin import sync
+from glowplug.admin.status import without_bookkeeping
 from glowplug.cli import screen, terminal
 from glowplug.cli.files import to_yaml
 from glowplug.cli.options import Duration, cluster_options, connect
+from glowplug.cli.printer import OutcomePrinter
 from glowplug.deadline import Deadline
 from glowplug.manager.connection import Connection
 from glowplug.reconcile.outcome import Outcome
@@ -29,48 +30,45 @@ def command(environ: Mapping[str, str], wait: bool, dry_run: bool, timeout: floa
     if wait and dry_run:
         raise click.UsageError("--dry-run changes nothing, so there is nothing to --wait for")
     logs.silence()
-    connection, deadline = connect(environ), Deadline(timeout or math.inf)
-    outcomes = _rehearse(connection, deadline) if dry_run else _sync(connection, deadline, wait)
-    terminal.show(screen.grouped(worth_telling(outcomes)))
+    connection = connect(environ)
+    deadline = Deadline(timeout or math.inf)
+    outcomes = _dry_run(connection, deadline) if dry_run else _sync(connection, deadline, wait)
+    terminal.show(screen.grouped(without_bookkeeping(outcomes)))
     if not deadline.remaining:
         raise click.ClickException("the time ran out; the work that has started goes on")
     if any(outcome.state == "failed" for outcome in outcomes):
         raise click.exceptions.Exit(1)
 
 
-class Teller:
-    """Prints each outcome that it is given, once."""
-
-    def __init__(self) -> None:
-        self.told: set[Outcome] = set()
-
-    def __call__(self, outcomes: Sequence[Outcome]) -> None:
-        new = [outcome for outcome in worth_telling(outcomes) if outcome not in self.told]
-        self.told.update(new)
-        terminal.show(screen.one_line(str(outcome)) for outcome in new)
-
-
 def _sync(connection: Connection, deadline: Deadline, wait: bool) -> list[Outcome]:
-    tell = Teller()
-    outcomes = sync(connection, deadline, wait, tell)
-    if not tell.told:
+    """Prints the changes as they are made, and returns the other outcomes."""
+    printer = OutcomePrinter()
+    outcomes = sync.sync(connection, deadline, wait, printer.show)
+    if not printer.printed:
         terminal.show("No changes.")
-    return [outcome for outcome in outcomes if outcome not in tell.told]
+    return [outcome for outcome in outcomes if outcome not in printer.printed]
 
 
-def _rehearse(connection: Connection, deadline: Deadline) -> list[Outcome]:
-    orders, plans = rehearse(connection, deadline)
-    for name, plan in plans.items():
-        terminal.show(line for step in plan.steps for line in _preview(name, step))
-    if not any(plan.steps for plan in plans.values()):
+def _dry_run(connection: Connection, deadline: Deadline) -> list[Outcome]:
+    """Prints the changes that would be made, and returns the other outcomes."""
+    planned = sync.dry_run(connection, deadline)
+    for capability, steps in planned.steps.items():
+        for step in steps:
+            terminal.show(_preview(capability, step))
+    if not any(planned.steps.values()):
         terminal.show("No changes.")
-    outcomes = [*filter(None, [orders.fault]), *(o for plan in plans.values() for o in plan.outcomes)]
-    return [o for o in outcomes if o.state != "waiting" or o.after is None]  # No work has started.
+    return [outcome for outcome in planned.outcomes if not _waits_for_work(outcome)]
+
+
+def _waits_for_work(outcome: Outcome) -> bool:
+    """A dry run starts no work, so these waits would mislead."""
+    return outcome.state == "waiting" and outcome.after is not None
 
 
 def _preview(capability: str, step: Step) -> Iterator[terminal.Line]:
     for action in step.actions:
+        what = terminal.styled(f"would {action}", "bold")
         why = terminal.styled(f"  ({capability}: {step.subject})", "dim")
-        yield terminal.joined(terminal.styled(f"would {action}", "bold"), why)
+        yield terminal.joined(what, why)
         if preview := action.preview():
             yield textwrap.indent(to_yaml([preview]), "    ").rstrip("\n")

@@ -1,17 +1,22 @@
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import click
 
 from glowplug import logs
-from glowplug.admin.uninstall import Inventory, Uninstaller
+from glowplug.admin import inventory
+from glowplug.admin.inventory import Inventory
+from glowplug.admin.uninstall import uninstall
 from glowplug.capabilities.warm.settings import DEFAULT_TAINT
 from glowplug.cli import screen, terminal
 from glowplug.cli.options import Duration, cluster_options, connect
-from glowplug.cli.sync import Teller
+from glowplug.cli.printer import OutcomePrinter
 from glowplug.cluster.kinds import EVENT
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime
+from glowplug.manager.connection import Connection
 from glowplug.reconcile.actions import Patch
+from glowplug.reconcile.plan import Step
 from glowplug.reconcile.records import Save
 
 _UNFINISHED = (
@@ -35,50 +40,73 @@ def command(
     """
     logs.silence()
     connection = connect(environ)
-    uninstaller, place = Uninstaller(connection, delete_vm_images), connection.transport.endpoint.server
-    found = uninstaller.survey(Deadline(timeout))
+    server = connection.transport.endpoint.server
+    with connection.open(Deadline(timeout)) as ctx:
+        found = inventory.take(replace(ctx, purge=delete_vm_images))
     if found.is_empty:
-        terminal.show(f"There is nothing of Glowplug's for the namespace {connection.namespace} at {place}.")
+        terminal.show(f"There is nothing of Glowplug's for the namespace {connection.namespace} at {server}.")
         return
-    terminal.show(
-        [
-            f"To uninstall from {place}:",
-            *(terminal.joined("  ", line) for line in _listing(found, delete_vm_images)),
-        ]
-    )
+
+    terminal.show(f"To uninstall from {server}:")
+    for line in _listing(found, delete_vm_images):
+        terminal.show(terminal.joined("  ", line))
     if dry_run:
         return
     if not yes:
         _confirm(found.taint or DEFAULT_TAINT)
+    _remove(connection, found, Deadline(timeout), delete_vm_images)
+    terminal.show("Uninstalled. If functions are deployed in a cloud, remove them with `terraform destroy`.")
+
+
+def _remove(connection: Connection, found: Inventory, deadline: Deadline, purge: bool) -> None:
     try:
-        undone = uninstaller.remove(found, Deadline(timeout), Teller())
+        with connection.open(deadline) as ctx:
+            obstacles = uninstall(connection, replace(ctx, purge=purge), found, OutcomePrinter().show)
     except OutOfTime:
         raise GlowplugError("the time ran out", fix=_UNFINISHED) from None
     except (GlowplugError, KeyboardInterrupt):
         click.echo(_UNFINISHED, err=True)
         raise
-    if undone:
-        terminal.show(screen.grouped(undone))
+    if obstacles:
+        terminal.show(screen.grouped(obstacles))
         raise GlowplugError("something could not be removed", fix=_UNFINISHED)
-    terminal.show("Uninstalled. If functions are deployed in a cloud, remove them with `terraform destroy`.")
 
 
 def _listing(found: Inventory, purge: bool) -> Iterator[terminal.Line]:
-    lines = [
-        f"{action}  ({step.message or step.reason})" if isinstance(action, Patch | Save) else str(action)
-        for plan in found.plans.values()
-        for step in plan.steps
-        for action in step.actions
-    ]
-    lines += [f"delete {target}" for target in found.objects if target.kind != EVENT]
+    lines: list[str] = []
+    outcomes = []
+    for plan in found.plans:
+        outcomes += plan.outcomes
+        for step in plan.steps:
+            lines += _describe(step)
+
+    events = 0
+    for target in found.objects:
+        if target.kind == EVENT:
+            events += 1
+        else:
+            lines.append(f"delete {target}")
     yield from dict.fromkeys(lines)
-    if events := sum(target.kind == EVENT for target in found.objects):
-        yield f"delete {events:,} Event{'s' * (events > 1)}"
-    if found.namespace:
-        yield f"keep {found.namespace}: {found.why_kept}" if found.why_kept else f"delete {found.namespace}"
+
+    if events:
+        noun = "Events" if events > 1 else "Event"
+        yield f"delete {events:,} {noun}"
+    if found.namespace and found.namespace.why_kept:
+        yield f"keep {found.namespace.target}: {found.namespace.why_kept}"
+    elif found.namespace:
+        yield f"delete {found.namespace.target}"
     if purge:
         yield terminal.styled("delete the VM images that Glowplug built, in their cloud", "bold")
-    yield from screen.grouped(outcome for plan in found.plans.values() for outcome in plan.outcomes)
+    yield from screen.grouped(outcomes)
+
+
+def _describe(step: Step) -> Iterator[str]:
+    for action in step.actions:
+        if isinstance(action, Patch | Save):
+            # Unlike a delete, these do not say by themselves what they remove.
+            yield f"{action}  ({step.message or step.reason})"
+        else:
+            yield str(action)
 
 
 def _confirm(taint: str) -> None:

@@ -7,18 +7,20 @@ from contextlib import suppress
 import click
 
 from glowplug import logs
-from glowplug.admin.warm_command import Holding
+from glowplug.admin.warm_command import WarmCommand
 from glowplug.capabilities.warm.progress import Progress
 from glowplug.cli import screen, terminal
 from glowplug.cli.options import Duration, as_person, cluster_options, connect
-from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.units import show_duration
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime
 from glowplug.reconcile.demand import CountOrPercent
 from glowplug.registry.reference import BadReference, ImageRef
 
-TIMED_OUT, NO_RULE, NO_NODE = 3, 4, 5
+# Exit codes.
+TIMED_OUT = 3
+NO_RULE = 4
+NO_NODE = 5
 
 
 class _Unmet(click.ClickException):
@@ -59,58 +61,79 @@ def command(environ: Mapping[str, str], image: ImageRef, timeout: float, min_rea
                5  no node matches its rules
     """
     logs.silence()
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So the request is withdrawn.
+    # Exiting through an exception lets the request be withdrawn when a pipeline is cancelled.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     connection = connect(environ)
     try:
         with connection.open(Deadline(timeout)) as ctx:
-            found = _wait(Holding(connection, as_person(connection), ctx, image), image, min_ready)
-    except Forbidden as error:
+            warm = WarmCommand(connection, as_person(connection), ctx, image)
+            progress = _wait(warm, image, min_ready)
+    except GlowplugError as error:
+        if error.reason != "Forbidden":
+            raise
         role = f"{connection.namespace}-pipeline"
         fix = f"Bind the Role and the ClusterRole {role}, which `glowplug init` prints."
         raise GlowplugError(str(error), fix=fix) from None
     except OutOfTime:
         raise _Unmet(TIMED_OUT, f"the cluster did not answer in {show_duration(timeout)}") from None
-    content = found.digest or "its digest could not be checked"
-    terminal.show(f"{image} is on {found.ready} of {found.total} nodes ({content})")
+    content = progress.digest or "its digest could not be checked"
+    terminal.show(f"{image} is on {progress.ready} of {progress.total} nodes ({content})")
 
 
-def _wait(holding: Holding, image: ImageRef, enough: CountOrPercent) -> Progress:
-    found = holding.begin()
-    _check(found, image)
-    with holding.asked(), terminal.live() as redraw, suppress(OutOfTime):
-        for found in holding.follow(found):  # noqa: B020
-            redraw(_progress_line(found))
-            if not found.total or found.missing or found.ready >= math.ceil(enough.of(found.total)):
+def _wait(warm: WarmCommand, image: ImageRef, min_ready: CountOrPercent) -> Progress:
+    initial = warm.begin()
+    _check_possible(initial, image)
+
+    progress = initial
+    with warm.requested(), terminal.live() as redraw, suppress(OutOfTime):
+        for progress in warm.follow(initial):
+            redraw(_progress_line(progress))
+            is_hopeless = not progress.total or progress.missing
+            if is_hopeless or progress.ready >= _nodes_needed(progress, min_ready):
                 break
-    holding.tidy()
-    _check(found, image)
-    if not found.is_answered:
-        terminal.show(screen.grouped(found.outcomes))
-        fix = "Check that events and ticks arrive: glowplug doctor"
-        raise _Unmet(TIMED_OUT, f"the time ran out, and no function has taken up the request\n{fix}")
-    if found.ready < (needed := math.ceil(enough.of(found.total))):
-        terminal.show(screen.grouped(found.outcomes))
-        message = f"the time ran out with {found.ready} of {found.total} nodes warm, and {needed} needed"
-        raise _Unmet(TIMED_OUT, f"{message}\nStill cold: {screen.some(found.cold)}")
-    return found
+    warm.clean_up()
+
+    _check_possible(progress, image)
+    _check_finished(progress, _nodes_needed(progress, min_ready))
+    return progress
 
 
-def _check(found: Progress, image: ImageRef) -> None:
+def _nodes_needed(progress: Progress, min_ready: CountOrPercent) -> int:
+    return math.ceil(min_ready.of(progress.total))
+
+
+def _check_possible(progress: Progress, image: ImageRef) -> None:
     """Raises if no wait can help."""
-    if not found.rules:
-        raise _Unmet(
-            NO_RULE, f"no `warm` rule covers {image}\nAdd it, or a pattern for it, to a rule's images."
-        )
-    if found.missing:
-        raise GlowplugError(found.missing.message, fix=found.missing.fix)
-    if not found.total:
-        terminal.show(screen.grouped(found.outcomes))
-        message = f"no node that can take {image} matches the rule {' or '.join(found.rules)}"
+    if not progress.rules:
+        fix = "Add it, or a pattern for it, to a rule's images."
+        raise _Unmet(NO_RULE, f"no `warm` rule covers {image}\n{fix}")
+    if progress.missing:
+        raise GlowplugError(progress.missing.message, fix=progress.missing.fix)
+    if not progress.total:
+        terminal.show(screen.grouped(progress.outcomes))
+        rules = " or ".join(progress.rules)
+        message = f"no node that can take {image} matches the rule {rules}"
         raise _Unmet(NO_NODE, f"{message}\nCheck the rule's `nodes`.")
 
 
-def _progress_line(found: Progress) -> terminal.Line:
-    trouble = (o.reason for o in found.outcomes if o.state == "failed" or o.reason == "Paused")
-    note = screen.some(trouble) or ("" if found.is_answered else "waiting for a function")
-    counts = f" {found.ready}/{found.total} nodes  {note}".rstrip()
-    return terminal.joined(screen.bar(found.ready, found.total), counts)
+def _check_finished(progress: Progress, needed: int) -> None:
+    if progress.is_answered and progress.ready >= needed:
+        return
+    terminal.show(screen.grouped(progress.outcomes))
+    if not progress.is_answered:
+        fix = "Check that events and ticks arrive: glowplug doctor"
+        raise _Unmet(TIMED_OUT, f"the time ran out, and no function has taken up the request\n{fix}")
+    message = f"the time ran out with {progress.ready} of {progress.total} nodes warm, and {needed} needed"
+    raise _Unmet(TIMED_OUT, f"{message}\nStill cold: {screen.some(progress.cold)}")
+
+
+def _progress_line(progress: Progress) -> terminal.Line:
+    obstacles = []
+    for outcome in progress.outcomes:
+        if outcome.state == "failed" or outcome.reason == "Paused":
+            obstacles.append(outcome.reason)
+    note = screen.some(obstacles)
+    if not note and not progress.is_answered:
+        note = "waiting for a function"
+    counts = f" {progress.ready}/{progress.total} nodes  {note}".rstrip()
+    return terminal.joined(screen.bar(progress.ready, progress.total), counts)

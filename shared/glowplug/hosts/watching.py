@@ -15,7 +15,7 @@ from glowplug.hosts.changes import Changes
 from glowplug.hosts.instance import report
 from glowplug.logs import log
 from glowplug.manager.connection import Connection
-from glowplug.manager.interests import changes_orders, may_matter, watches
+from glowplug.manager.interests import changes_config, may_matter, watches
 
 _SHORTEST_PAUSE = 0.1
 _LONGEST_PAUSE = 10.0
@@ -52,7 +52,7 @@ class Watcher:
 
     def _take(self, changes: list[Change]) -> None:
         namespace = self._ports.namespace
-        if any(changes_orders(change, namespace) for change in changes):
+        if any(changes_config(change, namespace) for change in changes):
             self._reconfigured.set()
         if news := [change for change in changes if may_matter(change, namespace)]:
             self._changes.put(news)

@@ -1,101 +1,168 @@
-"""What Glowplug has been told to do: the configuration in force, and whether it is paused."""
+"""The configuration in force, and whether Glowplug is paused."""
 
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from glowplug.cluster.errors import Conflict
-from glowplug.cluster.kinds import CONFIG_MAP, ObjectRef
+from glowplug.cluster.informer import Informers
+from glowplug.cluster.kinds import CONFIG_MAP, Json, ObjectRef
+from glowplug.cluster.retry import retry_on_conflict
 from glowplug.config.document import ConfigError
+from glowplug.config.model import Settings
 from glowplug.errors import GlowplugError
 from glowplug.manager import records
 from glowplug.manager.capabilities import CAPABILITIES, load
 from glowplug.manager.configuration import CONFIG_KEY, CONFIG_NAME, Configuration, parse
-from glowplug.manager.connection import Connection
 from glowplug.manager.records import CONTROL, PAUSE, Control, Pause
+from glowplug.manager.reporter import Reporter
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.outcome import Outcome, failed
+from glowplug.reconcile.ownership import CORE
 from glowplug.reconcile.records import Record
 
 SUBJECT = "configuration"
 
-_INSTALL = "Install it: glowplug init config.yaml | kubectl apply -f -"
+
+class _NoConfiguration(GlowplugError):
+    reason = "NoConfiguration"
+    fix = "Install it: glowplug init config.yaml | kubectl apply -f -"
 
 
 @dataclass(frozen=True)
 class ActiveConfig:
-    configuration: Configuration | None  # The current one, or else the last that was valid.
-    fault: Outcome | None  # What is wrong with the current one.
+    configuration: Configuration | None
+    """The one in the ConfigMap, or else the last that was valid."""
+
+    error: Outcome | None
+    """What is wrong with the one in the ConfigMap."""
+
     pause: Pause | None
     control: Record[Control]
 
     @property
-    def capabilities(self) -> list[str]:
-        """Those that are on, and those that are yet to be torn down."""
-        if not self.configuration:
-            return []
-        wanted = {*self.configuration.settings, *self.control.value.active}
-        return [name for name in CAPABILITIES if name in wanted]
+    def settings(self) -> Mapping[str, Settings]:
+        """The settings of each capability that is on."""
+        return self.configuration.settings if self.configuration else {}
 
     @property
-    def are_new(self) -> bool:
-        return self._as_stored() != self.control.value
+    def capabilities(self) -> list[str]:
+        """Those that are on, and those that are yet to be torn down."""
+        return [name for name in CAPABILITIES if self.is_on(name) or self.is_being_removed(name)]
 
-    def store(self, ctx: Context) -> None:
-        """Comes before any pass, so that whatever a capability makes is torn down when its key goes."""
-        records.write(ctx, self.control, self._as_stored())
+    @property
+    def errors(self) -> list[Outcome]:
+        return [self.error] if self.error else []
 
-    def brief(self, connection: Connection, ctx: Context) -> Context:
-        """`ctx`, with what these orders add to it."""
+    @property
+    def is_new(self) -> bool:
+        """Whether no function has acted on this configuration yet."""
+        return self.as_control() != self.control.value
+
+    def is_on(self, capability: str) -> bool:
+        return capability in self.settings
+
+    def is_being_removed(self, capability: str) -> bool:
+        """Whether it has run, and its key has since left the configuration."""
+        if not self.configuration:
+            return False
+        return capability in self.control.value.active and not self.is_on(capability)
+
+    def differs_from(self, other: "ActiveConfig") -> bool:
+        return self.configuration != other.configuration or self.pause != other.pause
+
+    def as_control(self) -> Control:
+        """What the control record should hold."""
+        if not self.configuration:
+            return self.control.value
+        active = {*self.control.value.active, *self.settings}
+        return Control(self.configuration.text, tuple(sorted(active)))
+
+    def apply_to(self, ctx: Context) -> Context:
+        """Adds what a reconciler needs from the configuration, beyond its own settings."""
         configuration = self.configuration
         if not configuration:
             return ctx
         if ctx.common is not configuration.common:
-            registry = connection.registry(configuration.common, ctx.deadline)
+            registry = ctx.registry.with_settings(configuration.common.registry_settings)
             ctx = replace(ctx, common=configuration.common, registry=registry)
 
-        def demands() -> list[Demand]:
-            producers = ((load(name), configuration.settings[name]) for name in configuration.producers)
-            return [found for feeder, settings in producers for found in feeder.demands(ctx, settings)]
+        def read_demands() -> list[Demand]:
+            demands = []
+            for name in configuration.producers:
+                demands += load(name).demands(ctx, configuration.settings[name])
+            return demands
 
-        return replace(ctx, paused=self.pause is not None, demands=demands)
-
-    def _as_stored(self) -> Control:
-        if not self.configuration:
-            return self.control.value
-        active = {*self.control.value.active, *self.configuration.settings}
-        return Control(self.configuration.text, tuple(sorted(active)))
+        return replace(ctx, paused=self.pause is not None, demands=read_demands)
 
 
 def read(ctx: Context) -> ActiveConfig:
-    # The record is read first, so a write of it can never bring back an older configuration.
+    # The control record is read before the ConfigMap. So if we can write the record under the version that
+    # we read, nobody has stored a configuration that is newer than ours.
     control = records.read(ctx, CONTROL)
-    pause = records.read(ctx, PAUSE)
-    paused = pause.value if pause.version else None
-    body = ctx.informers.get(CONFIG_MAP, ctx.namespace, CONFIG_NAME)
+    pause = _read_pause(ctx)
+    config_map = ctx.informers.get(CONFIG_MAP, ctx.namespace, CONFIG_NAME)
     try:
-        if body is None:
-            message = f"there is no ConfigMap {ctx.namespace}/{CONFIG_NAME}"
-            raise GlowplugError(message, reason="NoConfiguration", fix=_INSTALL)
-        if CONFIG_KEY not in (body.get("data") or {}):
-            message = f"the ConfigMap {ctx.namespace}/{CONFIG_NAME} has no key {CONFIG_KEY}"
-            raise GlowplugError(message, reason="NoConfiguration", fix=_INSTALL)
-        return ActiveConfig(parse(body["data"][CONFIG_KEY]), None, paused, control)
+        configuration = _parse_config_map(config_map, ctx.namespace)
     except GlowplugError as error:
-        about = ObjectRef.to(CONFIG_MAP, body) if body else None
-        fault = failed(SUBJECT, error.reason, str(error), fix=error.fix, about=about)
-    with suppress(ConfigError):
-        return ActiveConfig(parse(control.value.config), fault, paused, control)
-    return ActiveConfig(None, fault, paused, control)
+        about = ObjectRef.to(CONFIG_MAP, config_map) if config_map else None
+        outcome = failed(SUBJECT, error.reason, str(error), fix=error.fix, about=about)
+        return ActiveConfig(_last_valid(control.value), outcome, pause, control)
+    return ActiveConfig(configuration, None, pause, control)
 
 
-def retire(ctx: Context, capability: str) -> bool:
-    """Forgets a capability that has been torn down. False if the record changed meanwhile."""
+def activate(ctx: Context, event_id: str) -> ActiveConfig:
+    """Reads the configuration, stores it if it is new, and reports its error if it has one.
+
+    This comes before any pass that writes, so that whatever a capability makes is torn down when its key
+    leaves the configuration.
+    """
+    config = read(ctx)
+    if config.is_new:
+        config = retry_on_conflict(lambda: _store_latest(ctx), str(config.control.target), ctx.deadline)
+    Reporter(CORE, event_id).report(ctx, [], config.errors, checked_everything=True)
+    return config
+
+
+def forget(ctx: Context, capability: str) -> bool:
+    """Forgets a capability that has been torn down.
+
+    Returns False if the control record has changed meanwhile: the capability may be on again.
+    """
     control = records.read(ctx, CONTROL)
-    active = tuple(name for name in control.value.active if name != capability)
+    others = tuple(name for name in control.value.active if name != capability)
     try:
-        records.write(ctx, control, replace(control.value, active=active))
+        records.write(ctx, control, replace(control.value, active=others))
     except Conflict:
         records.reread(ctx, control)
         return False
     return True
+
+
+def _store_latest(ctx: Context) -> ActiveConfig:
+    # New informers list afresh, so this sees the write of a rival that came first.
+    with Informers(ctx.cluster) as informers:
+        config = read(replace(ctx, informers=informers))
+    records.write(ctx, config.control, config.as_control())
+    return config
+
+
+def _read_pause(ctx: Context) -> Pause | None:
+    record = records.read(ctx, PAUSE)
+    return record.value if record.exists else None
+
+
+def _parse_config_map(config_map: Json | None, namespace: str) -> Configuration:
+    if config_map is None:
+        raise _NoConfiguration(f"there is no ConfigMap {namespace}/{CONFIG_NAME}")
+    data = config_map.get("data") or {}
+    if CONFIG_KEY not in data:
+        raise _NoConfiguration(f"the ConfigMap {namespace}/{CONFIG_NAME} has no key {CONFIG_KEY}")
+    return parse(data[CONFIG_KEY])
+
+
+def _last_valid(control: Control) -> Configuration | None:
+    try:
+        return parse(control.config)
+    except ConfigError:
+        return None

@@ -21,5 +21,5 @@ CAPABILITIES = {
 
 
 def load(name: str) -> AnyReconciler:
-    capability: AnyReconciler = import_module(CAPABILITIES[name]).RECONCILER
-    return capability
+    reconciler: AnyReconciler = import_module(CAPABILITIES[name]).RECONCILER
+    return reconciler

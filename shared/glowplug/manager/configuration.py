@@ -15,60 +15,80 @@ CONFIG_NAME = "glowplug"
 CONFIG_KEY = "config.yaml"
 
 # `warm` is a list, so what concerns all of its rules stands beside it. Its settings model has both keys.
-WARM_KEYS = (WARM, "gate")
+_WARM_KEYS = (WARM, "gate")
+_COMMON_KEYS = tuple(field.alias or name for name, field in Common.model_fields.items())
+_VALID_KEYS = list(dict.fromkeys([*_WARM_KEYS, *CAPABILITIES, *_COMMON_KEYS]))
 
 
 @dataclass(frozen=True)
 class Configuration:
     text: str
     common: Common
-    settings: Mapping[str, Settings]  # Of the capabilities that are on.
+
+    settings: Mapping[str, Settings]
+    """The settings of each capability that is on."""
 
     @property
     def producers(self) -> list[str]:
-        """The capabilities that hand images to `warm`."""
-        return [name for name, settings in self.settings.items() if load(name).has_demands(settings)]
+        """The capabilities that have Demands for `warm`."""
+        return _producers(self.settings)
 
 
 @lru_cache(maxsize=4)
 def parse(text: str) -> Configuration:
     """Raises ConfigError with every fault that it finds."""
     document = Document(text)
-    given = _top_level(document)
-    common_keys = [field.alias or name for name, field in Common.model_fields.items()]
-    valid = list(dict.fromkeys([*WARM_KEYS, *CAPABILITIES, *common_keys]))
-    faults = [fault(document, [key], unknown_key(key, valid)) for key in given if key not in valid]
+    sections = _top_level(document)
+    faults = []
+    for key in sections:
+        if key not in _VALID_KEYS:
+            faults.append(fault(document, [key], unknown_key(key, _VALID_KEYS)))
 
-    def section(model: type[Settings], value: object, at: Path = ()) -> Any:
+    def validated(model: type[Settings], value: object, path: Path = ()) -> Any:
         try:
-            return validate(model, value, document, at)
+            return validate(model, value, document, path)
         except ConfigError as error:
             faults.extend(error.faults)
             return None
 
-    common = section(Common, {key: given[key] for key in common_keys if key in given})
-    settings = {
-        name: section(load(name).settings, {} if given[name] is None else given[name], (name,))
-        for name in CAPABILITIES
-        if name in given and name != WARM
-    }
-    warm = {key: given[key] for key in WARM_KEYS if key in given}
-    if warm or any(own and load(name).has_demands(own) for name, own in settings.items()):
-        settings = {WARM: section(load(WARM).settings, warm), **settings}
+    common = validated(Common, _only(sections, _COMMON_KEYS))
+
+    settings = {}
+    for name in CAPABILITIES:
+        if name == WARM or name not in sections:
+            continue
+        # A key without a value turns the capability on with its defaults.
+        section = {} if sections[name] is None else sections[name]
+        if own_settings := validated(load(name).settings, section, (name,)):
+            settings[name] = own_settings
+
+    warm_sections = _only(sections, _WARM_KEYS)
+    if warm_sections or _producers(settings):
+        warm_settings = validated(load(WARM).settings, warm_sections)
+        settings = {WARM: warm_settings, **settings}
+
     if faults:
         raise ConfigError(*faults)
     return Configuration(text, common, settings)
 
 
+def _producers(settings: Mapping[str, Settings]) -> list[str]:
+    return [name for name in settings if load(name).has_demands(settings[name])]
+
+
+def _only(sections: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: sections[key] for key in keys if key in sections}
+
+
 def _top_level(document: Document) -> dict[str, Any]:
-    given = document.value
-    if not given:
-        raise ConfigError(
-            Fault(1, "the configuration is empty; to remove Glowplug, use `glowplug uninstall`")
-        )
-    if not isinstance(given, dict):
-        raise ConfigError(Fault(document.line([0]), "expected keys and values, such as `warm:`"))
-    if "apiVersion" in given and "kind" in given:
+    value = document.value
+    if not value:
+        message = "the configuration is empty; to remove Glowplug, use `glowplug uninstall`"
+        raise ConfigError(Fault(1, message))
+    if not isinstance(value, dict):
+        message = "expected keys and values, such as `warm:`"
+        raise ConfigError(Fault(document.line([0]), message))
+    if "apiVersion" in value and "kind" in value:
         message = f"this is a Kubernetes manifest; give only the text of its key {CONFIG_KEY}"
         raise ConfigError(Fault(document.line(["kind"]), message))
-    return given
+    return value

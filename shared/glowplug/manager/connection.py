@@ -1,4 +1,4 @@
-"""The connections to the outside, which last as long as the instance."""
+"""The clients for one cluster and its registries. They last as long as the process."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -36,14 +36,10 @@ class Connection:
     def cluster(self, deadline: Deadline) -> Cluster:
         return Cluster(self.transport, deadline)
 
-    def registry(self, common: Common, deadline: Deadline) -> Registry:
-        return Registry(self.registries, common.registry_settings, deadline)
-
     @contextmanager
     def open(self, deadline: Deadline) -> Iterator[Context]:
         """A context that knows no configuration yet. Its watches end with the block."""
-        cluster, common = self.cluster(deadline), Common()
+        cluster = self.cluster(deadline)
+        registry = Registry(self.registries, [], deadline)
         with Informers(cluster) as informers:
-            yield Context(
-                self.namespace, common, cluster, informers, self.registry(common, deadline), self.clock
-            )
+            yield Context(self.namespace, Common(), cluster, informers, registry, self.clock)

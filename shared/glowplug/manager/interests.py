@@ -1,75 +1,90 @@
 """Which changes in the cluster matter. Audit filters and watches are both derived from this."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 
 from glowplug.cluster.kinds import CONFIG_MAP
 from glowplug.cluster.query import Query
 from glowplug.deadline import Deadline
 from glowplug.events.triggers import Change
-from glowplug.manager import active_config as orders
+from glowplug.manager import active_config
 from glowplug.manager.capabilities import CAPABILITIES, load
 from glowplug.manager.configuration import CONFIG_NAME
 from glowplug.manager.connection import Connection
 from glowplug.manager.records import PAUSE, name_of
 from glowplug.reconcile.reconciler import Interest, Permission
 
-_ORDERS = (CONFIG_NAME, name_of(PAUSE))
-_OWN = Interest(CONFIG_MAP, name_contains=CONFIG_NAME, own_namespace=True)
+_READ_SECONDS = 30
+_CONFIG_NAMES = (CONFIG_NAME, name_of(PAUSE))
+_OWN_CONFIG_MAPS = Interest(CONFIG_MAP, name_contains=CONFIG_NAME, own_namespace=True)
 
 
 @cache
 def all_interests() -> list[Interest]:
-    declared = (interest for name in CAPABILITIES for interest in load(name).interests)
-    return list(dict.fromkeys([_OWN, *declared]))
+    interests = [_OWN_CONFIG_MAPS]
+    for name in CAPABILITIES:
+        interests += load(name).interests
+    return list(dict.fromkeys(interests))
 
 
 def may_matter(change: Change, namespace: str) -> bool:
-    """Decided without the configuration, so that the stream's noise costs no API call."""
-    interests = _by_resource().get(change.resource, ())
-    return not change.own and any(interest.covers(change, namespace) for interest in interests)
+    """Decides without the configuration, so that the noise of an audit stream costs no API call."""
+    if change.own:
+        return False
+    interests = _interests_by_resource().get(change.resource, ())
+    return any(interest.covers(change, namespace) for interest in interests)
 
 
-def changes_orders(change: Change, namespace: str) -> bool:
-    return _OWN.covers(change, namespace) and change.name in (*_ORDERS, "")
+def changes_config(change: Change, namespace: str) -> bool:
+    """Whether it may have written the configuration or the pause."""
+    if not _OWN_CONFIG_MAPS.covers(change, namespace):
+        return False
+    return not change.name or change.name in _CONFIG_NAMES
 
 
 def watches(connection: Connection) -> list[Query]:
-    """What `serve --watch` can follow, with the rights that the present configuration comes with."""
-    with connection.open(Deadline(30)) as ctx:
-        configuration = orders.read(ctx).configuration
-    queries = [Query(CONFIG_MAP, connection.namespace, name) for name in _ORDERS]
-    for name, settings in (configuration.settings if configuration else {}).items():
-        capability = load(name)
-        permissions = [
-            *capability.permissions(settings, connection.namespace),
-            Permission(CONFIG_MAP, ("watch",), connection.namespace),
-        ]
-        queries += _watchable(capability.interests, permissions, connection.namespace)
+    """What `serve --watch` can follow, with the permissions that the present configuration comes with."""
+    namespace = connection.namespace
+    with connection.open(Deadline(_READ_SECONDS)) as ctx:
+        config = active_config.read(ctx)
+
+    queries = [Query(CONFIG_MAP, namespace, name) for name in _CONFIG_NAMES]
+    for name, settings in config.settings.items():
+        reconciler = load(name)
+        permissions = list(reconciler.permissions(settings, namespace))
+        permissions.append(Permission(CONFIG_MAP, ("watch",), namespace))
+        for interest in reconciler.interests:
+            queries += _allowed_watches(interest, permissions, namespace)
     return list(dict.fromkeys(queries))
 
 
 @cache
-def _by_resource() -> dict[str, list[Interest]]:
-    found: dict[str, list[Interest]] = {}
+def _interests_by_resource() -> dict[str, list[Interest]]:
+    by_resource = defaultdict(list)
     for interest in all_interests():
-        found.setdefault(interest.kind.plural, []).append(interest)
-    return found
+        by_resource[interest.kind.plural].append(interest)
+    return dict(by_resource)
 
 
-def _watchable(
-    interests: Iterable[Interest], permissions: list[Permission], namespace: str
-) -> Iterator[Query]:
-    for interest in interests:
-        for permission in permissions:
-            if permission.kind != interest.kind or permission.subresource or "watch" not in permission.verbs:
+def _allowed_watches(
+    interest: Interest, permissions: Sequence[Permission], own_namespace: str
+) -> list[Query]:
+    queries = []
+    for permission in permissions:
+        is_same_resource = permission.kind == interest.kind and not permission.subresource
+        if not is_same_resource or "watch" not in permission.verbs:
+            continue
+
+        namespace = permission.namespace
+        if interest.own_namespace:
+            if namespace not in ("", own_namespace):
                 continue
-            if interest.own_namespace and permission.namespace not in ("", namespace):
-                continue
-            scope = namespace if interest.own_namespace else permission.namespace
-            names = (
-                [name for name in permission.names if interest.name_contains in name]
-                if permission.names
-                else [""]
-            )
-            yield from (Query(interest.kind, scope, name) for name in names)
+            namespace = own_namespace
+
+        if not permission.names:
+            queries.append(Query(interest.kind, namespace))
+        for name in permission.names:
+            if interest.name_contains in name:
+                queries.append(Query(interest.kind, namespace, name))
+    return queries

@@ -1,103 +1,104 @@
-"""One chain of hand-overs for each capability.
+"""Lets one invocation at a time continue a capability's work. The others queue their triggers for it.
 
-The lease only saves work, and nothing depends on it for safety: two holders would make the same plan.
+The lease only avoids duplicate effort. Nothing depends on it for safety: two holders would make the same
+plan, and the API server would let one of them apply it.
 """
 
-import random
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from glowplug.cluster.errors import Conflict
-from glowplug.errors import Unavailable
 from glowplug.events.triggers import Change, Push, Tick, Trigger
 from glowplug.manager import records
-from glowplug.manager.records import CHAIN, Lease
+from glowplug.manager.records import LEASE, LeaseState
 from glowplug.manager.routing import merge
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.records import Record
 
 RENEW_SECONDS = 10.0
 
-_LEASE_SECONDS = 30.0
-_ATTEMPTS = 20
-_PAUSE_SECONDS = 0.01  # Times the attempt's number, at most.
+_DURATION_SECONDS = 30.0
 
 
-class Chain:
+class Lease:
     def __init__(self, capability: str, holder: str = "") -> None:
+        """With `holder`, this takes the place of an earlier invocation that could not release the lease."""
         self.holder = holder or uuid.uuid4().hex
         self.was_held = False
         self._capability = capability
-        self._taken: list[Trigger] = []  # A write that seems to have failed may have emptied the inbox.
+        # A write can succeed although its answer is lost. So triggers are copied here before the write that
+        # removes them from the record.
+        self._received: list[Trigger] = []
 
-    def hold(self, ctx: Context, triggers: Sequence[Trigger]) -> list[Trigger] | None:
-        """Takes or keeps the lease, and returns the hints that others have left.
-
-        If another invocation has it, this leaves `hints` for that one and returns None.
-        """
+    def acquire(self, ctx: Context, triggers: Sequence[Trigger]) -> bool:
+        """Takes or renews the lease. If another invocation holds it, queues `triggers` for that one."""
         now = ctx.clock()
 
-        def change(lease: Lease) -> Lease:
-            if lease.holder != self.holder and lease.until > now:
-                return _with(lease, merge([*_inbox(lease), *triggers]))
-            if lease.until - now > _LEASE_SECONDS - RENEW_SECONDS and not _inbox(lease):
-                return lease
-            # A holder that died took its hints with it.
-            self._taken += [*_inbox(lease), *([] if lease.holder in ("", self.holder) else [Tick()])]
-            return Lease(self.holder, now + _LEASE_SECONDS)
+        def change(state: LeaseState) -> LeaseState:
+            queued = _queued_triggers(state)
+            if self._is_held_by_another(state) and not _has_expired(state, now):
+                return _with_triggers(state, merge([*queued, *triggers]))
 
-        if self._update(ctx, change).holder != self.holder:
-            return None
-        self.was_held = True
-        return self.taken()
+            was_just_renewed = state.until - now > _DURATION_SECONDS - RENEW_SECONDS
+            if state.holder == self.holder and was_just_renewed and not queued:
+                return state
 
-    def release(self, ctx: Context) -> list[Trigger]:
-        """Gives the lease up, and returns the hints that were left at the last moment."""
+            self._received += queued
+            if self._is_held_by_another(state):
+                # That holder died. Its triggers were only in memory, so check everything again.
+                self._received.append(Tick())
+            return LeaseState(self.holder, now + _DURATION_SECONDS)
 
-        def change(lease: Lease) -> Lease:
-            if lease.holder != self.holder:
-                return lease
-            self._taken += _inbox(lease)
-            return Lease()
+        state = records.update(ctx, self._read(ctx), change)
+        is_held = state.holder == self.holder
+        if is_held:
+            self.was_held = True
+        return is_held
 
-        self._update(ctx, change)
-        return self.taken()
+    def release(self, ctx: Context) -> None:
+        def change(state: LeaseState) -> LeaseState:
+            if state.holder != self.holder:
+                return state
+            self._received += _queued_triggers(state)
+            return LeaseState()
 
-    def taken(self) -> list[Trigger]:
-        """The hints that have come out of the inbox and have not been returned yet."""
-        taken, self._taken = self._taken, []
-        return taken
+        records.update(ctx, self._read(ctx), change)
 
-    def _update(self, ctx: Context, change: Callable[[Lease], Lease]) -> Lease:
-        """Returns the lease as it is after the change."""
-        record = records.read(ctx, CHAIN, self._capability)
-        if record.value.holder not in ("", self.holder):
-            record = records.reread(ctx, record)  # Hints that are there already cause no write to check it.
-        for attempt in range(_ATTEMPTS):
-            lease = change(record.value)
-            try:
-                records.write(ctx, record, lease)
-            except Conflict:
-                ctx.deadline.sleep(random.uniform(0, _PAUSE_SECONDS * attempt))
-                record = records.reread(ctx, record)
-            else:
-                return lease
-        raise Unavailable(f"{record.target} keeps changing", reason="Contended")
+    def take_triggers(self) -> list[Trigger]:
+        """The triggers that other invocations have queued, as of the last `acquire` or `release`."""
+        triggers = self._received
+        self._received = []
+        return triggers
 
+    def is_abandoned(self, ctx: Context) -> bool:
+        """Whether its holder has died. The triggers that were queued for it still need someone."""
+        state = records.read(ctx, LEASE, self._capability).value
+        return self._is_held_by_another(state) and _has_expired(state, ctx.clock())
 
-def is_abandoned(ctx: Context, capability: str) -> bool:
-    """Whether a holder has died. Its lease, and the hints left for it, stay until another takes them."""
-    lease = records.read(ctx, CHAIN, capability).value
-    return bool(lease.holder) and lease.until <= ctx.clock()
+    def _read(self, ctx: Context) -> Record[LeaseState]:
+        record = records.read(ctx, LEASE, self._capability)
+        if self._is_held_by_another(record.value):
+            # If our triggers seem to be queued already we write nothing, so no conflict would reveal that
+            # the informer's copy is stale.
+            return records.reread(ctx, record)
+        return record
 
-
-def _inbox(lease: Lease) -> list[Trigger]:
-    return [*([Tick()] if lease.tick else []), *lease.pushes, *lease.changes]
+    def _is_held_by_another(self, state: LeaseState) -> bool:
+        return state.holder not in ("", self.holder)
 
 
-def _with(lease: Lease, triggers: Sequence[Trigger]) -> Lease:
+def _has_expired(state: LeaseState, now: float) -> bool:
+    return state.until <= now
+
+
+def _queued_triggers(state: LeaseState) -> list[Trigger]:
+    triggers: list[Trigger] = [Tick()] if state.tick else []
+    return [*triggers, *state.pushes, *state.changes]
+
+
+def _with_triggers(state: LeaseState, triggers: Sequence[Trigger]) -> LeaseState:
     return replace(
-        lease,
+        state,
         tick=Tick() in triggers,
         pushes=tuple(trigger for trigger in triggers if isinstance(trigger, Push)),
         changes=tuple(trigger for trigger in triggers if isinstance(trigger, Change)),

@@ -1,10 +1,15 @@
-"""What dispatch itself stores. One list reads it all."""
+"""The manager's own records. A single list call reads them all.
 
+The names and defaults of these classes' fields are the stored JSON.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from glowplug.cluster.kinds import CONFIG_MAP
 from glowplug.cluster.query import Query
+from glowplug.cluster.retry import retry_on_conflict
 from glowplug.events.triggers import Change, Push
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.ownership import CORE, selector
@@ -15,13 +20,17 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Control:
-    config: str = ""  # The last valid config.yaml.
-    active: tuple[str, ...] = ()  # The capabilities that have run, and have not been torn down since.
+    config: str = ""
+    """The last valid config.yaml."""
+
+    active: tuple[str, ...] = ()
+    """The capabilities that have run, and have not been torn down since."""
 
 
 @dataclass(frozen=True)
 class Heartbeat:
-    ran: dict[str, float] = field(default_factory=dict)  # By function.
+    ran: dict[str, float] = field(default_factory=dict)
+    """When each function last ran."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +40,8 @@ class Pause:
 
 
 @dataclass(frozen=True)
-class Lease:
-    """Who carries a capability's chain of hand-overs, and the hints that others have left for it."""
+class LeaseState:
+    """Which invocation continues a capability's work, and the triggers that others have queued for it."""
 
     holder: str = ""
     until: float = 0.0
@@ -51,7 +60,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Problems:
-    """The failures that a capability's passes have met, and that still stand."""
+    """The failures that a capability has met, and that are not resolved yet."""
 
     entries: tuple[Problem, ...] = ()
 
@@ -59,20 +68,37 @@ class Problems:
 CONTROL = RecordType(CORE, "control", Control)
 HEARTBEAT = RecordType(CORE, "heartbeat", Heartbeat)
 PAUSE = RecordType(CORE, "pause", Pause)
-CHAIN = RecordType(CORE, "chain", Lease)
+LEASE = RecordType(CORE, "chain", LeaseState)
 PROBLEMS = RecordType(CORE, "problems", Problems)
 
 
-def name_of(type: RecordType[T], capability: str = "") -> str:
-    return f"glowplug-{type.name}-{capability.lower()}".rstrip("-")
+def name_of(record_type: RecordType[T], capability: str = "") -> str:
+    if capability:
+        return f"glowplug-{record_type.name}-{capability.lower()}"
+    return f"glowplug-{record_type.name}"
 
 
-def read(ctx: Context, type: RecordType[T], capability: str = "") -> Record[T]:
-    name = name_of(type, capability)
-    for body in ctx.informers.items(Query(CONFIG_MAP, ctx.namespace, labels=selector(CORE))):
+def read(ctx: Context, record_type: RecordType[T], capability: str = "") -> Record[T]:
+    name = name_of(record_type, capability)
+    query = Query(CONFIG_MAP, ctx.namespace, labels=selector(CORE))
+    for body in ctx.informers.items(query):
         if body["metadata"]["name"] == name:
-            return type.decode(body)
-    return type.empty(ctx.namespace, name)
+            return record_type.decode(body)
+    return record_type.empty(ctx.namespace, name)
+
+
+def reread(ctx: Context, record: Record[T]) -> Record[T]:
+    """Gets the record from the API server, since a watch may lag. The informers learn of it too."""
+    body = ctx.cluster.get(CONFIG_MAP, ctx.namespace, record.name)
+    if body is None:
+        ctx.informers.record_delete(record.target)
+        return record.type.empty(ctx.namespace, record.name)
+
+    was_recreated = body["metadata"]["uid"] != record.target.uid
+    if was_recreated:
+        ctx.informers.record_delete(record.target)
+    ctx.informers.record_write(CONFIG_MAP, body)
+    return record.type.decode(body)
 
 
 def write(ctx: Context, record: Record[T], value: T) -> None:
@@ -81,12 +107,17 @@ def write(ctx: Context, record: Record[T], value: T) -> None:
         action.run(ctx)
 
 
-def reread(ctx: Context, record: Record[T]) -> Record[T]:
-    """After a Conflict: the record as it is now, however far behind the watch is."""
-    body = ctx.cluster.get(CONFIG_MAP, ctx.namespace, record.name)
-    if body is None or body["metadata"]["uid"] != record.target.uid:
-        ctx.informers.record_delete(record.target)
-    if body is None:
-        return record.type.empty(ctx.namespace, record.name)
-    ctx.informers.record_write(CONFIG_MAP, body)
-    return record.type.decode(body)
+def update(ctx: Context, record: Record[T], change: Callable[[T], T]) -> T:
+    """Stores what `change` makes of the record's latest value, and returns that."""
+    is_first_attempt = True
+
+    def attempt() -> T:
+        nonlocal record, is_first_attempt
+        if not is_first_attempt:
+            record = reread(ctx, record)
+        is_first_attempt = False
+        value = change(record.value)
+        write(ctx, record, value)
+        return value
+
+    return retry_on_conflict(attempt, str(record.target), ctx.deadline)

@@ -1,62 +1,99 @@
-"""From an invocation's hints to each capability's share of them."""
+"""Decides which capability gets which of an invocation's triggers."""
 
 from collections.abc import Iterable, Sequence
 
 from glowplug.events.triggers import Change, Push, Requeue, Tick, Trigger
 from glowplug.manager.active_config import ActiveConfig
 from glowplug.manager.capabilities import WARM, load
-from glowplug.manager.configuration import Configuration
-from glowplug.manager.interests import changes_orders
+from glowplug.manager.interests import changes_config
 
-_MOST_CHANGES = 200  # Beyond this, looking at everything is cheaper.
+# With more changes than this, looking at everything is cheaper.
+_MOST_CHANGES = 200
 _MOST_PUSHES = 400
 
 
+def route(
+    config: ActiveConfig, namespace: str, triggers: Sequence[Trigger], requeues: Sequence[Requeue]
+) -> list[Requeue]:
+    """Returns at most one piece of work for each capability."""
+    if not config.configuration:
+        return []
+
+    candidates: list[Trigger] = []
+    for trigger in triggers:
+        if isinstance(trigger, Push):
+            trigger = config.configuration.common.resolve_alias(trigger)
+        candidates.append(trigger)
+    config_was_written = any(changes_config(trigger, namespace) for trigger in _changes(triggers))
+    if config.is_new or config_was_written:
+        candidates.append(Tick())
+
+    triggers_of = {}
+    for name in config.capabilities:
+        triggers_of[name] = [trigger for trigger in candidates if _concerns(config, name, namespace, trigger)]
+    demands_may_have_changed = any(triggers_of[name] for name in config.configuration.producers)
+    if demands_may_have_changed:
+        triggers_of[WARM].append(Tick())
+
+    work = []
+    for name, own_triggers in triggers_of.items():
+        pieces = [requeue for requeue in requeues if requeue.capability == name]
+        if own_triggers:
+            pieces.insert(0, Requeue(name, tuple(own_triggers)))
+        if any(piece.triggers for piece in pieces):
+            work.append(merge_requeues(pieces))
+    return work
+
+
+def merge_requeues(requeues: Sequence[Requeue]) -> Requeue:
+    """Joins several pieces of work for the same capability."""
+    triggers: list[Trigger] = []
+    lease = ""
+    for requeue in requeues:
+        triggers += requeue.triggers
+        lease = requeue.lease or lease
+    idle = min(requeue.idle for requeue in requeues)
+    return Requeue(requeues[0].capability, merge(triggers), idle, lease)
+
+
 def merge(triggers: Iterable[Trigger]) -> tuple[Trigger, ...]:
-    """A bounded set of hints that covers them all. A tick covers changes, but a push also tells an order."""
-    given = list(dict.fromkeys(triggers))
-    changes = [trigger for trigger in given if isinstance(trigger, Change)]
-    by_time = sorted((h for h in given if isinstance(h, Push)), key=lambda push: push.at or push.received)
-    latest = {(push.name, push.tag or push.digest): push for push in by_time}
-    pushes = [push for push in by_time if latest[push.name, push.tag or push.digest] is push]
-    if Tick() in given or len(changes) > _MOST_CHANGES or len(pushes) > _MOST_PUSHES:
+    """A bounded set of triggers that covers all of these.
+
+    A Tick covers every Change. It does not replace the pushes, which tell in what order tags were pushed.
+    """
+    distinct = list(dict.fromkeys(triggers))
+    changes = _changes(distinct)
+    pushes = _latest_pushes(distinct)
+    is_flood = len(changes) > _MOST_CHANGES or len(pushes) > _MOST_PUSHES
+    if is_flood or Tick() in distinct:
         return (Tick(), *pushes[-_MOST_PUSHES:])
     return (*pushes, *changes)
 
 
-def route(
-    orders: ActiveConfig, namespace: str, triggers: Sequence[Trigger], resumes: Sequence[Requeue]
-) -> list[Requeue]:
-    """At most one piece of work for each capability."""
-    configuration = orders.configuration
-    if not configuration:
-        return []
-    triggers = [configuration.common.resolve_alias(h) if isinstance(h, Push) else h for h in triggers]
-    if orders.are_new or any(isinstance(h, Change) and changes_orders(h, namespace) for h in triggers):
-        triggers.append(Tick())
-    shares = {
-        name: [trigger for trigger in triggers if _concerns(configuration, name, namespace, trigger)]
-        for name in orders.capabilities
-    }
-    if any(shares[name] for name in configuration.producers):
-        shares[WARM].append(Tick())
-    work = []
-    for name, share in shares.items():
-        resumed = [resume for resume in resumes if resume.capability == name]
-        idle = 0.0 if share else min((resume.idle for resume in resumed), default=0.0)
-        if merged := merge([*share, *(trigger for resume in resumed for trigger in resume.triggers)]):
-            work.append(Requeue(name, merged, idle, max((resume.lease for resume in resumed), default="")))
-    return work
+def _changes(triggers: Iterable[Trigger]) -> list[Change]:
+    return [trigger for trigger in triggers if isinstance(trigger, Change)]
 
 
-def _concerns(configuration: Configuration, name: str, namespace: str, trigger: Trigger) -> bool:
+def _latest_pushes(triggers: Iterable[Trigger]) -> list[Push]:
+    """The last push of each tag, oldest first."""
+    pushes = [trigger for trigger in triggers if isinstance(trigger, Push)]
+    pushes.sort(key=lambda push: push.at or push.received)
+    latest: dict[tuple[str, str], Push] = {}
+    for push in pushes:
+        key = (push.name, push.tag or push.digest)
+        latest.pop(key, None)  # So that the later push moves to the end.
+        latest[key] = push
+    return list(latest.values())
+
+
+def _concerns(config: ActiveConfig, capability: str, namespace: str, trigger: Trigger) -> bool:
     if isinstance(trigger, Tick):
         return True
-    if name not in configuration.settings:
+    if not config.is_on(capability):
         return False
-    capability = load(name)
-    if isinstance(trigger, Change) and not any(
-        each.covers(trigger, namespace) for each in capability.interests
-    ):
-        return False
-    return capability.concerns(configuration.settings[name], trigger)
+    reconciler = load(capability)
+    if isinstance(trigger, Change):
+        is_of_interest = any(interest.covers(trigger, namespace) for interest in reconciler.interests)
+        if not is_of_interest:
+            return False
+    return reconciler.concerns(config.settings[capability], trigger)

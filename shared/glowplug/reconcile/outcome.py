@@ -1,6 +1,5 @@
 """What became of one object: done, waiting or failed. Outcomes are data, and safe to log."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,21 +8,40 @@ from glowplug.errors import GlowplugError, Unavailable
 
 State = Literal["done", "waiting", "failed"]
 
-HORIZON = 30.0  # A longer wait than this belongs to the schedule, not to a running function.
+# A longer wait than this belongs to the schedule, and not to a running function.
+HORIZON = 30.0
+
+# The reasons of a step that was cut short. Neither is a failure.
+RACED = "Raced"
+OUT_OF_TIME = "OutOfTime"
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
     state: State
-    subject: str  # What it is about, as a person would look for it: "node/web-1".
-    reason: str  # One CamelCase word; status groups by it.
-    message: str = ""  # The same from one tick to the next while the cause is the same: no countdowns.
-    after: float | None = None  # Look again in so many seconds. None: not before the next event or tick.
-    fix: str = ""  # The next step for a person.
-    about: ObjectRef | None = None  # Where a Kubernetes Event goes.
+
+    subject: str
+    """What it is about, as a person would look for it, such as "node/web-1"."""
+
+    reason: str
+    """One CamelCase word. Status groups outcomes by it."""
+
+    message: str = ""
+    """Stays the same for as long as the cause does, so that it is reported once. It has no countdown."""
+
+    after: float | None = None
+    """In how many seconds to look again. With None, the next event or tick is soon enough."""
+
+    fix: str = ""
+    """The next step for a person."""
+
+    about: ObjectRef | None = None
+    """The object that gets a Kubernetes Event."""
 
     def __str__(self) -> str:
-        return f"{self.subject}: {self.reason}{self.message and ': '}{self.message}"
+        if self.message:
+            return f"{self.subject}: {self.reason}: {self.message}"
+        return f"{self.subject}: {self.reason}"
 
 
 def done(subject: str, reason: str, message: str = "", *, fix: str = "") -> Outcome:
@@ -49,10 +67,8 @@ def failed(
 
 
 def from_error(subject: str, error: GlowplugError, about: ObjectRef | None = None) -> Outcome:
-    after = getattr(error, "after", 1.0) if isinstance(error, Unavailable) else None
+    after = None
+    if isinstance(error, Unavailable):
+        # A server that throttles us may have said when to come back.
+        after = getattr(error, "after", 1.0)
     return failed(subject, error.reason, str(error), after=after, fix=error.fix, about=about)
-
-
-def soonest(outcomes: Iterable[Outcome], horizon: float = HORIZON) -> float | None:
-    """In how many seconds to look again, or None if nothing is due within the horizon."""
-    return min((o.after for o in outcomes if o.after is not None and o.after <= horizon), default=None)

@@ -1,4 +1,4 @@
-"""A plan, and how it is carried out."""
+"""A plan, and how it is applied."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,33 +10,43 @@ from glowplug.parallel import each
 from glowplug.reconcile.actions import Action
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.metrics import Sample, emit
-from glowplug.reconcile.outcome import Outcome, from_error, waiting
+from glowplug.reconcile.outcome import OUT_OF_TIME, RACED, Outcome, from_error, waiting
 
+# Time enough for a watch to bring the write that won the race.
 _RACE_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
 class Step:
-    """Actions that run in order, and stop at the first that fails. Steps run side by side."""
+    """Actions that run in order, and stop at the first that fails. A plan's steps run side by side."""
 
     subject: str
-    reason: str  # For the log and the Event, once it is done: "SecretRenewed".
+
+    reason: str
+    """What the log and the Event say once it is done, such as "SecretRenewed"."""
+
     actions: Sequence[Action]
     message: str = ""
-    about: ObjectRef | None = None  # Gets a Kubernetes Event. Leave it out for bookkeeping.
-    samples: Sequence[Sample] = ()  # Emitted once it is done.
+
+    about: ObjectRef | None = None
+    """The object that gets a Kubernetes Event. A step that only saves a record has none."""
+
+    samples: Sequence[Sample] = ()
+    """Metrics to emit once it is done."""
 
 
 @dataclass
 class Plan:
     """What to change, and how things stand apart from those changes.
 
-    Another pass follows only if an outcome has an `after`, or a step loses a race or fails retryably.
+    Another pass follows only if an outcome has an `after`, or a step loses a race or can be retried.
     """
 
     steps: list[Step] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
-    samples: list[Sample] = field(default_factory=list)  # Gauges; emitted when a run ends.
+
+    samples: list[Sample] = field(default_factory=list)
+    """Gauges. Those of an invocation's last pass are emitted."""
 
     def __iadd__(self, other: "Plan") -> "Plan":
         self.steps += other.steps
@@ -46,25 +56,33 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Result:
+class StepResult:
     outcome: Outcome
-    refused: tuple[Action, GlowplugError] | None = None
+    failed_action: Action | None = None
+    error: GlowplugError | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return self.outcome.state == "done"
 
 
-def apply(ctx: Context, steps: Sequence[Step]) -> list[Result]:
+def apply(ctx: Context, steps: Sequence[Step]) -> list[StepResult]:
     return each(lambda step: _run(ctx, step), steps)
 
 
-def _run(ctx: Context, step: Step) -> Result:
+def _run(ctx: Context, step: Step) -> StepResult:
     for action in step.actions:
         try:
             action.run(ctx)
         except Conflict:
-            return Result(waiting(step.subject, "Raced", f"{action}: it has changed", after=_RACE_SECONDS))
+            message = f"{action}: it has changed"
+            return StepResult(waiting(step.subject, RACED, message, after=_RACE_SECONDS))
         except OutOfTime:
-            return Result(waiting(step.subject, "OutOfTime", after=0))
+            return StepResult(waiting(step.subject, OUT_OF_TIME, after=0))
         except GlowplugError as error:
-            return Result(from_error(step.subject, error, step.about), (action, error))
+            outcome = from_error(step.subject, error, step.about)
+            return StepResult(outcome, action, error)
+
     for sample in step.samples:
         emit(sample)
-    return Result(Outcome("done", step.subject, step.reason, step.message, about=step.about))
+    return StepResult(Outcome("done", step.subject, step.reason, step.message, about=step.about))

@@ -111,6 +111,10 @@ class Record(Generic[T]):
     def name(self) -> str:
         return self.target.name
 
+    @property
+    def exists(self) -> bool:
+        return bool(self.version)
+
     def save(self, value: T) -> list[Action]:
         """The action that makes it hold `value`, or none if it does. An empty record is not kept."""
         if value == self.value:

@@ -55,9 +55,14 @@ class Registry:
         named = (replace(entry, host=canonical_host(entry.host)) for entry in settings)
         self._settings = {entry.host: entry for entry in named}
         self._secrets = secrets
+        self._deadline = deadline
         self._transport = Transport(connections, deadline)
         self._manifests: dict[ImageRef, Index | Manifest] = {}
         self._images: dict[ImageRef, Image] = {}
+
+    def with_settings(self, settings: Sequence[RegistrySettings]) -> "Registry":
+        """A Registry on the same connections and deadline, which has learnt nothing yet."""
+        return Registry(self._connections, settings, self._deadline, self._secrets)
 
     def with_secrets(self, secrets: Sequence[dict[str, Any]]) -> "Registry":
         """A copy that logs in with these pull Secrets instead, and shares what this one has learnt."""

@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from glowplug.admin.sync import rehearse
+from glowplug.admin.sync import dry_run
 from glowplug.capabilities.catalogs.attempt import LEASE_SECONDS
 from glowplug.capabilities.catalogs.unpacking import from_registry
 from glowplug.clouds.aws import sdk
@@ -56,7 +56,7 @@ def after_unpacking(then):
 def test_a_catalogs_life(glowplug, shop, asked):
     first = shop.push(files("a", "b"))
     shop.install()
-    assert "unpack " in str(rehearse(glowplug.connection, Deadline(60))[1]["catalogs"].steps[0].actions[0])
+    assert "unpack " in str(dry_run(glowplug.connection, Deadline(60)).steps["catalogs"][0].actions[0])
     assert (shop.keys, glowplug.status()["ready"]) == (None, False)
 
     assert not failures(glowplug.tick())

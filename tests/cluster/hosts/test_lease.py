@@ -4,13 +4,13 @@ from glowplug.cluster.errors import ClusterUnavailable, Conflict
 from glowplug.deadline import Deadline
 from glowplug.events.triggers import Requeue, Tick
 from glowplug.manager import records
-from glowplug.manager.lease import Chain
+from glowplug.manager.lease import Lease
 from glowplug.reconcile.records import Save
 from tests.support.waiting import eventually
 from tests.support.warm import joined
 
 
-def test_a_chain_whose_first_pass_loses_a_race_sees_the_winners_write(glowplug, shop, monkeypatch):
+def test_a_requeue_whose_first_pass_loses_a_race_sees_the_winners_write(glowplug, shop, monkeypatch):
     save, rivals = Save.run, []
 
     def after_a_rival(action, ctx):
@@ -31,25 +31,28 @@ def test_a_chain_whose_first_pass_loses_a_race_sees_the_winners_write(glowplug, 
     assert rivals and not shop.jobs()
 
 
-@pytest.mark.parametrize("step", [("hold", ()), ("release",)])
-def test_hints_outlive_a_lost_reply_to_the_write_that_takes_them(idle, monkeypatch, step):
-    def ask(chain, method, *arguments):
+@pytest.mark.parametrize("step", [("acquire", ()), ("release",)])
+def test_triggers_outlive_a_lost_reply_to_the_write_that_takes_them(idle, monkeypatch, step):
+    def call(lease, method, *arguments):
         with idle.connection.open(Deadline(30)) as ctx:
-            return getattr(chain, method)(ctx, *arguments)
+            return getattr(lease, method)(ctx, *arguments)
 
     def landing_unseen(*arguments):
         monkeypatch.undo()
         records.write(*arguments)
         raise Conflict("the client has repeated a write that did happen")
 
-    holder = Chain("warm")
-    assert ask(holder, "hold", ()) == [] and ask(Chain("warm"), "hold", [joined("new")]) is None
+    holder = Lease("warm")
+    assert call(holder, "acquire", ())
+    assert not call(Lease("warm"), "acquire", [joined("new")])
     monkeypatch.setattr(records, "write", landing_unseen)
-    assert ask(holder, *step) == [joined("new")]
+    call(holder, *step)
+    assert set(holder.take_triggers()) == {joined("new")}
 
 
 def test_a_holder_that_can_neither_keep_its_lease_nor_give_it_up_hands_it_on(glowplug, shop, monkeypatch):
-    update, calls = Chain._update, []
+    update = records.update
+    calls = []
 
     def failing_twice(*arguments):
         calls.append(arguments)
@@ -57,7 +60,7 @@ def test_a_holder_that_can_neither_keep_its_lease_nor_give_it_up_hands_it_on(glo
             raise ClusterUnavailable("down")
         return update(*arguments)
 
-    monkeypatch.setattr(Chain, "_update", failing_twice)
+    monkeypatch.setattr(records, "update", failing_twice)
     glowplug.handle(Requeue("warm", (Tick(),)))
     assert len(calls) > 3 and glowplug.status()["ready"] and not shop.jobs()
     assert not glowplug.admin.list("ConfigMap", glowplug.namespace, labels="glowplug.dev/record=chain")

@@ -1,4 +1,4 @@
-"""What holds for every capability: records, the chain, and failures that stay where they are."""
+"""What holds for every capability: records, the lease, and failures that stay where they are."""
 
 import dataclasses
 from unittest import mock
@@ -12,7 +12,7 @@ from glowplug.errors import Unavailable
 from glowplug.events.triggers import Push, Tick
 from glowplug.manager.capabilities import load
 from glowplug.manager.dispatcher import Dispatcher
-from glowplug.manager.lease import Chain
+from glowplug.manager.lease import Lease
 from glowplug.reconcile.records import FORMAT
 from tests.support import hosts, warm
 from tests.support.pullsecrets import new_host
@@ -20,13 +20,14 @@ from tests.support.pullsecrets import new_host
 PUSH = Push("a.io", "b", "c", received=1)
 
 
-def test_a_chain_takes_in_what_others_leave_and_passes_on_when_its_holder_dies(glowplug):
+def test_a_lease_takes_in_what_others_leave_and_passes_on_when_its_holder_dies(glowplug):
     glowplug.install({"warm": []})
-    first, second = Chain("warm"), Chain("warm")
+    first = Lease("warm")
+    second = Lease("warm")
 
-    def hold(chain, *triggers):
+    def hold(lease, *triggers):
         with glowplug.connection.open(Deadline(30)) as ctx:
-            return chain.hold(ctx, triggers)
+            return lease.take_triggers() if lease.acquire(ctx, triggers) else None
 
     assert hold(first) == []
     assert hold(second, PUSH) is None
@@ -35,7 +36,10 @@ def test_a_chain_takes_in_what_others_leave_and_passes_on_when_its_holder_dies(g
     assert hold(second) == [Tick()]
     assert hold(first, PUSH) is None
     with glowplug.connection.open(Deadline(30)) as ctx:
-        assert (first.release(ctx), second.release(ctx)) == ([], [PUSH])
+        first.release(ctx)
+        second.release(ctx)
+    assert first.take_triggers() == []
+    assert second.take_triggers() == [PUSH]
     assert glowplug.admin.get("ConfigMap", "glowplug-chain-warm", glowplug.namespace) is None
 
 
@@ -45,7 +49,7 @@ def test_a_tick_with_nothing_to_do_clears_the_lease_of_a_holder_that_died(glowpl
 
     glowplug.install({"warm": []}).scheduled_tick()
     with glowplug.connection.open(Deadline(30)) as ctx:
-        Chain("warm").hold(ctx, ())
+        Lease("warm").acquire(ctx, ())
     glowplug.advance(-3600)
     glowplug.scheduled_tick()
     assert lease()
@@ -59,7 +63,7 @@ def test_with_the_cluster_down_an_event_is_queued_or_else_refused(glowplug):
     nowhere = Transport(Endpoint(f"http://127.0.0.1:{hosts.free_port()}", None, str))
     connection, queue = dataclasses.replace(glowplug.connection, transport=nowhere), []
     Dispatcher(connection, queue.append).handle("push", [PUSH])
-    assert [resume.triggers for resume in queue] == [(PUSH,)]
+    assert [requeue.triggers for requeue in queue] == [(PUSH,)]
     for function, triggers in (("tick", queue), ("push", [PUSH])):
         with pytest.raises(Unavailable, match="cannot reach the API server"):
             Dispatcher(connection, None).handle(function, triggers)

@@ -7,9 +7,10 @@ from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import SECRET
 from glowplug.cluster.query import Query
 from glowplug.deadline import Deadline
-from glowplug.events.triggers import Tick
-from glowplug.manager.loop import Run
+from glowplug.manager.limits import Limits, Pacer
+from glowplug.manager.passes import PassRunner, Request
 from glowplug.parallel import each
+from glowplug.reconcile.context import Mode
 from tests.support.pullsecrets import HOUR, failures, new_host, reported
 from tests.support.waiting import eventually
 
@@ -55,13 +56,13 @@ def test_a_secret_is_not_removed_on_the_word_of_a_watch_that_lags(glowplug, tena
     name, connection = tenants.namespace(), glowplug.connection
     glowplug.tick()
     with connection.open(Deadline(60)) as ctx:
-        slow = Run(connection, ctx, "pullSecrets", [Tick()], "")
-        slow.once()
+        slow = PassRunner(ctx, Request("pullSecrets", Mode.FULL), Pacer(Limits()))
+        slow.run_pass()
         tenants.label(name, host)
         glowplug.tick()
         made = tenants.secret(name, host)
         ctx.informers.record_write(SECRET, made)  # It hears of the Secret, but not yet of the label.
-        slow.once()
+        slow.run_pass()
     assert tenants.secret(name, host) == made
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from glowplug.admin.status import Section, Status, worth_telling
+from glowplug.admin.status import Section, Status, without_bookkeeping
 from glowplug.cli import screen
 from glowplug.manager.active_config import ActiveConfig
 from glowplug.manager.capabilities import CAPABILITIES
@@ -11,8 +11,8 @@ from glowplug.reconcile.reconciler import StatusRow
 
 
 def status(sections, pause=None):
-    orders = ActiveConfig(parse("warm: []"), None, pause, CONTROL.empty("glowplug", "glowplug-control"))
-    return Status("glowplug", 1000, orders, {"tick": 958}, sections)
+    config = ActiveConfig(parse("warm: []"), None, pause, CONTROL.empty("glowplug", "glowplug-control"))
+    return Status("glowplug", 1000, config, {"tick": 958}, sections)
 
 
 def shown(found, width=160, height=60):
@@ -87,4 +87,6 @@ def test_a_bar_never_rounds_to_all_or_nothing(ready, total, filled):
 
 def test_bookkeeping_is_told_only_if_it_fails():
     refused = failed("warm", "Indexed", "no")
-    assert worth_telling([done("warm", "Indexed"), waiting("x", "Raced", after=0), refused]) == [refused]
+    assert without_bookkeeping([done("warm", "Indexed"), waiting("x", "Raced", after=0), refused]) == [
+        refused
+    ]

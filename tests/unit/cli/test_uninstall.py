@@ -1,9 +1,9 @@
 import pytest
 
 from glowplug.admin.install import manifests
+from glowplug.admin.inventory import KINDS
 from glowplug.admin.namespace import was_made_with
 from glowplug.admin.serve_deployment import ServeDeployment
-from glowplug.admin.uninstall import KINDS
 from glowplug.manager.capabilities import CAPABILITIES
 from glowplug.reconcile.ownership import INSTANCE
 
