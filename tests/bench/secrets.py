@@ -55,13 +55,13 @@ def _namespace(sandbox, name, host):
 def _renewal(glowplug: Deployment, aws, host, names):
     """Renewals are hours apart, so each is its instance's first. The bare writes make the Secrets due."""
     bare, issued = Bare(glowplug), time.time() - 7 * pullsecrets.HOUR
-    source = secret.Held.parse(glowplug.admin.get("Secret", host, names[0])).stamp.source
+    source = secret.ExistingSecret.parse(glowplug.admin.get("Secret", host, names[0])).token.principal_hash
     token = EcrToken("AWS", warm.unique() * (TOKEN_BYTES // 10), issued + 12 * pullsecrets.HOUR)
-    content = secret.content(host, token, glowplug.namespace, source, issued)
+    content = secret.shared_fields(host, token, glowplug.namespace, source, issued)
 
     def write(name):
         path = f"/api/v1/namespaces/{name}/secrets/{host}?fieldManager=glowplug"
-        bare.call("PATCH", path, secret.placed(content, name), "application/merge-patch+json")
+        bare.call("PATCH", path, secret.fields_for(name, content), "application/merge-patch+json")
 
     with serving(glowplug) as instance:
         instance.post("tick")

@@ -8,7 +8,7 @@ from glowplug.capabilities.catalogs import actions as catalog_actions
 from glowplug.capabilities.catalogs import records as catalog_records
 from glowplug.capabilities.catalogs.state import digest_of
 from glowplug.capabilities.pullsecrets import plan as secrets_plan
-from glowplug.capabilities.pullsecrets.secret import Held
+from glowplug.capabilities.pullsecrets.secret import ExistingSecret
 from glowplug.capabilities.vmimages import runs
 from glowplug.capabilities.warm.pulls import job as pulls
 from glowplug.capabilities.warm.pulls import results as verdicts
@@ -39,7 +39,7 @@ def _wrap(module, name, change):
 
 @_caught_by("no foreign object is changed")
 def adopt_anything():
-    Held.belongs_to = lambda held, home: True
+    ExistingSecret.belongs_to = lambda existing, own_namespace: True
 
 
 @_caught_by("maxParallel holds")
@@ -50,7 +50,7 @@ def random_slots():
 
 @_caught_by("no valid Secret is lost")
 def delete_to_renew():
-    _wrap(Held, "parse", lambda held, body: replace(held, patchable=False))
+    _wrap(ExistingSecret, "parse", lambda existing, body: replace(existing, is_patchable=False))
 
 
 @_caught_by("no second VM build starts")

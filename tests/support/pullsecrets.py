@@ -12,7 +12,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 from urllib.parse import parse_qsl
 
+from glowplug.capabilities.pullsecrets.token_provider import StoredKeys
 from glowplug.clouds.aws import sdk
+from glowplug.cluster.kinds import SECRET, ObjectRef
 from glowplug.events.triggers import Change
 from tests.support.waiting import eventually
 
@@ -27,6 +29,11 @@ def new_host(form="{}.dkr.ecr.eu-west-1.amazonaws.com"):
 
 def encoded(text):
     return base64.b64encode(text if isinstance(text, bytes) else text.encode()).decode()
+
+
+def stored_keys(access_key_id):
+    data = {"aws_access_key_id": encoded(access_key_id), "aws_secret_access_key": encoded("secret")}
+    return StoredKeys(ObjectRef(SECRET, "ci-cd", "keys"), data)
 
 
 def password_in(secret):

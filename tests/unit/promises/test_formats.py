@@ -10,7 +10,7 @@ import pytest
 from glowplug.capabilities.catalogs.content import store_of
 from glowplug.capabilities.che.records import copy_name
 from glowplug.capabilities.pullsecrets.accounts import Account
-from glowplug.capabilities.pullsecrets.secret import Held, Stamp
+from glowplug.capabilities.pullsecrets.secret import ExistingSecret, TokenInfo
 from glowplug.capabilities.warm.images.tag_patterns import TagHistory
 from glowplug.capabilities.warm.pulls.job import read_spec
 from glowplug.capabilities.warm.records import KnownTags, ResolvedImage, known_tags_name, shard_name
@@ -47,9 +47,9 @@ def test_a_record_keeps_every_field(name):
 
 
 def test_a_pull_secret_and_its_entry_on_a_service_account_are_still_ours():
-    held = Held.parse(STORED["pullSecret"])
-    assert (held.owner, held.stamp) == ("glowplug", Stamp(1800000000, 1800043200, "source"))
-    assert Account.parse(STORED["serviceAccount"]).added("glowplug") == {held.target.name}
+    existing = ExistingSecret.parse(STORED["pullSecret"])
+    assert (existing.owner, existing.token) == ("glowplug", TokenInfo(1800000000, 1800043200, "source"))
+    assert Account.parse(STORED["serviceAccount"]).added("glowplug") == {existing.target.name}
 
 
 def test_work_that_is_under_way_during_an_upgrade_is_taken_up():

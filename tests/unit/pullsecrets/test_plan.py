@@ -1,4 +1,4 @@
-"""The planner, on worlds made by hand."""
+"""The planner, on snapshots made by hand."""
 
 import base64
 import json
@@ -9,50 +9,62 @@ from hypothesis import strategies as st
 
 from glowplug.capabilities.pullsecrets import records, secret
 from glowplug.capabilities.pullsecrets.accounts import Account
-from glowplug.capabilities.pullsecrets.actions import Deliver, Each
-from glowplug.capabilities.pullsecrets.demand import Namespace, demand
+from glowplug.capabilities.pullsecrets.batch import Batch
+from glowplug.capabilities.pullsecrets.grants import Namespace, compute_grants
 from glowplug.capabilities.pullsecrets.plan import plan
-from glowplug.capabilities.pullsecrets.secret import Held
-from glowplug.capabilities.pullsecrets.settings import PullSecretSettings, RegistryRule
-from glowplug.capabilities.pullsecrets.snapshot import Host, Snapshot
-from glowplug.capabilities.pullsecrets.tokens import Source
-from glowplug.clouds.aws.ecr import EcrToken
-from glowplug.clouds.aws.sdk import Credentials
+from glowplug.capabilities.pullsecrets.providers.ecr import EcrProvider, EcrRule
+from glowplug.capabilities.pullsecrets.secret import ExistingSecret
+from glowplug.capabilities.pullsecrets.settings import PullSecretSettings
+from glowplug.capabilities.pullsecrets.snapshot import ObservedRegistry, Snapshot
+from glowplug.capabilities.pullsecrets.token_provider import Token
+from glowplug.capabilities.pullsecrets.write_secrets import WriteSecrets
 from glowplug.cluster.errors import ClusterUnavailable
-from tests.support.pullsecrets import HOUR
+from glowplug.reconcile.context import Mode
+from tests.support.pullsecrets import HOUR, stored_keys
 
-HOST, HOME, NOW = "123456789012.dkr.ecr.eu-west-1.amazonaws.com", "glowplug", 1_800_000_000
-SOURCE = Source(RegistryRule(host=HOST), Credentials("KEY", "secret"))
+HOST = "123456789012.dkr.ecr.eu-west-1.amazonaws.com"
+OWN_NAMESPACE = "glowplug"
+NOW = 1_800_000_000
+PROVIDER = EcrProvider(EcrRule(host=HOST), stored_keys("KEY"))
 ASKING = {HOST: "true"}
 
 
-def body(age=0, owner=HOME, source=SOURCE, notes=None, written_in="a", **fields):
-    token = EcrToken("AWS", "password", NOW + (12 - age) * HOUR)
-    made = secret.placed(secret.content(HOST, token, owner, source.mark, NOW - age * HOUR), written_in)
+def body(age=0, owner=OWN_NAMESPACE, provider=PROVIDER, notes=None, written_in="a", **fields):
+    token = Token("AWS", "password", NOW + (12 - age) * HOUR)
+    shared = secret.shared_fields(HOST, token, owner, provider.principal_hash, NOW - age * HOUR)
+    made = secret.fields_for(written_in, shared)
     made["metadata"]["annotations"] |= notes or {}
     return {"type": secret.TYPE, **made, **fields}
 
 
-def held(namespace, found):
+def existing(namespace, found):
     """What was written in "a" stands for the same written in `namespace`."""
     metadata = json.loads(json.dumps(found["metadata"]).replace('"a"', f'"{namespace}"'))
     place = {"namespace": namespace, "name": HOST, "resourceVersion": "7"}
-    return Held.parse(found | {"metadata": metadata | place})
+    return ExistingSecret.parse(found | {"metadata": metadata | place})
 
 
-def snapshot(labels, secrets=None, source=SOURCE, settings=None, **more):
+def snapshot(labels, secrets=None, provider=PROVIDER, settings=None, **more):
     parsed = PullSecretSettings.model_validate(settings or {})
-    wanted = demand(parsed, [Namespace(*item) for item in labels.items()], HOME)
+    grants = compute_grants(parsed, [Namespace(*item) for item in labels.items()], OWN_NAMESPACE)
     if not isinstance(secrets, Exception):
-        secrets = {name: held(name, found) for name, found in (secrets or {}).items() if found}
-    host = Host(HOST, records.HOST.empty(HOME, "host"), secrets, source)
-    return Snapshot(NOW, HOME, parsed, wanted, [host], records.ACCOUNTS.empty(HOME, "accounts"), **more)
+        secrets = {name: existing(name, found) for name, found in (secrets or {}).items() if found}
+    registry = ObservedRegistry(HOST, records.HOST.empty(OWN_NAMESPACE, "host"), secrets, provider)
+    return Snapshot(
+        NOW,
+        OWN_NAMESPACE,
+        parsed,
+        grants,
+        [registry],
+        records.ACCOUNTS.empty(OWN_NAMESPACE, "accounts"),
+        **more,
+    )
 
 
 def changes(planned):
     actions = [action for step in planned.steps for action in step.actions]
-    writes = {w.namespace: w.why for a in actions if isinstance(a, Deliver) for w in a.writes}
-    return writes | {name: "other" for a in actions if isinstance(a, Each) for name in a.actions}
+    writes = {w.namespace: w.purpose for a in actions if isinstance(a, WriteSecrets) for w in a.writes}
+    return writes | {name: "other" for a in actions if isinstance(a, Batch) for name in a.actions}
 
 
 FOREIGN = body(metadata={})
@@ -62,7 +74,7 @@ SECRETS = [
     (body(age=5.9), None, None, None),
     (body(age=6), "renew", "renew", None),
     (body(age=30), "renew", "renew", None),
-    (body(source=Source(SOURCE.rule, Credentials("OLD", "secret"))), "renew", "renew", None),
+    (body(provider=EcrProvider(PROVIDER.rule, stored_keys("OLD"))), "renew", "renew", None),
     (body(data={}), "repair", "repair", None),
     (body(type="Opaque"), "repair", "repair", None),
     (body(notes={"glowplug.dev/expires": "never"}), "repair", "repair", None),
@@ -91,7 +103,7 @@ def test_only_ours_are_deleted_and_a_plan_once_applied_leaves_nothing_to_do(case
     secrets = {f"n{n}": case[0] for n, (_, case) in enumerate(cases)}
     for name, why in changes(plan(snapshot(labels, secrets, settings={"adopt": adopt}))).items():
         assert bool(labels[name]) == (why != "other")
-        assert why != "other" or held(name, secrets[name]).owner == HOME
+        assert why != "other" or existing(name, secrets[name]).owner == OWN_NAMESPACE
         secrets[name] = None if why == "other" else body()
     assert changes(plan(snapshot(labels, secrets, settings={"adopt": adopt}))) == {}
 
@@ -130,22 +142,22 @@ def test_the_stored_format():
         ({}, {"asks", "team-asks"}),
         ({"registries": []}, set()),
         ({"registries": [], "anyLabel": True}, {"asks", "team-asks"}),
-        ({"registries": [{"host": HOST}]}, {HOME, "asks", "team-asks"}),
-        ({"registries": [{"host": HOST, "namespaces": []}], "anyLabel": True}, {HOME}),
-        ({"registries": [{"host": HOST, "namespaceSelector": "team"}]}, {HOME, "team", "team-asks"}),
+        ({"registries": [{"host": HOST}]}, {OWN_NAMESPACE, "asks", "team-asks"}),
+        ({"registries": [{"host": HOST, "namespaces": []}], "anyLabel": True}, {OWN_NAMESPACE}),
+        ({"registries": [{"host": HOST, "namespaceSelector": "team"}]}, {OWN_NAMESPACE, "team", "team-asks"}),
         (
             {"registries": [{"host": HOST, "namespaceSelector": "team", "requireLabel": True}]},
-            {HOME, "team-asks"},
+            {OWN_NAMESPACE, "team-asks"},
         ),
         (
             {"registries": [{"host": HOST, "namespaceSelector": ""}]},
-            {HOME, "asks", "plain", "team", "team-asks"},
+            {OWN_NAMESPACE, "asks", "plain", "team", "team-asks"},
         ),
-        ({"registries": [{"host": HOST, "namespaces": ["plain", "absent"]}]}, {HOME, "plain"}),
+        ({"registries": [{"host": HOST, "namespaces": ["plain", "absent"]}]}, {OWN_NAMESPACE, "plain"}),
     ],
 )
 def test_who_is_served(settings, served):
-    labels = {HOME: {}, "asks": ASKING, "plain": {HOST: "yes"}, "team": {"team": "a"}}
+    labels = {OWN_NAMESPACE: {}, "asks": ASKING, "plain": {HOST: "yes"}, "team": {"team": "a"}}
     assert (
         set(changes(plan(snapshot(labels | {"team-asks": {"team": "a", **ASKING}}, settings=settings))))
         == served
@@ -157,18 +169,18 @@ def test_what_could_not_be_read_is_not_taken_for_absent():
     account = Account.parse({"metadata": {"namespace": "a", "name": "default", "resourceVersion": "1"}})
     settings = {"serviceAccounts": ["default"]}
     assert changes(plan(snapshot({"a": ASKING}, error, settings=settings, accounts=[account]))) == {}
-    assert changes(plan(snapshot({"a": ASKING}, {"a": body(age=7)}, source=error))) == {}
+    assert changes(plan(snapshot({"a": ASKING}, {"a": body(age=7)}, provider=error))) == {}
     assert changes(plan(snapshot({}, {"unseen": body()}))) == {}
 
 
 def test_a_waiting_webhook_leaves_aws_to_the_tick():
-    planned = plan(snapshot({"a": ASKING}, brief=True))
+    planned = plan(snapshot({"a": ASKING}, mode=Mode.QUICK))
     assert (planned.steps, [outcome.after for outcome in planned.outcomes]) == ([], [0])
 
 
 @pytest.mark.parametrize(("age", "reasons"), [(7, []), (8, ["ExpiresSoon"]), (12, ["Expired"])])
 def test_status_warns_of_a_secret_that_is_overdue(age, reasons):
-    planned = plan(snapshot({"a": ASKING}, {"a": body(age)}, looking=True))
+    planned = plan(snapshot({"a": ASKING}, {"a": body(age)}, mode=Mode.STATUS))
     assert [outcome.reason for outcome in planned.outcomes] == reasons
 
 
@@ -201,5 +213,5 @@ def test_an_account_loses_only_what_its_note_names(note, entries):
         "annotations": {"glowplug.glowplug.dev/pull-secrets": note},
     }
     account = Account.parse({"metadata": metadata, "imagePullSecrets": [{"name": "old"}, {"name": "theirs"}]})
-    patch = account.patch(HOME, {"new"}, set())
+    patch = account.patch(OWN_NAMESPACE, {"new"}, set())
     assert (patch and [entry["name"] for entry in patch["imagePullSecrets"]]) == entries

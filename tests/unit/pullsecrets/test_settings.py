@@ -1,4 +1,4 @@
-"""What the configuration may say, and the rights that follow from it."""
+"""What the configuration may say, and the permissions that follow from it."""
 
 import pytest
 import yaml
@@ -24,6 +24,9 @@ def permissions(**settings):
     ("rule", "fault"),
     [
         ({"host": "ghcr.io"}, "host: 'ghcr.io' is not an ECR host"),
+        ({"host": "ghcr.io", "identity": "aws"}, "host: 'ghcr.io' is not an ECR host"),
+        ({"host": None, "hots": HOST}, "this needs the key 'host'"),
+        ({"rolearn": ROLE}, "did you mean 'roleArn'"),
         ({"host": f"https://{HOST}"}, "no scheme"),
         ({"roleArn": "puller"}, "roleArn: 'puller' is not a role's ARN"),
         ({"identity": "azure"}, "identity: must be 'aws' or 'google'"),
@@ -52,7 +55,7 @@ def test_a_host_is_listed_once():
         read({"registries": [{"host": HOST}, {"host": HOST.upper()}]})
 
 
-def test_rights_are_as_narrow_as_the_settings_allow():
+def test_permissions_are_as_narrow_as_the_settings_allow():
     namespaces, listed = ("namespaces", ""), ("secrets", "", HOST)
     assert permissions() == [namespaces, ("secrets", "")]
     assert permissions(registries=[]) == [namespaces]

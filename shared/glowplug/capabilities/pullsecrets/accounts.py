@@ -1,77 +1,121 @@
-"""ServiceAccounts, the note of which entries Glowplug added to them, and the pods that came too early."""
+"""ServiceAccounts and their `imagePullSecrets`, and the pods that wait for a pull Secret.
+
+An annotation on each ServiceAccount lists the entries that Glowplug added, so that it removes no others.
+"""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from glowplug.cluster.kinds import SERVICE_ACCOUNT, Json, ObjectRef
 from glowplug.reconcile.ownership import DOMAIN
 
-_VERSION = 1
-_NOTE = f".{DOMAIN}/pull-secrets"  # Glowplug's namespace comes first, so that installations keep apart.
-_CANNOT_PULL = ("ErrImagePull", "ImagePullBackOff")
+_FORMAT_VERSION = 1
+
+# The annotation's key starts with Glowplug's namespace, so that each installation has its own.
+_ANNOTATION_SUFFIX = f".{DOMAIN}/pull-secrets"
+
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
 
 
 @dataclass(frozen=True, slots=True)
 class Account:
     target: ObjectRef
     version: str
-    secrets: tuple[str, ...] = ()
-    notes: tuple[tuple[str, str], ...] = ()
+    pull_secrets: tuple[str, ...] = ()
+
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    """Only those that a Glowplug wrote."""
 
     @staticmethod
     def parse(body: Json) -> "Account":
         metadata = body["metadata"]
-        notes = tuple(note for note in (metadata.get("annotations") or {}).items() if note[0].endswith(_NOTE))
+        annotations = metadata.get("annotations") or {}
+        ours = {key: value for key, value in annotations.items() if key.endswith(_ANNOTATION_SUFFIX)}
         return Account(
-            ObjectRef.to(SERVICE_ACCOUNT, body), metadata["resourceVersion"], _secrets(body), notes
+            target=ObjectRef.to(SERVICE_ACCOUNT, body),
+            version=metadata["resourceVersion"],
+            pull_secrets=_pull_secret_names(body),
+            annotations=ours,
         )
 
-    def added(self, home: str) -> set[str] | None:
-        """The entries that are ours to take off again; None if a newer Glowplug wrote the note."""
+    def added(self, own_namespace: str) -> set[str] | None:
+        """The entries that this Glowplug added. None if a newer Glowplug wrote the annotation."""
         try:
-            note = json.loads(dict(self.notes)[home + _NOTE])
-            if note["format"] > _VERSION:
+            stored = json.loads(self.annotations[own_namespace + _ANNOTATION_SUFFIX])
+            if stored["format"] > _FORMAT_VERSION:
                 return None
-            is_copy = note["writtenIn"] != self.target.namespace
-            return set() if is_copy else set(map(str, note["added"]))
+            if stored["writtenIn"] != self.target.namespace:
+                # Someone copied the ServiceAccount here, so its entries are theirs.
+                return set()
+            return {str(name) for name in stored["added"]}
         except (KeyError, TypeError, ValueError, RecursionError):
             return set()
 
-    def patch(self, home: str, add: set[str], keep: set[str]) -> Json | None:
-        """Adds `add`, and takes off our other entries but for `keep`. None if nothing differs."""
-        before = self.added(home)
-        if before is None:
+    def patch(self, own_namespace: str, add: set[str], keep: set[str]) -> Json | None:
+        """A patch that adds `add`, and removes our other entries except `keep`. None if nothing changes."""
+        added_before = self.added(own_namespace)
+        if added_before is None:
             return None
-        missing, unwanted = add - set(self.secrets), before - keep - add
+        missing = add.difference(self.pull_secrets)
+        unwanted = added_before - keep - add
         if not missing and not unwanted:
             return None
-        names = [*(name for name in self.secrets if name not in unwanted), *sorted(missing)]
-        added = sorted((before - unwanted) | missing)
-        fields = {"format": _VERSION, "writtenIn": self.target.namespace, "added": added}
-        note = json.dumps(fields) if added else None
+
+        names = [name for name in self.pull_secrets if name not in unwanted]
+        names.extend(sorted(missing))
         entries = [{"name": name} for name in names]
-        return {"metadata": {"annotations": {home + _NOTE: note}}, "imagePullSecrets": entries or None}
+        annotation = self._annotation((added_before - unwanted) | missing)
+        return {
+            "metadata": {"annotations": {own_namespace + _ANNOTATION_SUFFIX: annotation}},
+            "imagePullSecrets": entries or None,
+        }
+
+    def _annotation(self, added: set[str]) -> str | None:
+        if not added:
+            return None
+        stored = {
+            "format": _FORMAT_VERSION,
+            "writtenIn": self.target.namespace,
+            "added": sorted(added),
+        }
+        return json.dumps(stored)
 
 
 @dataclass(frozen=True, slots=True)
-class WaitingPod:
+class PendingPod:
     namespace: str
     name: str
     account: str
-    secrets: tuple[str, ...]
-    hosts: frozenset[str]  # Those that it fails to pull from.
+    pull_secrets: tuple[str, ...]
+
+    failing_hosts: frozenset[str]
+    """The registries that it fails to pull from."""
 
     @staticmethod
-    def parse(body: Json) -> "WaitingPod":
-        metadata, spec, status = body["metadata"], body["spec"], body.get("status") or {}
-        hosts = frozenset(
-            container["image"].partition("/")[0]
-            for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
-            if container.get("state", {}).get("waiting", {}).get("reason") in _CANNOT_PULL
+    def parse(body: Json) -> "PendingPod":
+        metadata = body["metadata"]
+        spec = body["spec"]
+        return PendingPod(
+            namespace=metadata["namespace"],
+            name=metadata["name"],
+            account=spec.get("serviceAccountName", "default"),
+            pull_secrets=_pull_secret_names(spec),
+            failing_hosts=_failing_hosts(body.get("status") or {}),
         )
-        account = spec.get("serviceAccountName", "default")
-        return WaitingPod(metadata["namespace"], metadata["name"], account, _secrets(spec), hosts)
 
 
-def _secrets(holder: Json) -> tuple[str, ...]:
-    return tuple(entry.get("name", "") for entry in holder.get("imagePullSecrets") or ())
+def _failing_hosts(pod_status: Json) -> frozenset[str]:
+    hosts = set()
+    for key in ("initContainerStatuses", "containerStatuses"):
+        for container in pod_status.get(key, ()):
+            waiting = container.get("state", {}).get("waiting", {})
+            if waiting.get("reason") in _PULL_FAILURES:
+                host, _, _ = container["image"].partition("/")
+                hosts.add(host)
+    return frozenset(hosts)
+
+
+def _pull_secret_names(account_or_pod_spec: Json) -> tuple[str, ...]:
+    entries = account_or_pod_spec.get("imagePullSecrets") or ()
+    return tuple(entry.get("name", "") for entry in entries)

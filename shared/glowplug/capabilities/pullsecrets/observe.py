@@ -1,134 +1,202 @@
-"""Reads the cluster. AWS is never asked here."""
+"""Reads namespaces, pull Secrets and ServiceAccounts. It never asks for a token."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
 
 from glowplug.capabilities.pullsecrets import records
-from glowplug.capabilities.pullsecrets.accounts import Account, WaitingPod
-from glowplug.capabilities.pullsecrets.demand import Demand, Namespace, demand, is_host
-from glowplug.capabilities.pullsecrets.secret import Held
-from glowplug.capabilities.pullsecrets.settings import EVERY_ACCOUNT, PullSecretSettings, RegistryRule
-from glowplug.capabilities.pullsecrets.snapshot import Host, Snapshot
-from glowplug.capabilities.pullsecrets.tokens import Source, stored_keys
-from glowplug.cluster.kinds import NAMESPACE, POD, SECRET, SERVICE_ACCOUNT, Json, ObjectRef
+from glowplug.capabilities.pullsecrets.accounts import Account, PendingPod
+from glowplug.capabilities.pullsecrets.grants import Grants, Namespace, compute_grants
+from glowplug.capabilities.pullsecrets.registry_rule import EVERY_ACCOUNT
+from glowplug.capabilities.pullsecrets.secret import ExistingSecret
+from glowplug.capabilities.pullsecrets.settings import PullSecretSettings
+from glowplug.capabilities.pullsecrets.snapshot import ObservedRegistry, SecretsByNamespace, Snapshot
+from glowplug.capabilities.pullsecrets.token_provider import (
+    AnyProvider,
+    StoredKeys,
+    TokenProvider,
+    find_provider,
+    is_registry_host,
+)
+from glowplug.cluster.kinds import NAMESPACE, POD, SECRET, SERVICE_ACCOUNT, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.errors import GlowplugError
-from glowplug.events.triggers import Change
+from glowplug.events.triggers import Change, Trigger
 from glowplug.reconcile.context import Context, Mode
 
-T = TypeVar("T")
+# A scope is the names of the namespaces to read. In a Query, an empty name selects all.
+Scope = tuple[str, ...]
+_ALL_NAMESPACES: Scope = ("",)
 
-_EVERYWHERE = ("",)
-_MOST_NAMED = 20  # Beyond so many namespaces, one list of them all is quicker.
+# With more namespaces than this, one list of the whole cluster is quicker than a list for each.
+_LARGEST_SCOPE = 20
 
 
 def observe(ctx: Context, settings: PullSecretSettings) -> Snapshot:
-    scope = _scope(ctx)
-    served = {record.value.host: record for record in records.HOST.read_all(ctx).values()}
+    scope = _scope(ctx.triggers)
+    host_records = {record.value.host: record for record in records.HOST.read_all(ctx).values()}
     accounts_record = records.ACCOUNTS.read(ctx, records.ACCOUNTS_NAME)
 
-    # Namespaces come last. Were they older than what is read here, a Secret that another invocation has just
-    # made for a new label would look unwanted.
-    secrets = {name: _secrets(ctx, scope, name) for name in sorted({*served, *settings.listed})}
-    accounts = _accounts(ctx, scope, {*accounts_record.value.names, *settings.all_accounts})
-    queries = [Query(NAMESPACE, name=name, metadata_only=True) for name in scope]
-    wanted = demand(settings, _read(ctx, queries, Namespace.parse), ctx.namespace)
-    if _takes_away(ctx.namespace, wanted, secrets, accounts):  # A watch's word may be older all the same.
-        afresh = [found for query in queries for found in ctx.cluster.scan(query, Namespace.parse)[0]]
-        wanted = demand(settings, afresh, ctx.namespace)
+    secrets = {}
+    for host in sorted({*host_records, *settings.listed}):
+        secrets[host] = _read_secrets(ctx, scope, host)
+    account_names = settings.all_accounts.union(accounts_record.value.names)
+    accounts = _read_accounts(ctx, scope, account_names)
 
-    hosts = []
-    for name in sorted({*secrets, *wanted.granted}):
-        source = _source_or_error(ctx, settings, name) if wanted.wanting(name) else None
-        if name not in secrets:  # Anybody may invent labels, so one without keys costs no list.
-            secrets[name] = _secrets(ctx, scope, name) if isinstance(source, Source) else {}
-        record = served.get(name) or records.HOST.empty(ctx.namespace, records.host_record_name(name))
-        hosts.append(Host(name, record, secrets[name], source))
+    # Namespaces are read after Secrets. Otherwise, a Secret that another invocation has just made for a new
+    # label would look unwanted.
+    grants = compute_grants(settings, _cached_namespaces(ctx, scope), ctx.namespace)
+    if _would_remove_something(ctx.namespace, grants, secrets, accounts):
+        # The Informer may lag behind, and a wrong removal breaks pulls, so ask the API server.
+        grants = compute_grants(settings, _current_namespaces(ctx, scope), ctx.namespace)
 
-    whole = scope == _EVERYWHERE
-    looking = whole and not ctx.pending
-    pods = _waiting_pods(ctx) if looking and settings.all_accounts else ()
+    registries = []
+    for host in sorted({*secrets, *grants.granted}):
+        provider = None
+        if grants.namespaces_for(host):
+            provider = _make_provider(ctx, settings, host)
+        # Anyone may invent labels, so an unlisted host without stored keys must not cost a list.
+        if host not in secrets and isinstance(provider, TokenProvider):
+            secrets[host] = _read_secrets(ctx, scope, host)
+        record = host_records.get(host) or records.HOST.empty(ctx.namespace, records.host_record_name(host))
+        registries.append(ObservedRegistry(host, record, secrets.get(host, {}), provider))
+
+    pods: Sequence[PendingPod] | GlowplugError = ()
+    if ctx.mode is Mode.STATUS and settings.all_accounts:
+        pods = _read_pods_failing_to_pull(ctx)
     return Snapshot(
-        ctx.clock(),
-        ctx.namespace,
-        settings,
-        wanted,
-        hosts,
-        accounts_record,
-        accounts,
-        pods,
-        whole,
-        ctx.mode is Mode.QUICK,
-        looking,
+        now=ctx.clock(),
+        own_namespace=ctx.namespace,
+        settings=settings,
+        grants=grants,
+        registries=registries,
+        accounts_record=accounts_record,
+        accounts=accounts,
+        pods_failing_to_pull=pods,
+        covers_all_namespaces=scope == _ALL_NAMESPACES,
+        mode=ctx.mode,
     )
 
 
-def _scope(ctx: Context) -> tuple[str, ...]:
-    """The namespaces that the hints point at."""
+def _scope(triggers: Sequence[Trigger]) -> Scope:
     names = set()
-    for trigger in ctx.triggers:
-        if not isinstance(trigger, Change):
-            return _EVERYWHERE
-        if trigger.resource == SECRET.plural and trigger.name and not is_host(trigger.name):
-            return _EVERYWHERE  # Stored keys have changed.
-        names.add(trigger.name if trigger.resource == NAMESPACE.plural else trigger.namespace)
-    return _EVERYWHERE if "" in names or not 0 < len(names) <= _MOST_NAMED else tuple(sorted(names))
+    for trigger in triggers:
+        namespace = _affected_namespace(trigger)
+        if not namespace:
+            return _ALL_NAMESPACES
+        names.add(namespace)
+    if not names or len(names) > _LARGEST_SCOPE:
+        return _ALL_NAMESPACES
+    return tuple(sorted(names))
 
 
-def _takes_away(
-    home: str,
-    wanted: Demand,
-    secrets: Mapping[str, Mapping[str, Held] | GlowplugError],
+def _affected_namespace(trigger: Trigger) -> str | None:
+    """The one namespace that a trigger can affect, if there is only one."""
+    if not isinstance(trigger, Change):
+        return None
+    if trigger.resource == NAMESPACE.plural:
+        return trigger.name
+    is_named_secret = trigger.resource == SECRET.plural and trigger.name
+    if is_named_secret and not is_registry_host(trigger.name):
+        # It is not a pull Secret, so it holds stored keys, and those matter everywhere.
+        return None
+    return trigger.namespace
+
+
+def _cached_namespaces(ctx: Context, scope: Scope) -> list[Namespace]:
+    namespaces = []
+    for name in scope:
+        query = Query(NAMESPACE, name=name, metadata_only=True)
+        namespaces.extend(ctx.informers.parsed(query, Namespace.parse))
+    return namespaces
+
+
+def _current_namespaces(ctx: Context, scope: Scope) -> list[Namespace]:
+    namespaces = []
+    for name in scope:
+        query = Query(NAMESPACE, name=name, metadata_only=True)
+        found, _ = ctx.cluster.scan(query, Namespace.parse)
+        namespaces.extend(found)
+    return namespaces
+
+
+def _would_remove_something(
+    own_namespace: str,
+    grants: Grants,
+    secrets: Mapping[str, SecretsByNamespace | GlowplugError],
     accounts: Sequence[Account] | GlowplugError,
 ) -> bool:
-    """Whether a Secret of ours, or an entry for one, is in a namespace that seems not to want it."""
-    given: dict[str, set[str]] = defaultdict(set)
-    for host, found in secrets.items():
-        if not isinstance(found, GlowplugError):
-            given[host] |= {name for name, held in found.items() if held.belongs_to(home)}
-    for account in () if isinstance(accounts, GlowplugError) else accounts:
-        for host in account.added(home) or ():
-            given[host].add(account.target.namespace)
-    return any((names - wanted.wanting(host)) & wanted.namespaces for host, names in given.items())
+    """Whether one of our Secrets, or a ServiceAccount's entry for one, is where it should not be."""
+    present_in: dict[str, set[str]] = defaultdict(set)
+    for host, by_namespace in secrets.items():
+        if isinstance(by_namespace, GlowplugError):
+            continue
+        for namespace, existing in by_namespace.items():
+            if existing.belongs_to(own_namespace):
+                present_in[host].add(namespace)
+    if not isinstance(accounts, GlowplugError):
+        for account in accounts:
+            for host in account.added(own_namespace) or ():
+                present_in[host].add(account.target.namespace)
+
+    for host, namespaces in present_in.items():
+        unwanted = namespaces - grants.namespaces_for(host)
+        if unwanted & grants.namespaces:
+            return True
+    return False
 
 
-def _read(ctx: Context, queries: Iterable[Query], parse: Callable[[Json], T]) -> list[T]:
-    return [found for query in queries for found in ctx.informers.parsed(query, parse)]
-
-
-def _secrets(ctx: Context, scope: Sequence[str], host: str) -> dict[str, Held] | GlowplugError:
+def _read_secrets(ctx: Context, scope: Scope, host: str) -> SecretsByNamespace | GlowplugError:
+    secrets = {}
     try:
-        found = _read(ctx, (Query(SECRET, namespace, host) for namespace in scope), Held.parse)
+        for namespace in scope:
+            query = Query(SECRET, namespace, host)
+            for existing in ctx.informers.parsed(query, ExistingSecret.parse):
+                secrets[existing.namespace] = existing
     except GlowplugError as error:
         return error
-    return {held.target.namespace: held for held in found}
+    return secrets
 
 
-def _accounts(ctx: Context, scope: Sequence[str], names: set[str]) -> list[Account] | GlowplugError:
-    chosen = [""] if EVERY_ACCOUNT in names else sorted(names)
+def _read_accounts(ctx: Context, scope: Scope, names: set[str]) -> list[Account] | GlowplugError:
+    if EVERY_ACCOUNT in names:
+        names = {""}
+    accounts = []
     try:
-        return _read(
-            ctx, (Query(SERVICE_ACCOUNT, where, name) for where in scope for name in chosen), Account.parse
-        )
+        for namespace in scope:
+            for name in sorted(names):
+                query = Query(SERVICE_ACCOUNT, namespace, name)
+                accounts.extend(ctx.informers.parsed(query, Account.parse))
+    except GlowplugError as error:
+        return error
+    return accounts
+
+
+def _make_provider(ctx: Context, settings: PullSecretSettings, host: str) -> AnyProvider | GlowplugError:
+    provider_type = find_provider(host)
+    assert provider_type is not None, "only a host that has a provider can be listed or granted"
+    rule = settings.listed.get(host) or provider_type.rule_type(host=host)
+    try:
+        if not rule.needs_stored_keys:
+            return provider_type(rule)
+        return provider_type(rule, _read_stored_keys(ctx, settings, host))
     except GlowplugError as error:
         return error
 
 
-def _source_or_error(ctx: Context, settings: PullSecretSettings, host: str) -> Source | GlowplugError:
-    rule = settings.listed.get(host) or RegistryRule(host=host)
-    if rule.identity:
-        return Source(rule)
-    target = ObjectRef(SECRET, settings.credentials_namespace or ctx.namespace, settings.keys_name(host))
-    try:
-        return Source(rule, stored_keys(target, ctx.informers.get(SECRET, target.namespace, target.name)))
-    except GlowplugError as error:
-        return error
+def _read_stored_keys(ctx: Context, settings: PullSecretSettings, host: str) -> StoredKeys:
+    namespace = settings.credentials_namespace or ctx.namespace
+    name = settings.stored_keys_name(host)
+    target = ObjectRef(SECRET, namespace, name)
+    body = ctx.informers.get(SECRET, namespace, name)
+    if body is None:
+        return StoredKeys(target, None)
+    return StoredKeys(target, body.get("data") or {})
 
 
-def _waiting_pods(ctx: Context) -> list[WaitingPod] | GlowplugError:
+def _read_pods_failing_to_pull(ctx: Context) -> list[PendingPod] | GlowplugError:
+    query = Query(POD, fields="status.phase=Pending")
     try:
-        pods, _ = ctx.cluster.scan(Query(POD, fields="status.phase=Pending"), WaitingPod.parse)
+        pods, _ = ctx.cluster.scan(query, PendingPod.parse)
     except GlowplugError as error:
         return error
-    return [pod for pod in pods if pod.hosts]
+    return [pod for pod in pods if pod.failing_hosts]

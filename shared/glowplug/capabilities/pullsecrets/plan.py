@@ -1,149 +1,194 @@
-"""Decides which Secrets to write and to remove."""
+"""Decides which pull Secrets to write and which to delete."""
 
 import math
-from collections.abc import Iterator, Mapping
 
-from glowplug.capabilities.pullsecrets.actions import Deliver, Each, Why, Write
+from glowplug.capabilities.pullsecrets import conditions
+from glowplug.capabilities.pullsecrets.batch import Batch
 from glowplug.capabilities.pullsecrets.metrics import EXPIRY
 from glowplug.capabilities.pullsecrets.plan_accounts import plan_accounts
-from glowplug.capabilities.pullsecrets.records import NAME, ServedHost
-from glowplug.capabilities.pullsecrets.secret import Held
-from glowplug.capabilities.pullsecrets.snapshot import Host, Snapshot
-from glowplug.capabilities.pullsecrets.status import warnings
-from glowplug.capabilities.pullsecrets.tokens import Source
-from glowplug.cluster.errors import Forbidden
-from glowplug.cluster.kinds import CONFIG_MAP, SECRET, ObjectRef
+from glowplug.capabilities.pullsecrets.records import ServedHost
+from glowplug.capabilities.pullsecrets.secret import ExistingSecret
+from glowplug.capabilities.pullsecrets.snapshot import ObservedRegistry, SecretsByNamespace, Snapshot
+from glowplug.capabilities.pullsecrets.token_provider import AnyProvider, TokenProvider
+from glowplug.capabilities.pullsecrets.write_secrets import Purpose, Write, WriteSecrets
+from glowplug.cluster.kinds import SECRET, ObjectRef
 from glowplug.errors import GlowplugError
-from glowplug.reconcile import ownership
 from glowplug.reconcile.actions import Delete
-from glowplug.reconcile.outcome import Outcome, done, failed, from_error, waiting
+from glowplug.reconcile.context import Mode
+from glowplug.reconcile.outcome import from_error, waiting
 from glowplug.reconcile.plan import Plan, Step
 from glowplug.wording import some
 
-_RENEW_AT = 0.5  # The share of a token's life.
+# A Secret is renewed once this fraction of its token's life has passed.
+_RENEW_AT = 0.5
 
 
 def plan(snapshot: Snapshot) -> Plan:
-    result = Plan(outcomes=[*_denials(snapshot), *warnings(snapshot)])
-    usable = {}
-    for host in snapshot.hosts:
-        if isinstance(host.secrets, GlowplugError):
-            result.outcomes.append(_unreadable(snapshot, host, host.secrets))
+    result = Plan()
+    result.outcomes += conditions.denied_labels(snapshot)
+    if snapshot.mode is Mode.STATUS:
+        # In any other mode, this very pass is about to renew what is overdue.
+        result.outcomes += conditions.overdue_renewals(snapshot)
+        result.outcomes += conditions.stuck_pods(snapshot)
+
+    available_in = {}
+    for registry in snapshot.registries:
+        secrets = registry.secrets
+        if isinstance(secrets, GlowplugError):
+            result.outcomes.append(conditions.unreadable_secrets(snapshot, registry, secrets))
             continue
-        writes = list(_writes(snapshot, host, host.secrets))
-        result += _serve(snapshot, host, writes)
-        result += _withdraw(snapshot, host, host.secrets)
-        result.outcomes += _obstacles(snapshot, host, host.secrets)
-        usable[host.name] = {w.namespace for w in writes} | {
-            held.target.namespace for held in snapshot.ours(host)
-        }
-    result += plan_accounts(snapshot, usable)
+        writes = _needed_writes(snapshot, registry, secrets)
+        result += _plan_writes(snapshot, registry, writes)
+        result += _plan_deletions(snapshot, registry, secrets)
+        result.outcomes += conditions.secrets_in_the_way(snapshot, registry, secrets)
+
+        present = {existing.namespace for existing in snapshot.our_secrets(registry)}
+        coming = {write.namespace for write in writes}
+        available_in[registry.host] = present | coming
+
+    result += plan_accounts(snapshot, available_in)
     return result
 
 
-def _writes(snapshot: Snapshot, host: Host, secrets: Mapping[str, Held]) -> Iterator[Write]:
-    if isinstance(host.source, Source):
-        mark = host.source.mark
-        for namespace in sorted(snapshot.demand.wanting(host.name)):
-            if why := _why(snapshot, secrets.get(namespace), mark):
-                yield Write(namespace, why, secrets.get(namespace))
+def _needed_writes(
+    snapshot: Snapshot, registry: ObservedRegistry, secrets: SecretsByNamespace
+) -> list[Write]:
+    if not isinstance(registry.provider, TokenProvider):
+        return []
+    principal_hash = registry.provider.principal_hash
+    writes = []
+    for namespace in sorted(snapshot.grants.namespaces_for(registry.host)):
+        existing = secrets.get(namespace)
+        purpose = _reason_to_write(snapshot, existing, principal_hash)
+        if purpose:
+            writes.append(Write(namespace, purpose, existing))
+    return writes
 
 
-def _why(snapshot: Snapshot, held: Held | None, source: str) -> Why | None:
-    if held is None:
+def _reason_to_write(
+    snapshot: Snapshot, existing: ExistingSecret | None, principal_hash: str
+) -> Purpose | None:
+    if existing is None:
         return "create"
-    if held.newer or (held.leaving and not held.patchable):
+    if existing.has_newer_format:
         return None
-    if not held.belongs_to(snapshot.home):
-        return "adopt" if snapshot.settings.adopt and held.patchable else None
-    if held.stamp is None:
+    if existing.is_terminating and not existing.is_patchable:
+        # It can be neither changed nor replaced until its finalizers are done.
+        return None
+    if not existing.belongs_to(snapshot.own_namespace):
+        can_adopt = snapshot.settings.adopt and existing.is_patchable
+        return "adopt" if can_adopt else None
+
+    token = existing.token
+    if token is None:
         return "repair"
-    return "renew" if snapshot.now >= held.stamp.after(_RENEW_AT) or held.stamp.source != source else None
+    if token.principal_hash != principal_hash:
+        return "renew"
+    if snapshot.now >= token.time_at(_RENEW_AT):
+        return "renew"
+    return None
 
 
-def _serve(snapshot: Snapshot, host: Host, writes: list[Write]) -> Plan:
-    result, claim = Plan(), host.record.save(ServedHost(host.name))
-    written = {write.namespace for write in writes}
-    others = [held for held in snapshot.ours(host) if held.target.namespace not in written]
-    expires = min((held.expires for held in others), default=math.inf)
-    if isinstance(host.source, GlowplugError):
-        result.outcomes.append(from_error(host.subject, host.source, _about(snapshot)))
-    if writes and snapshot.brief:
-        result.outcomes.append(waiting(host.subject, "NeedsToken", after=0))
-    elif writes and isinstance(host.source, Source):
-        deliver = Deliver(host.source, writes, snapshot.whole, expires)
-        about = _target(host, writes[0]) if len(writes) == 1 else _about(snapshot)
-        result.steps.append(Step(host.subject, "SecretsWritten", [*claim, deliver], deliver.summary, about))
-    elif others and claim:
-        result.steps.append(Step(host.subject, "Recorded", claim))
-    if snapshot.whole and not writes and expires < math.inf:
-        result.samples.append(EXPIRY.of(round(expires - snapshot.now), registry=host.name))
+def _plan_writes(snapshot: Snapshot, registry: ObservedRegistry, writes: list[Write]) -> Plan:
+    result = Plan()
+    provider = registry.provider
+    if isinstance(provider, GlowplugError):
+        about = conditions.configuration_ref(snapshot)
+        result.outcomes.append(from_error(registry.subject, provider, about))
+    if not isinstance(provider, TokenProvider) or not writes:
+        result += _plan_without_writes(snapshot, registry)
+    elif snapshot.mode is Mode.QUICK:
+        # A webhook is waiting, and a token call is too slow for it.
+        result.outcomes.append(waiting(registry.subject, "NeedsToken", after=0))
+    else:
+        result.steps.append(_write_step(snapshot, registry, provider, writes))
     return result
 
 
-def _withdraw(snapshot: Snapshot, host: Host, secrets: Mapping[str, Held]) -> Plan:
-    wanting = snapshot.demand.wanting(host.name)
-    deletes = {
-        namespace: Delete(held.target, held.version)
-        for namespace, held in sorted(secrets.items())
-        if namespace in snapshot.demand.namespaces and namespace not in wanting
-        if held.belongs_to(snapshot.home) and not (held.newer or held.leaving)
-    }
-    forget = host.record.delete() if snapshot.whole and not wanting else []
-    if not deletes:
-        return Plan([Step(host.subject, "Forgotten", forget)] if forget else [])
-    remove = Each(f"delete Secret {host.name} in {some(deletes)}", deletes)
-    return Plan(
-        [Step(host.subject, "SecretsRemoved", [remove, *forget], f"from {some(deletes)}", _about(snapshot))]
+def _plan_without_writes(snapshot: Snapshot, registry: ObservedRegistry) -> Plan:
+    """Makes the host's record again if it is missing, and reports when the first Secret expires."""
+    result = Plan()
+    ours = snapshot.our_secrets(registry)
+    save_record = registry.record.save(ServedHost(registry.host))
+    if ours and save_record:
+        result.steps.append(Step(registry.subject, "Recorded", save_record))
+
+    expires = _earliest_expiry(ours)
+    if snapshot.covers_all_namespaces and expires < math.inf:
+        seconds_left = round(expires - snapshot.now)
+        result.samples.append(EXPIRY.of(seconds_left, registry=registry.host))
+    return result
+
+
+def _write_step(
+    snapshot: Snapshot,
+    registry: ObservedRegistry,
+    provider: AnyProvider,
+    writes: list[Write],
+) -> Step:
+    written = {write.namespace for write in writes}
+    others = [existing for existing in snapshot.our_secrets(registry) if existing.namespace not in written]
+    write_secrets = WriteSecrets(
+        provider=provider,
+        writes=writes,
+        covers_all_namespaces=snapshot.covers_all_namespaces,
+        others_expire=_earliest_expiry(others),
+    )
+    save_record = registry.record.save(ServedHost(registry.host))
+    return Step(
+        subject=registry.subject,
+        reason="SecretsWritten",
+        actions=[*save_record, write_secrets],
+        message=write_secrets.summary,
+        about=_event_target(snapshot, registry, writes),
     )
 
 
-def _obstacles(snapshot: Snapshot, host: Host, secrets: Mapping[str, Held]) -> Iterator[Outcome]:
-    found = {name: secrets[name] for name in snapshot.demand.wanting(host.name) if name in secrets}
-    subject = f"secret/{host.name}"
-    if newer := [name for name, held in found.items() if held.newer]:
-        message = f"a newer Glowplug wrote it in {some(newer)}"
-        yield failed(subject, "NewerState", message, fix="Upgrade this Glowplug.")
-    foreign = {
-        name: held for name, held in found.items() if not (held.belongs_to(snapshot.home) or held.newer)
-    }
-    if fixed := [name for name, held in foreign.items() if not held.patchable]:
-        message = f"another's Secret that is immutable or no pull Secret is in the way in {some(fixed)}"
-        yield failed(subject, "CannotAdopt", message, fix="Delete or rename it.", about=_about(snapshot))
-    if (others := foreign.keys() - fixed) and not snapshot.settings.adopt:
-        message = f"a Secret that is not Glowplug's is in the way in {some(others)}"
-        fix = "Stop the tool that made it, and set `adopt: true`; or delete it."
-        yield failed(subject, ownership.Foreign.reason, message, fix=fix, about=_about(snapshot))
+def _event_target(snapshot: Snapshot, registry: ObservedRegistry, writes: list[Write]) -> ObjectRef:
+    if len(writes) > 1:
+        return conditions.configuration_ref(snapshot)
+    write = writes[0]
+    if write.existing:
+        return write.existing.target
+    return ObjectRef(SECRET, write.namespace, registry.host)
 
 
-def _unreadable(snapshot: Snapshot, host: Host, error: GlowplugError) -> Outcome:
-    if not isinstance(error, Forbidden):
-        return from_error(host.subject, error)
-    fix = error.fix
-    if host.name not in snapshot.settings.listed and not snapshot.settings.serves_any_label:
-        fix = (
-            "It left the configuration along with its grant. Remove the rest: kubectl delete secret -A "
-            f"-l {ownership.CAPABILITY}={NAME} --field-selector metadata.name={host.name} && "
-            f"kubectl -n {snapshot.home} delete configmap {host.record.name}"
+def _earliest_expiry(secrets: list[ExistingSecret]) -> float:
+    return min((existing.expires for existing in secrets), default=math.inf)
+
+
+def _plan_deletions(snapshot: Snapshot, registry: ObservedRegistry, secrets: SecretsByNamespace) -> Plan:
+    wanted = snapshot.grants.namespaces_for(registry.host)
+    deletions = {}
+    for namespace in sorted(secrets.keys() - wanted):
+        existing = secrets[namespace]
+        if _may_delete(snapshot, existing):
+            deletions[namespace] = Delete(existing.target, existing.version)
+
+    delete_record = []
+    if snapshot.covers_all_namespaces and not wanted:
+        delete_record = registry.record.delete()
+
+    if deletions:
+        namespaces = some(deletions)
+        delete_secrets = Batch(f"delete Secret {registry.host} in {namespaces}", deletions)
+        step = Step(
+            subject=registry.subject,
+            reason="SecretsRemoved",
+            actions=[delete_secrets, *delete_record],
+            message=f"from {namespaces}",
+            about=conditions.configuration_ref(snapshot),
         )
-    return failed(host.subject, "NoGrant", "RBAC does not cover its Secrets", fix=fix, about=_about(snapshot))
+        return Plan([step])
+    if delete_record:
+        return Plan([Step(registry.subject, "Forgotten", delete_record)])
+    return Plan()
 
 
-def _denials(snapshot: Snapshot) -> Iterator[Outcome]:
-    for host, namespaces in sorted(snapshot.demand.denied.items()):
-        subject, asking = f"label/{host}", f"asked for by {some(namespaces)}"
-        if host in snapshot.settings.listed:
-            fix = "Add them to the registry's namespaces or namespaceSelector, or remove the label."
-            yield done(subject, "NotAllowed", f"{asking}, which the configuration leaves out", fix=fix)
-        else:
-            fix = "Add it to pullSecrets.registries, and apply what `glowplug init` then prints."
-            yield done(subject, "NoGrant", f"{asking}, but it is not listed", fix=fix)
-
-
-def _target(host: Host, write: Write) -> ObjectRef:
-    return write.held.target if write.held else ObjectRef(SECRET, write.namespace, host.name)
-
-
-def _about(snapshot: Snapshot) -> ObjectRef:
-    """Events that concern many namespaces go to the configuration."""
-    return ObjectRef(CONFIG_MAP, snapshot.home, "glowplug")
+def _may_delete(snapshot: Snapshot, existing: ExistingSecret) -> bool:
+    if existing.namespace not in snapshot.grants.namespaces:
+        # The namespace was not read, so we do not know its labels.
+        return False
+    if existing.has_newer_format or existing.is_terminating:
+        return False
+    return existing.belongs_to(snapshot.own_namespace)

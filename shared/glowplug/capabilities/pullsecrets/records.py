@@ -1,4 +1,8 @@
-"""The names to look for when the configuration no longer gives them. Each is saved before its first use."""
+"""The hosts and ServiceAccount names that Glowplug has used.
+
+Once a name has left the configuration, only its record says what to clean up. So each name is saved before
+it is first used.
+"""
 
 from dataclasses import dataclass
 

@@ -1,12 +1,13 @@
-"""A pull Secret as Glowplug writes it, and what can be told from reading one. This is a stored format."""
+"""Writes and reads Glowplug's pull Secrets. Their labels and annotations are a stored format."""
 
 import base64
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from glowplug.capabilities.pullsecrets.records import NAME
-from glowplug.clouds.aws.ecr import EcrToken
+from glowplug.capabilities.pullsecrets.token_provider import Token
 from glowplug.cluster.kinds import SECRET, Json, ObjectRef
 from glowplug.cluster.units import parse_time, show_time
 from glowplug.reconcile import ownership
@@ -14,100 +15,156 @@ from glowplug.reconcile.records import FORMAT
 
 TYPE = "kubernetes.io/dockerconfigjson"
 
-_VERSION = 1
-_DATA = ".dockerconfigjson"
+_FORMAT_VERSION = 1
+_DATA_KEY = ".dockerconfigjson"
+
 _OWNER = ownership.INSTANCE
-# Where it was written, so that a copy elsewhere is not taken for ours. It is a label and an annotation, since
-# a Secret may lose either, and a copy may be given either alone.
+_ISSUED = f"{ownership.DOMAIN}/issued"
+_EXPIRES = f"{ownership.DOMAIN}/expires"
+_PRINCIPAL_HASH = f"{ownership.DOMAIN}/source"
+_CHECKSUM = f"{ownership.DOMAIN}/checksum"
+
+# This names the Secret's namespace, so that a copy in another namespace is not mistaken for ours. It is both
+# a label and an annotation, because other tools may drop or copy just one of the two.
 _WRITTEN_IN = f"{ownership.DOMAIN}/written-in"
-_ISSUED, _EXPIRES, _SOURCE, _CHECKSUM = (
-    f"{ownership.DOMAIN}/{key}" for key in ("issued", "expires", "source", "checksum")
-)
 
 
 @dataclass(frozen=True, slots=True)
-class Stamp:
-    """What we noted about the token. A tenant can forge it, and spoils only its own Secret by that."""
+class TokenInfo:
+    """What a Secret's annotations say about its token. A tenant who forges them spoils only that Secret."""
 
     issued: float
     expires: float
-    source: str
+    principal_hash: str
 
-    def after(self, share: float) -> float:
-        """The time at which this share of the token's life has passed."""
-        return self.issued + share * (self.expires - self.issued)
+    def time_at(self, fraction: float) -> float:
+        """The time at which this fraction of the token's life has passed."""
+        lifetime = self.expires - self.issued
+        return self.issued + fraction * lifetime
 
 
 @dataclass(frozen=True, slots=True)
-class Held:
-    """A Secret that has a host's name, without its value."""
+class ExistingSecret:
+    """A Secret that is named after a registry host. Its data is not kept."""
 
     target: ObjectRef
     version: str
-    owner: str | None  # The namespace of the Glowplug that made it: "" if that is lost, None if none did.
-    stamp: Stamp | None  # None if it is not as Glowplug wrote it.
-    patchable: bool = True  # The API server lets nobody change a Secret's type, or an immutable one's data.
-    newer: bool = False
-    leaving: bool = False
+
+    owner: str | None
+    """The namespace of the Glowplug that wrote it. Empty if that annotation is lost, and None if none did."""
+
+    token: TokenInfo | None
+    """None unless the Secret is exactly as Glowplug wrote it."""
+
+    is_patchable: bool = True
+    """The API server lets nobody change a Secret's type, or the data of an immutable Secret."""
+
+    has_newer_format: bool = False
+    is_terminating: bool = False
 
     @staticmethod
-    def parse(body: Json) -> "Held":
+    def parse(body: Json) -> "ExistingSecret":
         metadata = body["metadata"]
-        notes, labels = metadata.get("annotations") or {}, metadata.get("labels") or {}
-        labelled = _labels(metadata["namespace"]).items() <= labels.items()
-        noted = notes.get(_WRITTEN_IN) == metadata["namespace"]
-        is_pull_secret, stated = body.get("type") == TYPE, notes.get(FORMAT, "")
-        data = (body.get("data") or {}).get(_DATA, "")
-        return Held(
-            ObjectRef.to(SECRET, body),
-            metadata["resourceVersion"],
-            notes.get(_OWNER, "") if labelled or noted else None,
-            _stamp(notes, data) if labelled and noted and is_pull_secret else None,
-            patchable=is_pull_secret and not body.get("immutable"),
-            newer=stated.isdecimal() and float(stated) > _VERSION,
-            leaving="deletionTimestamp" in metadata,
+        namespace = metadata["namespace"]
+        labels = metadata.get("labels") or {}
+        annotations = metadata.get("annotations") or {}
+
+        has_our_labels = _labels(namespace).items() <= labels.items()
+        has_our_annotation = annotations.get(_WRITTEN_IN) == namespace
+        is_pull_secret = body.get("type") == TYPE
+
+        owner = None
+        if has_our_labels or has_our_annotation:
+            owner = annotations.get(_OWNER, "")
+
+        token = None
+        if has_our_labels and has_our_annotation and is_pull_secret:
+            data = body.get("data") or {}
+            token = _read_token_info(annotations, data.get(_DATA_KEY, ""))
+
+        stored_format = annotations.get(FORMAT, "")
+        return ExistingSecret(
+            target=ObjectRef.to(SECRET, body),
+            version=metadata["resourceVersion"],
+            owner=owner,
+            token=token,
+            is_patchable=is_pull_secret and not body.get("immutable"),
+            has_newer_format=stored_format.isdecimal() and float(stored_format) > _FORMAT_VERSION,
+            is_terminating="deletionTimestamp" in metadata,
         )
 
-    def belongs_to(self, home: str) -> bool:
-        return self.owner in (home, "")
+    def belongs_to(self, own_namespace: str) -> bool:
+        return self.owner in (own_namespace, "")
+
+    @property
+    def namespace(self) -> str:
+        return self.target.namespace
 
     @property
     def expires(self) -> float:
-        return self.stamp.expires if self.stamp else math.inf
+        return self.token.expires if self.token else math.inf
 
 
-def content(host: str, token: EcrToken, home: str, source: str, now: float) -> Json:
-    """The fields that are ours and the same in every namespace."""
-    config = {"auths": {f"https://{host}": {"auth": _base64(f"{token.username}:{token.password}")}}}
-    data = _base64(json.dumps(config))
-    notes = {_OWNER: home, _ISSUED: show_time(now), _EXPIRES: show_time(token.expires), _SOURCE: source}
-    notes |= {FORMAT: str(_VERSION), _CHECKSUM: _checksum(notes, data)}
-    return {"metadata": {"annotations": notes}, "data": {_DATA: data}}
+def shared_fields(host: str, token: Token, own_namespace: str, principal_hash: str, now: float) -> Json:
+    """The fields of a pull Secret that are the same in every namespace."""
+    login = _base64(f"{token.username}:{token.password}")
+    docker_config = {"auths": {f"https://{host}": {"auth": login}}}
+    data = _base64(json.dumps(docker_config))
+    annotations = {
+        _OWNER: own_namespace,
+        _ISSUED: show_time(now),
+        _EXPIRES: show_time(token.expires),
+        _PRINCIPAL_HASH: principal_hash,
+        FORMAT: str(_FORMAT_VERSION),
+    }
+    annotations[_CHECKSUM] = _checksum(annotations, data)
+    return {
+        "metadata": {"annotations": annotations},
+        "data": {_DATA_KEY: data},
+    }
 
 
-def placed(shared: Json, namespace: str) -> Json:
-    """`content`, marked for one namespace. It serves as a merge patch."""
-    notes = {**shared["metadata"]["annotations"], _WRITTEN_IN: namespace}
-    return {**shared, "metadata": {"labels": _labels(namespace), "annotations": notes}}
+def fields_for(namespace: str, shared: Json) -> Json:
+    """All the fields that Glowplug owns in one namespace's pull Secret, as a merge patch."""
+    annotations = dict(shared["metadata"]["annotations"])
+    annotations[_WRITTEN_IN] = namespace
+    return {
+        "metadata": {
+            "labels": _labels(namespace),
+            "annotations": annotations,
+        },
+        "data": shared["data"],
+    }
 
 
 def _labels(namespace: str) -> dict[str, str]:
     return {**ownership.labels(NAME), _WRITTEN_IN: namespace}
 
 
-def _stamp(notes: dict[str, str], data: str) -> Stamp | None:
+def _read_token_info(annotations: Mapping[str, str], data: str) -> TokenInfo | None:
     try:
-        if notes[_CHECKSUM] == _checksum(notes, data) and notes[FORMAT] == str(_VERSION):
-            return Stamp(parse_time(notes[_ISSUED]), parse_time(notes[_EXPIRES]), notes[_SOURCE])
+        if annotations[FORMAT] != str(_FORMAT_VERSION):
+            return None
+        if annotations[_CHECKSUM] != _checksum(annotations, data):
+            return None
+        return TokenInfo(
+            issued=parse_time(annotations[_ISSUED]),
+            expires=parse_time(annotations[_EXPIRES]),
+            principal_hash=annotations[_PRINCIPAL_HASH],
+        )
     except (KeyError, ValueError, OverflowError):
-        pass
-    return None
+        return None
 
 
-def _checksum(notes: dict[str, str], data: str) -> str:
-    return ownership.fingerprint(
-        " ".join([*(notes[key] for key in (_OWNER, _ISSUED, _EXPIRES, _SOURCE)), data]), 32
-    )
+def _checksum(annotations: Mapping[str, str], data: str) -> str:
+    parts = [
+        annotations[_OWNER],
+        annotations[_ISSUED],
+        annotations[_EXPIRES],
+        annotations[_PRINCIPAL_HASH],
+        data,
+    ]
+    return ownership.fingerprint(" ".join(parts), 32)
 
 
 def _base64(text: str) -> str:

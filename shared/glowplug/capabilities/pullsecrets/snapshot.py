@@ -1,50 +1,60 @@
-"""All that a pass has read."""
+"""Everything that one pass has read. Where a read failed, the error takes the place of its result."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from glowplug.capabilities.pullsecrets.accounts import Account, WaitingPod
-from glowplug.capabilities.pullsecrets.demand import Demand
+from glowplug.capabilities.pullsecrets.accounts import Account, PendingPod
+from glowplug.capabilities.pullsecrets.grants import Grants
 from glowplug.capabilities.pullsecrets.records import AccountNames, ServedHost
-from glowplug.capabilities.pullsecrets.secret import Held
+from glowplug.capabilities.pullsecrets.secret import ExistingSecret
 from glowplug.capabilities.pullsecrets.settings import PullSecretSettings
-from glowplug.capabilities.pullsecrets.tokens import Source
+from glowplug.capabilities.pullsecrets.token_provider import AnyProvider
 from glowplug.errors import GlowplugError
+from glowplug.reconcile.context import Mode
 from glowplug.reconcile.records import Record
+
+SecretsByNamespace = Mapping[str, ExistingSecret]
 
 
 @dataclass(frozen=True)
-class Host:
-    """An error stands in the place of what could not be read."""
-
-    name: str
+class ObservedRegistry:
+    host: str
     record: Record[ServedHost]
-    secrets: Mapping[str, Held] | GlowplugError  # By namespace.
-    source: Source | GlowplugError | None  # None if no namespace wants it.
+    secrets: SecretsByNamespace | GlowplugError
+
+    provider: AnyProvider | GlowplugError | None
+    """None if no namespace should have this registry's Secret."""
 
     @property
     def subject(self) -> str:
-        return f"registry/{self.name}"
+        return f"registry/{self.host}"
 
 
 @dataclass(frozen=True)
 class Snapshot:
     now: float
-    home: str  # Glowplug's namespace.
+    own_namespace: str
     settings: PullSecretSettings
-    demand: Demand
-    hosts: Sequence[Host]
+    grants: Grants
+    registries: Sequence[ObservedRegistry]
     accounts_record: Record[AccountNames]
     accounts: Sequence[Account] | GlowplugError = ()
-    pods: Sequence[WaitingPod] | GlowplugError = ()
-    whole: bool = True  # It covers every namespace, and not just those that events named.
-    brief: bool = False
-    looking: bool = False  # It is read for status, and nothing is about to be renewed.
 
-    def ours(self, host: Host) -> Iterator[Held]:
-        """Our Secrets in the namespaces that want them."""
-        if not isinstance(host.secrets, GlowplugError):
-            wanting = self.demand.wanting(host.name)
-            yield from (
-                held for name, held in host.secrets.items() if name in wanting and held.belongs_to(self.home)
-            )
+    pods_failing_to_pull: Sequence[PendingPod] | GlowplugError = ()
+    """These are read only for status."""
+
+    covers_all_namespaces: bool = True
+    """False if the pass read only the namespaces that its triggers name."""
+
+    mode: Mode = Mode.FULL
+
+    def our_secrets(self, registry: ObservedRegistry) -> list[ExistingSecret]:
+        """The Secrets that this Glowplug wrote, in the namespaces that should still have them."""
+        if isinstance(registry.secrets, GlowplugError):
+            return []
+        wanted = self.grants.namespaces_for(registry.host)
+        ours = []
+        for namespace, existing in registry.secrets.items():
+            if namespace in wanted and existing.belongs_to(self.own_namespace):
+                ours.append(existing)
+        return ours

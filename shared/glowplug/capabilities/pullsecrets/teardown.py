@@ -1,4 +1,4 @@
-"""Teardown is a pass over the whole cluster in which no namespace is to have anything."""
+"""Removes all pull Secrets and ServiceAccount entries, by planning for an empty list of registries."""
 
 from dataclasses import replace
 
@@ -12,7 +12,14 @@ from glowplug.reconcile.plan import Plan
 
 
 def teardown(ctx: Context) -> Plan:
-    if not records.HOST.read_all(ctx) and not records.ACCOUNTS.read(ctx, records.ACCOUNTS_NAME).version:
+    host_records = records.HOST.read_all(ctx)
+    accounts_record = records.ACCOUNTS.read(ctx, records.ACCOUNTS_NAME)
+    if not host_records and not accounts_record.version:
         return Plan()
-    planned = plan(observe(replace(ctx, triggers=(Tick(),)), PullSecretSettings(registries=())))
-    return Plan(planned.steps, [outcome for outcome in planned.outcomes if outcome.state != "done"])
+
+    whole_cluster = replace(ctx, triggers=(Tick(),))
+    snapshot = observe(whole_cluster, PullSecretSettings(registries=()))
+    planned = plan(snapshot)
+    # Every namespace that still has a label would get a notice that its registry is not listed.
+    problems = [outcome for outcome in planned.outcomes if outcome.state != "done"]
+    return Plan(planned.steps, problems)

@@ -1,21 +1,20 @@
-"""Tokens, through boto3."""
+"""The ECR provider, through boto3."""
 
 import pytest
 
-from glowplug.capabilities.pullsecrets.demand import is_host
+from glowplug.capabilities.pullsecrets.providers.ecr import EcrProvider, EcrRule, NoKeys, parse_keys
 from glowplug.capabilities.pullsecrets.reconciler import RECONCILER
-from glowplug.capabilities.pullsecrets.settings import RegistryRule
-from glowplug.capabilities.pullsecrets.tokens import NoKeys, Source, stored_keys
+from glowplug.capabilities.pullsecrets.token_provider import StoredKeys, is_registry_host
 from glowplug.clouds.aws.sdk import Credentials
 from glowplug.cluster.kinds import SECRET, ObjectRef
 from glowplug.errors import GlowplugError
 from glowplug.events.triggers import Change
 from tests.support.google import google_cloud
-from tests.support.pullsecrets import aws_stand_in, encoded
+from tests.support.pullsecrets import aws_stand_in, encoded, stored_keys
 
 HOST = "123456789012.dkr.ecr.eu-west-1.amazonaws.com"
 ROLE = "arn:aws:iam::123456789012:role/puller"
-KEYS = Credentials("STORED", "secret")
+KEYS = stored_keys("STORED")
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +30,7 @@ def aws(stand_in):
 
 
 def token(keys=None, host=HOST, **rule):
-    return Source(RegistryRule.model_validate({"host": host, **rule}), keys).token()
+    return EcrProvider(EcrRule.model_validate({"host": host, **rule}), keys).token(host)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +75,7 @@ def test_every_host_form(aws, host, region):
     ],
 )
 def test_names_that_are_no_host(name):
-    assert not is_host(name)
+    assert not is_registry_host(name)
     assert not RECONCILER.concerns(RECONCILER.settings(), Change("delete", "", "secrets", "shop", name))
 
 
@@ -111,7 +110,7 @@ def test_a_refusal_names_the_role(aws):
 
 def keys_from(**values):
     data = {f"aws_{key}": encoded(value) for key, value in values.items()}
-    return stored_keys(ObjectRef(SECRET, "ci-cd", "keys"), {"data": data})
+    return parse_keys(StoredKeys(ObjectRef(SECRET, "ci-cd", "keys"), data))
 
 
 @pytest.mark.parametrize(

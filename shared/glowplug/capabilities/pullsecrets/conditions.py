@@ -1,0 +1,141 @@
+"""The problems and notices that `pullSecrets` reports, each with what a person can do about it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from glowplug.capabilities.pullsecrets.accounts import Account, PendingPod
+from glowplug.capabilities.pullsecrets.records import NAME
+from glowplug.capabilities.pullsecrets.snapshot import ObservedRegistry, SecretsByNamespace, Snapshot
+from glowplug.cluster.errors import Forbidden
+from glowplug.cluster.kinds import CONFIG_MAP, ObjectRef
+from glowplug.cluster.units import show_time
+from glowplug.errors import GlowplugError
+from glowplug.reconcile import ownership
+from glowplug.reconcile.outcome import Outcome, done, failed, from_error
+from glowplug.wording import some
+
+# Status warns once this fraction of a token's life has passed. A 12-hour token then has 4.5 hours left.
+_WARN_AT = 0.625
+
+
+def configuration_ref(snapshot: Snapshot) -> ObjectRef:
+    """Glowplug's ConfigMap, which gets the Events that concern more than one namespace."""
+    return ObjectRef(CONFIG_MAP, snapshot.own_namespace, "glowplug")
+
+
+def denied_labels(snapshot: Snapshot) -> Iterator[Outcome]:
+    for host, namespaces in sorted(snapshot.grants.denied.items()):
+        subject = f"label/{host}"
+        asked = f"asked for by {some(namespaces)}"
+        if host in snapshot.settings.listed:
+            fix = "Add them to the registry's namespaces or namespaceSelector, or remove the label."
+            yield done(subject, "NotAllowed", f"{asked}, which the configuration leaves out", fix=fix)
+        else:
+            fix = "Add it to pullSecrets.registries, and apply what `glowplug init` then prints."
+            yield done(subject, "NoGrant", f"{asked}, but it is not listed", fix=fix)
+
+
+def unreadable_secrets(snapshot: Snapshot, registry: ObservedRegistry, error: GlowplugError) -> Outcome:
+    if not isinstance(error, Forbidden):
+        return from_error(registry.subject, error)
+
+    settings = snapshot.settings
+    is_configured = registry.host in settings.listed or settings.serves_any_label
+    fix = error.fix
+    if not is_configured:
+        fix = (
+            "It left the configuration along with its grant. Remove the rest: kubectl delete secret -A "
+            f"-l {ownership.CAPABILITY}={NAME} --field-selector metadata.name={registry.host} && "
+            f"kubectl -n {snapshot.own_namespace} delete configmap {registry.record.name}"
+        )
+    return failed(
+        registry.subject,
+        "NoGrant",
+        "RBAC does not cover its Secrets",
+        fix=fix,
+        about=configuration_ref(snapshot),
+    )
+
+
+def secrets_in_the_way(
+    snapshot: Snapshot,
+    registry: ObservedRegistry,
+    secrets: SecretsByNamespace,
+) -> Iterator[Outcome]:
+    """Reports the Secrets that have the name of ours, and that Glowplug will not overwrite."""
+    newer = []
+    adoptable = []
+    unadoptable = []
+    for namespace in snapshot.grants.namespaces_for(registry.host).intersection(secrets):
+        existing = secrets[namespace]
+        if existing.has_newer_format:
+            newer.append(namespace)
+        elif existing.belongs_to(snapshot.own_namespace):
+            continue
+        elif existing.is_patchable:
+            adoptable.append(namespace)
+        else:
+            unadoptable.append(namespace)
+
+    subject = f"secret/{registry.host}"
+    about = configuration_ref(snapshot)
+    if newer:
+        message = f"a newer Glowplug wrote it in {some(newer)}"
+        yield failed(subject, "NewerState", message, fix="Upgrade this Glowplug.")
+    if unadoptable:
+        message = f"another's Secret that is immutable or no pull Secret is in the way in {some(unadoptable)}"
+        yield failed(subject, "CannotAdopt", message, fix="Delete or rename it.", about=about)
+    if adoptable and not snapshot.settings.adopt:
+        message = f"a Secret that is not Glowplug's is in the way in {some(adoptable)}"
+        fix = "Stop the tool that made it, and set `adopt: true`; or delete it."
+        yield failed(subject, ownership.Foreign.reason, message, fix=fix, about=about)
+
+
+def overdue_renewals(snapshot: Snapshot) -> Iterator[Outcome]:
+    for registry in snapshot.registries:
+        expiries = {}
+        for existing in snapshot.our_secrets(registry):
+            if existing.token and snapshot.now >= existing.token.time_at(_WARN_AT):
+                expiries[existing.namespace] = existing.expires
+        if not expiries:
+            continue
+        earliest = min(expiries.values())
+        yield failed(
+            f"secret/{registry.host}",
+            "ExpiresSoon" if earliest > snapshot.now else "Expired",
+            f"not renewed in {some(expiries)}; the first token's end is {show_time(earliest)}",
+            fix="Check that ticks run, then: glowplug doctor",
+        )
+
+
+def stuck_pods(snapshot: Snapshot) -> Iterator[Outcome]:
+    """Reports the pods that cannot pull, although their ServiceAccount has the right Secret.
+
+    A pod copies its ServiceAccount's pull Secrets only when it is created, and only if it names none itself.
+    """
+    pods = snapshot.pods_failing_to_pull
+    if isinstance(pods, GlowplugError):
+        yield done("pods", "NotChecked", str(pods), fix=pods.fix)
+        return
+    if isinstance(snapshot.accounts, GlowplugError):
+        return
+
+    stuck = _stuck_pods_by_host(pods, snapshot.accounts)
+    for host, names in sorted(stuck.items()):
+        message = f"cannot pull, and lack the Secret that their ServiceAccount has: {some(names)}"
+        fix = "Delete them, so that they are made again. If they name imagePullSecrets, add this one there."
+        yield done(f"pods/{host}", "PodsStuck", message, fix=fix)
+
+
+def _stuck_pods_by_host(pods: Sequence[PendingPod], accounts: Sequence[Account]) -> dict[str, list[str]]:
+    account_secrets = {}
+    for account in accounts:
+        account_secrets[account.target.namespace, account.target.name] = account.pull_secrets
+
+    stuck = defaultdict(list)
+    for pod in pods:
+        on_account = account_secrets.get((pod.namespace, pod.account), ())
+        for host in pod.failing_hosts:
+            if host in on_account and host not in pod.pull_secrets:
+                stuck[host].append(f"{pod.namespace}/{pod.name}")
+    return stuck

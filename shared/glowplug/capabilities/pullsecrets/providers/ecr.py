@@ -1,0 +1,146 @@
+"""Logs in to Amazon ECR, with stored keys or with the function's own identity on AWS or Google Cloud."""
+
+import base64
+import json
+import re
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from glowplug.capabilities.pullsecrets.registry_rule import RegistryRule
+from glowplug.capabilities.pullsecrets.token_provider import StoredKeys, Token, TokenProvider
+from glowplug.clouds.aws import ecr, sdk, sts
+from glowplug.config.model import Text, fault_at
+from glowplug.errors import GlowplugError
+
+_ROLE_ARN = re.compile(r"arn:aws[a-z-]*:iam::[0-9]{12}:role/[!-~]+")
+_VISIBLE_ASCII = re.compile(r"[!-~]*")
+
+_ACCESS_KEY_ID = "aws_access_key_id"
+_SECRET_ACCESS_KEY = "aws_secret_access_key"
+_SESSION_TOKEN = "aws_session_token"
+
+
+class EcrRule(RegistryRule):
+    identity: Literal["aws", "google"] | None = Field(
+        None,
+        description="Use the function's own identity on this cloud, and no stored keys.",
+    )
+    role_arn: Text = Field(
+        "",
+        description="An IAM role to assume before asking ECR.",
+    )
+    external_id: Text = Field(
+        "",
+        description="The external ID that the role's trust policy demands.",
+    )
+    audience: Text = Field(
+        "sts.amazonaws.com",
+        description="The audience of the Google identity token.",
+    )
+
+    @field_validator("role_arn")
+    @classmethod
+    def _is_role_arn(cls, given: str) -> str:
+        arn = given.strip()
+        if not _ROLE_ARN.fullmatch(arn):
+            raise ValueError(f"{given!r} is not a role's ARN, such as arn:aws:iam::123456789012:role/puller")
+        return arn
+
+    @model_validator(mode="after")
+    def _aws_keys_fit_together(self) -> Self:
+        is_google = self.identity == "google"
+        if is_google and not self.role_arn:
+            raise fault_at(["identity"], "google needs roleArn: the role that trusts the service account")
+        if self.external_id and (is_google or not self.role_arn):
+            raise fault_at(["externalId"], "this needs roleArn, and does not go with `identity: google`")
+        if "audience" in self.model_fields_set and not is_google:
+            raise fault_at(["audience"], "this needs `identity: google`")
+        return self
+
+    @property
+    def needs_stored_keys(self) -> bool:
+        return self.identity is None
+
+
+class EcrProvider(TokenProvider[EcrRule]):
+    rule_type = EcrRule
+    host_description = "an ECR host, such as 123456789012.dkr.ecr.eu-west-1.amazonaws.com"
+    # Private hosts have the first, and public ones the second. "ecr" would match every name with "secret".
+    host_fragments = (".dkr", ".aws")
+    serves_unlisted_hosts = True
+    issuer = "AWS"
+    unavailable_reason = "AwsUnavailable"
+
+    def __init__(self, rule: EcrRule, stored_keys: StoredKeys | None = None) -> None:
+        """Raises NoKeys if the stored keys cannot be used, so that status shows it without asking AWS."""
+        super().__init__(rule, stored_keys)
+        self._keys = parse_keys(stored_keys) if stored_keys else None
+
+    @staticmethod
+    def matches(host: str) -> bool:
+        return ecr.EcrHost.parse(host) is not None
+
+    def token(self, host: str) -> Token:
+        ecr_host = ecr.EcrHost.parse(host)
+        assert ecr_host is not None
+        issued = ecr.authorization(ecr_host, self._credentials(ecr_host.region))
+        return Token(issued.username, issued.password, issued.expires)
+
+    @property
+    def principal(self) -> str:
+        # Temporary keys change all the time, while the principal behind them stays the same.
+        permanent_key_id = ""
+        if self._keys and not self._keys.session_token:
+            permanent_key_id = self._keys.access_key_id
+        return f"{self.rule.identity} {self.rule.role_arn} {permanent_key_id}"
+
+    def _credentials(self, region: str) -> sdk.Credentials | None:
+        """The keys to call ECR with. None stands for the function's own role."""
+        rule = self.rule
+        assert self._keys or rule.identity, "only a rule with `identity` may use the function's identity"
+        if rule.identity == "google":
+            from glowplug.clouds.google import identity
+
+            id_token = identity.id_token(rule.audience)
+            return sts.exchange(rule.role_arn, region, id_token)
+        if rule.role_arn:
+            return sts.assume_role(rule.role_arn, region, self._keys, rule.external_id)
+        return self._keys
+
+
+class NoKeys(GlowplugError):
+    reason = "NoCredentials"
+    fix = (
+        f"Put {_ACCESS_KEY_ID} and {_SECRET_ACCESS_KEY} into that Secret, "
+        "or list the registry with an `identity`."
+    )
+
+
+def parse_keys(stored: StoredKeys) -> sdk.Credentials:
+    """Reads a Secret in eatr's format. Its `aws_region` is ignored, because the host names the region."""
+    return sdk.Credentials(
+        access_key_id=_required_value(stored, _ACCESS_KEY_ID),
+        secret_access_key=_required_value(stored, _SECRET_ACCESS_KEY),
+        session_token=_value(stored, _SESSION_TOKEN),
+    )
+
+
+def _required_value(stored: StoredKeys, key: str) -> str:
+    value = _value(stored, key)
+    if not value:
+        raise NoKeys(f"{stored.target} has no {key}")
+    return value
+
+
+def _value(stored: StoredKeys, key: str) -> str:
+    if stored.data is None:
+        raise NoKeys(f"{stored.target} does not exist")
+    saved = base64.b64decode(stored.data.get(key) or "")
+    value = saved.decode(json.detect_encoding(saved), errors="replace").strip()
+    if not _VISIBLE_ASCII.fullmatch(value):
+        raise NoKeys(f"{stored.target} has a space, a line break or an unusual character inside {key}")
+    return value
+
+
+PROVIDER = EcrProvider
