@@ -1,10 +1,16 @@
-"""One line stands for thousands of objects, so that logs, Events and status stay short."""
+"""Keeps logs, Events and status short when one message is about thousands of objects."""
 
 from collections.abc import Iterable
 
 
 def some(names: Iterable[str], most: int = 10) -> str:
-    """Such as "a, b and 3 more". They are sorted, so that a message is the same from one tick to the next."""
+    """Names some of them, as in "a, b and 3 more".
+
+    The names are sorted, so that a message stays the same from one tick to the next.
+    """
     ordered = sorted(names)
-    more = len(ordered) - most
-    return ", ".join(ordered[:most]) + (f" and {more:,} more" if more > 0 else "")
+    shown = ", ".join(ordered[:most])
+    omitted = len(ordered) - most
+    if omitted <= 0:
+        return shown
+    return f"{shown} and {omitted:,} more"

@@ -19,7 +19,6 @@ _GLIBC = {"3.11": 26, "3.12": 34, "3.13": 34, "3.14": 34}
 _MACHINES = {"x86_64": "x86_64", "arm64": "aarch64"}
 _LAMBDA_ROOT, _GOOGLE_ROOT = "/var/task", "/workspace"
 _MOST_ZIPPED, _MOST_UNPACKED = 50_000_000, 250_000_000  # Lambda's limits; Google's are higher.
-_BEHIND_A_PROXY = ["requests"]  # It reads NO_PROXY for the cluster's client.
 
 Files = Mapping[str, bytes]
 
@@ -56,13 +55,13 @@ def for_cloud_run(folder: Path, function: str, aws_sdk: bool) -> Path:
 def lambda_wheels(architecture: str) -> tuple[list[Pin], list[str]]:
     """The packages, and the platforms whose wheels Lambda can load, best first."""
     machine = _MACHINES[architecture]
-    pins = _on_linux(packages.locked(GOOGLE_SDK | NOT_IN_FUNCTIONS, _BEHIND_A_PROXY), machine)
+    pins = _on_linux(packages.locked(GOOGLE_SDK | NOT_IN_FUNCTIONS), machine)
     tags = [*(f"manylinux_2_{minor}" for minor in range(_GLIBC[PYTHON], 16, -1)), "manylinux2014"]
     return pins, [f"{tag}_{machine}" for tag in tags]
 
 
 def cloud_run_requirements(aws_sdk: bool) -> str:
-    pins = packages.locked(NOT_IN_FUNCTIONS if aws_sdk else NOT_IN_FUNCTIONS | AWS_SDK, _BEHIND_A_PROXY)
+    pins = packages.locked(NOT_IN_FUNCTIONS if aws_sdk else NOT_IN_FUNCTIONS | AWS_SDK)
     return packages.requirements(_on_linux(pins, "x86_64"))
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from glowplug.capabilities.warm.pulls import job as pulls
 from glowplug.config.common import Common
-from glowplug.events.request import Request
+from glowplug.events.http_request import HttpRequest
 from glowplug.hosts import webhook
 from glowplug.hosts.instance import Instance
 from tests.bench.figures import Figure, timed
@@ -101,7 +101,7 @@ def _noise(glowplug, rounds):
     events = (payloads.audit_event(*usual[n % 4], f"name-{n}", "default") for n in range(400))
     body = json.dumps(payloads.audit_batch(*events)).encode()
     instance = Instance({**glowplug.environ, "GLOWPLUG_WEBHOOK_TOKEN": TOKEN})
-    request = Request("POST", {"authorization": f"Bearer {TOKEN}"}, "", lambda: body)
+    request = HttpRequest("POST", {"authorization": f"Bearer {TOKEN}"}, "", lambda: body)
 
     def handle():
         assert webhook.respond(instance, "audit", request).status == 200

@@ -7,7 +7,7 @@ import click
 from glowplug.cli import terminal
 from glowplug.events.decoding import MAX_BYTES, UnknownEvent
 from glowplug.events.envelopes import PUBSUB
-from glowplug.events.reading import Reading, read
+from glowplug.events.parser import ParsedEvent, parse_event
 
 
 @click.command("explain")
@@ -18,26 +18,26 @@ def command(file: BinaryIO) -> None:
     FILE holds the event's body; - is standard input. Prints one line a trigger, or `handshake`, or `ignore`
     for a known event that announces nothing.
     """
-    reading = read(file.read(MAX_BYTES + 1))
-    found = [str(trigger) for trigger in reading.triggers]
-    if reading.handshake:
-        found.append(str(reading.handshake))
+    parsed = parse_event(file.read(MAX_BYTES + 1))
+    found = [str(trigger) for trigger in parsed.triggers]
+    if parsed.handshake:
+        found.append(str(parsed.handshake))
 
     if found:
-        for fault in reading.faults:
-            terminal.warn(f"Skipped a record: {fault}")
+        for error in parsed.errors:
+            terminal.warn(f"Skipped a record: {error}")
         terminal.show(found)
-    elif not reading.faults:
+    elif not parsed.errors:
         terminal.show("ignore")
-    elif _is_unknown_pubsub_message(reading):
+    elif _is_unknown_pubsub_message(parsed):
         terminal.warn("Only `tick` acts on this: a Pub/Sub message with data of its sender's own.")
         terminal.show("tick")
     else:
-        messages = dict.fromkeys(str(fault) for fault in reading.faults)
+        messages = dict.fromkeys(str(error) for error in parsed.errors)
         raise click.ClickException("\n".join(messages))
 
 
-def _is_unknown_pubsub_message(reading: Reading) -> bool:
+def _is_unknown_pubsub_message(parsed: ParsedEvent) -> bool:
     """Cloud Scheduler sends such messages."""
-    only_unknown = all(type(fault) is UnknownEvent for fault in reading.faults)
-    return only_unknown and PUBSUB.name in reading.formats
+    only_unknown = all(type(error) is UnknownEvent for error in parsed.errors)
+    return only_unknown and PUBSUB.name in parsed.formats

@@ -1,1 +1,1 @@
-"""The Kubernetes API adapter."""
+"""A small client for the Kubernetes API."""

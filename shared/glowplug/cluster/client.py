@@ -1,9 +1,9 @@
-"""The few verbs that Glowplug uses, on plain JSON."""
+"""The few API verbs that Glowplug uses. Objects are plain JSON."""
 
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic_core import from_json
 
@@ -16,116 +16,175 @@ from glowplug.deadline import Deadline
 
 T = TypeVar("T")
 
-_PAGE = 500
-_SHORT_PAGES = {JOB: 100, POD: 100}  # One of these may have a hundred containers.
+_PAGE_SIZE = 500
+# A pull pod may have a hundred containers, so pods and Jobs are listed in smaller pages.
+_SMALL_PAGE_SIZES = {JOB: 100, POD: 100}
 _LIST_ATTEMPTS = 3
+_MAX_LOG_BYTES = 1 << 20
+
+_JSON = "application/json"
+_APPLY_PATCH = "application/apply-patch+yaml"
+_MERGE_PATCH = "application/merge-patch+json"
+
+
+def unparsed(body: Json) -> Json:
+    """The `parse` function of a caller who wants whole objects."""
+    return body
 
 
 @dataclass(frozen=True)
 class Cluster:
-    """A transport, bound to one invocation's deadline."""
+    """The API server, as one invocation calls it. Every call ends by the deadline."""
 
     transport: Transport
     deadline: Deadline
 
     def get(self, kind: Kind, namespace: str, name: str) -> Json | None:
-        """None only if the API server says that there is no such object."""
+        """Returns None only if the API server says that there is no such object."""
         try:
-            return self._json("GET", kind.path(namespace, name))
+            return self._call("GET", kind.path(namespace, name))
         except NotFound:
             return None
 
     def items(self, query: Query) -> list[Json]:
-        """Raises NotFound if the cluster does not serve the kind."""
-        return self.scan(query, lambda item: item)[0]
+        """Lists whole objects. Raises NotFound if the cluster does not serve the kind."""
+        return self.parsed(query, unparsed)
+
+    def parsed(self, query: Query, parse: Callable[[Json], T]) -> list[T]:
+        """Lists page by page and keeps only what `parse` returns, which saves memory on long lists."""
+        items, _ = self.scan(query, parse)
+        return items
 
     def scan(self, query: Query, parse: Callable[[Json], T]) -> tuple[list[T], str]:
-        """Lists page by page, keeping only what `parse` returns. Also gives the list's resourceVersion."""
+        """Like `parsed`, but also returns the list's resourceVersion, from which a watch can start."""
         for _ in range(_LIST_ATTEMPTS):
             try:
-                return self._scan(query, parse)
+                return self._list_pages(query, parse)
             except Expired:
                 continue
         raise ClusterUnavailable(f"listing {query.kind.plural} outlasted its continue token")
 
     def watch(self, query: Query, version: str) -> Watch:
-        """The changes after `version`, which comes from `scan` or from an earlier watch."""
+        """The changes that come after this resourceVersion."""
         return Watch(self.transport, query, version)
 
     def create(self, kind: Kind, body: Json, dry_run: bool = False) -> Json:
-        path = kind.path(body.get("metadata", {}).get("namespace", ""))
-        return self._write("POST", path, body, dryRun=dry_run and "All")
+        metadata = body.get("metadata", {})
+        path = kind.path(metadata.get("namespace", ""))
+        parameters = {"dryRun": "All"} if dry_run else {}
+        return self._write("POST", path, body, parameters=parameters)
 
     def replace(self, kind: Kind, body: Json) -> Json:
-        return self._write("PUT", _path(ObjectRef.to(kind, body)), body)
+        target = ObjectRef.to(kind, body)
+        return self._write("PUT", target.path(), body)
 
     def apply(self, kind: Kind, body: Json) -> Json:
         """Server-side apply, which takes over the fields in `body` and leaves all others."""
-        path = _path(ObjectRef.to(kind, body))
-        return self._write("PATCH", path, body, "application/apply-patch+yaml", force="true")
+        target = ObjectRef.to(kind, body)
+        return self._write(
+            "PATCH",
+            target.path(),
+            body,
+            content_type=_APPLY_PATCH,
+            parameters={"force": "true"},
+        )
 
     def patch(self, target: ObjectRef, patch: Json, subresource: str = "") -> Json:
         """A JSON merge patch. A `metadata.resourceVersion` in it is a precondition."""
-        return self._write("PATCH", _path(target, subresource), patch, "application/merge-patch+json")
+        path = target.path(subresource)
+        return self._write("PATCH", path, patch, content_type=_MERGE_PATCH)
 
     def delete(self, target: ObjectRef, version: str = "", propagation: str = "Background") -> Json:
-        """Deletes that very object, and no successor with its name. One that is gone already is no error."""
-        preconditions = {"uid": target.uid} | ({"resourceVersion": version} if version else {})
-        options = {"preconditions": preconditions, "propagationPolicy": propagation}
+        """Deletes the object with this UID, and never a newer one of the same name.
+
+        It is not an error if the object is gone already.
+        """
+        preconditions = {"uid": target.uid}
+        if version:
+            preconditions["resourceVersion"] = version
+        options = {
+            "preconditions": preconditions,
+            "propagationPolicy": propagation,
+        }
         try:
-            return self._json("DELETE", _path(target), body=options)
+            return self._call(
+                "DELETE",
+                target.path(),
+                headers={"Content-Type": _JSON},
+                body=options,
+            )
         except NotFound:
             return {}
 
     def log(self, namespace: str, pod: str, container: str, lines: int = 100) -> str:
-        """The end of a container's log."""
-        query = {"container": container, "tailLines": lines, "limitBytes": 1 << 20}
-        path = f"/api/v1/namespaces/{namespace}/pods/{pod}/log"
-        return self.transport.call("GET", path, query, {}, None, self.deadline).decode(errors="replace")
+        """The last lines of a container's log."""
+        path = POD.path(namespace, pod, "log")
+        parameters = {
+            "container": container,
+            "tailLines": lines,
+            "limitBytes": _MAX_LOG_BYTES,
+        }
+        content = self.transport.call("GET", path, parameters, {}, None, self.deadline)
+        return content.decode(errors="replace")
 
     def serves(self, kind: Kind) -> bool:
-        """Whether the API has this kind. Discovery needs no right."""
+        """Whether the API has this kind. Discovery needs no RBAC permission."""
         try:
-            listed = self._json("GET", kind.path().removesuffix(f"/{kind.plural}"))
+            discovery = self._call("GET", kind.group_path)
         except NotFound:
             return False
-        return any(resource["name"] == kind.plural for resource in listed.get("resources") or ())
+        resources = discovery.get("resources") or ()
+        return any(resource["name"] == kind.plural for resource in resources)
 
-    def _scan(self, query: Query, parse: Callable[[Json], T]) -> tuple[list[T], str]:
-        found: list[T] = []
-        token = ""
+    def _list_pages(self, query: Query, parse: Callable[[Json], T]) -> tuple[list[T], str]:
+        headers = query.headers(listing=True)
+        parameters = query.parameters
+        parameters["limit"] = _SMALL_PAGE_SIZES.get(query.kind, _PAGE_SIZE)
+        items: list[T] = []
         while True:
-            parameters = {**query.parameters, "limit": _SHORT_PAGES.get(query.kind, _PAGE), "continue": token}
-            page = self._json("GET", query.path, parameters, query.headers(listing=True))
-            found.extend(map(parse, page.pop("items", None) or ()))
-            token = page["metadata"].get("continue", "")
-            if not token:
-                return found, page["metadata"].get("resourceVersion", "")
+            page = self._call("GET", query.path, parameters, headers)
+            # The objects are taken out of the page, so that they are freed before the next page arrives.
+            items.extend(map(parse, page.pop("items", None) or ()))
+            metadata = page["metadata"]
+            if not metadata.get("continue"):
+                return items, metadata.get("resourceVersion", "")
+            parameters["continue"] = metadata["continue"]
 
     def _write(
-        self, method: str, path: str, body: Json, media: str = "application/json", **more: Any
-    ) -> Json:
-        manager = self.transport.user_agent.partition("/")[0]  # So watches, too, tell a person's writes.
-        return self._json(method, path, {"fieldManager": manager, **more}, {"Content-Type": media}, body)
-
-    def _json(
         self,
         method: str,
         path: str,
-        query: Mapping[str, object] | None = None,
+        body: Json,
+        content_type: str = _JSON,
+        parameters: Mapping[str, str] | None = None,
+    ) -> Json:
+        query = {"fieldManager": self.transport.field_manager}
+        query.update(parameters or {})
+        headers = {"Content-Type": content_type}
+        return self._call(method, path, query, headers, body)
+
+    def _call(
+        self,
+        method: str,
+        path: str,
+        parameters: Mapping[str, object] | None = None,
         headers: Mapping[str, str] | None = None,
         body: Json | None = None,
     ) -> Json:
-        encoded = None if body is None else json.dumps(body, separators=(",", ":")).encode()
-        headers = {"Content-Type": "application/json", **(headers or {})} if encoded else headers
-        data = self.transport.call(method, path, query or {}, headers or {}, encoded, self.deadline)
+        encoded_body = None
+        if body is not None:
+            encoded_body = json.dumps(body, separators=(",", ":")).encode()
+        content = self.transport.call(
+            method,
+            path,
+            parameters or {},
+            headers or {},
+            encoded_body,
+            self.deadline,
+        )
         try:
-            # Faster than json.loads, and it shares the strings that thousands of nodes repeat.
-            parsed: Json = from_json(data)
+            # This is faster than json.loads, and it shares the strings that thousands of nodes repeat.
+            answer: Json = from_json(content)
         except ValueError:
             raise ClusterUnavailable(f"the answer to {method} {path} is not JSON") from None
-        return parsed
-
-
-def _path(target: ObjectRef, subresource: str = "") -> str:
-    return target.kind.path(target.namespace, target.name, subresource)
+        return answer

@@ -1,14 +1,26 @@
-"""Where an API server is, and how to prove who we are."""
+"""Where an API server is, and how to authenticate to it."""
 
 import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
+
+from glowplug.errors import GlowplugError
+
+
+class NoCluster(GlowplugError):
+    reason = "NoCluster"
+    fix = "Set KUBECONFIG, GLOWPLUG_GKE_ENDPOINT or GLOWPLUG_EKS_CLUSTER."
 
 
 @dataclass(frozen=True)
 class Endpoint:
     server: str
     tls: ssl.SSLContext | None
-    authorization: Callable[[], str]  # The header's value, or "". Called for each request, so it can renew.
+
+    authorization: Callable[[], str]
+    """Returns the Authorization header, or "". It is called for each request, so it can renew a token."""
+
     server_name: str = ""
+    """The name to expect in the server's certificate, if that is not the host in `server`."""
+
     proxy: str = ""

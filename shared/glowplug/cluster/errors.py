@@ -9,9 +9,16 @@ class ClusterUnavailable(Unavailable):
     reason = "ClusterUnavailable"
     fix = "Check that the API server is up and can be reached from here."
 
+    retry_after = 0.0
+    """The seconds that the API server asked us to wait, if it did."""
+
+
+class TooManyRequests(ClusterUnavailable):
+    """The API server is up, but it is throttling us."""
+
 
 class ApiError(GlowplugError):
-    """The API server answered, and said no."""
+    """The API server answered, and refused the request."""
 
     reason = "Refused"
     fix = "Check the cluster's admission policies and quotas."
@@ -48,16 +55,33 @@ class Expired(ApiError):
     reason = "Expired"
 
 
-_BY_STATUS = {401: Unauthorized, 404: NotFound, 409: Conflict, 410: Expired}
+_ERROR_BY_STATUS: dict[int, type[GlowplugError]] = {
+    401: Unauthorized,
+    404: NotFound,
+    408: ClusterUnavailable,
+    409: Conflict,
+    410: Expired,
+    429: TooManyRequests,
+}
 
 
 def error_for(status: int, body: bytes) -> GlowplugError:
-    try:
-        message = str(json.loads(body)["message"])[:1000]
-    except (ValueError, KeyError, TypeError):
-        message = f"the API server answered {status}: {body[:200].decode(errors='replace').strip()}"
-    if status in (408, 429) or status >= 500:
+    """The error for an HTTP response that is not a success."""
+    message = _message(status, body)
+    if status >= 500:
         return ClusterUnavailable(message)
-    if status == 403 and 'User "' in message and " cannot " in message:
+    is_from_rbac = 'User "' in message and " cannot " in message
+    if status == 403 and is_from_rbac:
         return Forbidden(message)
-    return _BY_STATUS.get(status, ApiError)(message)
+    error_type = _ERROR_BY_STATUS.get(status, ApiError)
+    return error_type(message)
+
+
+def _message(status: int, body: bytes) -> str:
+    try:
+        message = json.loads(body)["message"]
+    except (ValueError, KeyError, TypeError):
+        # The body is not a Status object, so it probably comes from a proxy.
+        excerpt = body[:200].decode(errors="replace").strip()
+        return f"the API server answered {status}: {excerpt}"
+    return str(message)[:1000]

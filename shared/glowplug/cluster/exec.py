@@ -8,13 +8,18 @@ from urllib.parse import unquote, urlencode, urlsplit
 import websocket
 
 from glowplug.cluster.client import Cluster
+from glowplug.cluster.endpoint import Endpoint
 from glowplug.cluster.errors import ClusterUnavailable, error_for
-from glowplug.cluster.kinds import POD, ObjectRef
+from glowplug.cluster.kinds import POD, Json, ObjectRef
 from glowplug.errors import GlowplugError
 
-_STDOUT, _STDERR, _STATUS = b"\x01", b"\x02", b"\x03"  # Each message starts with its channel.
-_SILENCE_SECONDS = 30.0
-_KEPT_ERRORS = 2000
+# The first byte of each message says which channel it belongs to.
+_STDOUT = b"\x01"
+_STDERR = b"\x02"
+_STATUS = b"\x03"
+
+_MAX_SILENCE_SECONDS = 30.0
+_KEPT_STDERR_BYTES = 2000
 
 
 class CommandFailed(GlowplugError):
@@ -24,27 +29,28 @@ class CommandFailed(GlowplugError):
 
 
 def stream(
-    cluster: Cluster, pod: ObjectRef, container: str, command: Sequence[str]
+    cluster: Cluster,
+    pod: ObjectRef,
+    container: str,
+    command: Sequence[str],
 ) -> Generator[bytes, None, None]:
-    """The command's standard output. The path to it may drop the last bytes of a command that has exited."""
-    query = urlencode({"container": container, "command": command, "stdout": "true", "stderr": "true"}, True)
-    errors = b""
-    socket: Any = websocket.WebSocket(sslopt=_tls(cluster), skip_utf8_validation=True)
+    """Yields the command's standard output.
+
+    Kubernetes may drop the last bytes of a command that has already exited, so the caller must be able to
+    tell whether the output is complete.
+    """
+    parameters = {
+        "container": container,
+        "command": command,
+        "stdout": "true",
+        "stderr": "true",
+    }
+    path = POD.path(pod.namespace, pod.name, "exec")
+    query = urlencode(parameters, doseq=True)
+    socket = _new_socket(cluster.transport.endpoint)
     try:
-        _connect(socket, cluster, f"{POD.path(pod.namespace, pod.name, 'exec')}?{query}")
-        while True:
-            socket.settimeout(cluster.deadline.timeout(_SILENCE_SECONDS))
-            # Control frames are returned too, so that the server's pings cannot outlast the deadline.
-            opcode, data = socket.recv_data(control_frame=True)
-            if opcode == websocket.ABNF.OPCODE_CLOSE:
-                raise ClusterUnavailable(f"the output of {pod} broke off")
-            channel = data[:1] if opcode == websocket.ABNF.OPCODE_BINARY and len(data) > 1 else b""
-            if channel == _STDOUT:
-                yield data[1:]
-            elif channel == _STDERR:
-                errors = (errors + data[1:])[-_KEPT_ERRORS:]
-            elif channel == _STATUS:
-                return _check(json.loads(data[1:]), errors.decode(errors="replace").strip())
+        _connect(socket, cluster, f"{path}?{query}")
+        yield from _read_output(socket, cluster, pod)
     except websocket.WebSocketBadStatusException as error:
         raise error_for(error.status_code, error.resp_body or b"") from None
     except (websocket.WebSocketException, OSError, ValueError) as cause:
@@ -54,33 +60,71 @@ def stream(
         socket.shutdown()
 
 
-def _check(status: dict[str, Any], errors: str) -> None:
-    if status.get("reason") == "NonZeroExitCode":
-        raise CommandFailed(errors or status.get("message", ""))
-    if status.get("status") != "Success":
-        raise ClusterUnavailable(f"the node could not run the command: {status.get('message', '')}")
-
-
-def _tls(cluster: Cluster) -> dict[str, Any]:
-    endpoint = cluster.transport.endpoint
-    name = {"server_hostname": endpoint.server_name} if endpoint.server_name else {}
-    return {"context": endpoint.tls, **name}
+def _new_socket(endpoint: Endpoint) -> Any:
+    tls_options: dict[str, Any] = {"context": endpoint.tls}
+    if endpoint.server_name:
+        tls_options["server_hostname"] = endpoint.server_name
+    return websocket.WebSocket(sslopt=tls_options, skip_utf8_validation=True)
 
 
 def _connect(socket: Any, cluster: Cluster, path: str) -> None:
     endpoint = cluster.transport.endpoint
-    headers = {"User-Agent": cluster.transport.user_agent, "Authorization": endpoint.authorization()}
-    proxy = urlsplit(endpoint.proxy)
+    # This turns http into ws, and https into wss.
+    server = "ws" + endpoint.server.rstrip("/").removeprefix("http")
     socket.connect(
-        f"ws{endpoint.server.rstrip('/').removeprefix('http')}{path}",
-        header={name: value for name, value in headers.items() if value},
+        server + path,
+        header=cluster.transport.identity_headers(),
         subprotocols=["v4.channel.k8s.io"],
         suppress_origin=True,
         redirect_limit=0,
-        timeout=cluster.deadline.timeout(_SILENCE_SECONDS),
-        # The endpoint has settled whether to use a proxy; left alone, the library would read the environment.
-        http_proxy_host=proxy.hostname or "unused",
-        http_proxy_port=proxy.port or 80,
-        http_proxy_auth=proxy.username and (unquote(proxy.username), unquote(proxy.password or "")),
-        http_no_proxy=["-" if endpoint.proxy else "*"],
+        timeout=cluster.deadline.timeout(_MAX_SILENCE_SECONDS),
+        **_proxy_options(endpoint.proxy),
     )
+
+
+def _proxy_options(proxy: str) -> dict[str, object]:
+    """The library reads the environment for any option that is not given, so all of them are."""
+    if not proxy:
+        return {"http_proxy_host": "unused", "http_proxy_port": 80, "http_no_proxy": ["*"]}
+    parts = urlsplit(proxy)
+    options: dict[str, object] = {
+        "http_proxy_host": parts.hostname,
+        "http_proxy_port": parts.port or 80,
+        "http_no_proxy": ["-"],  # No host has this name.
+    }
+    if parts.username:
+        username = unquote(parts.username)
+        password = unquote(parts.password or "")
+        options["http_proxy_auth"] = (username, password)
+    return options
+
+
+def _read_output(socket: Any, cluster: Cluster, pod: ObjectRef) -> Generator[bytes, None, None]:
+    stderr = b""
+    while True:
+        socket.settimeout(cluster.deadline.timeout(_MAX_SILENCE_SECONDS))
+        # Control frames are returned too, so that the server's pings cannot outlast the deadline.
+        opcode, message = socket.recv_data(control_frame=True)
+        if opcode == websocket.ABNF.OPCODE_CLOSE:
+            raise ClusterUnavailable(f"the output of {pod} broke off")
+        channel = message[:1]
+        content = message[1:]
+        if opcode != websocket.ABNF.OPCODE_BINARY or not content:
+            continue
+
+        if channel == _STDOUT:
+            yield content
+        elif channel == _STDERR:
+            stderr = (stderr + content)[-_KEPT_STDERR_BYTES:]
+        elif channel == _STATUS:
+            _check_exit(json.loads(content), stderr)
+            return
+
+
+def _check_exit(status: Json, stderr: bytes) -> None:
+    message = status.get("message", "")
+    if status.get("reason") == "NonZeroExitCode":
+        printed = stderr.decode(errors="replace").strip()
+        raise CommandFailed(printed or message)
+    if status.get("status") != "Success":
+        raise ClusterUnavailable(f"the node could not run the command: {message}")

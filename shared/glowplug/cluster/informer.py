@@ -1,170 +1,171 @@
-"""Lists that stay current for the length of one invocation.
+"""A cache of API objects that a list fills and a watch keeps current."""
 
-A rollout plans again each time a Job ends. Listing every node for each of those passes would make its cost
-quadratic, so the first pass lists, and the later ones are fed by watches and by our own writes. A single pass
-never opens a watch.
-"""
-
-import time
 from collections.abc import Callable
-from threading import Event, Lock, Thread
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from dataclasses import dataclass
+from threading import Lock
+from typing import Generic, NamedTuple, TypeVar
 
 from glowplug.cluster.client import Cluster
-from glowplug.cluster.kinds import Json, Kind, ObjectRef
+from glowplug.cluster.kinds import Json, ObjectRef
 from glowplug.cluster.query import Query
-from glowplug.cluster.selectors import Selector
 from glowplug.cluster.watch import Watch
-from glowplug.errors import GlowplugError
+from glowplug.errors import Unavailable
 
 T = TypeVar("T")
 
-_POLL_SECONDS = 1.0  # How soon a list is read again when its watch has failed.
+
+class ObjectKey(NamedTuple):
+    namespace: str
+    name: str
 
 
-def _whole(body: Json) -> Json:
-    return body
+@dataclass(frozen=True, slots=True)
+class Delta(Generic[T]):
+    """How one cached object changed. `before` is None for a new object, and `after` for one that is gone."""
+
+    key: ObjectKey
+    before: T | None
+    after: T | None
+
+    from_list: bool = False
+    """A list found the difference, so it may be the sum of several writes."""
 
 
 class _Entry(NamedTuple, Generic[T]):
+    key: ObjectKey
     uid: str
     version: int
     value: T
 
 
-class _Mirror(Generic[T]):
-    def __init__(self, cluster: Cluster, query: Query, parse: Callable[[Json], T], changed: Event) -> None:
+class Informer(Generic[T]):
+    """Keeps what `parse` returns for each object, and calls `on_change` whenever that differs.
+
+    Call `watch` again and again, and `relist` before it whenever `needs_list` is true.
+    Other threads may use the remaining methods meanwhile.
+    """
+
+    def __init__(
+        self,
+        query: Query,
+        parse: Callable[[Json], T],
+        on_change: Callable[[list[Delta[T]]], None],
+    ) -> None:
         self.query = query
-        self.broken = False
+        self.closed = False
         self._parse = parse
-        self._changed = changed
+        self._on_change = on_change
         self._lock = Lock()
-        self._deleted: set[str] = set()
-        self._thread: Thread | None = None
-        entries, version = cluster.scan(query, self._entry)
-        self._entries = dict(entries)
-        self._watch: Watch = cluster.watch(query, version)
+        self._entries: dict[ObjectKey, _Entry[T]] = {}
+        self._deleted_uids: set[str] = set()
+        self._watch: Watch | None = None
+
+    @property
+    def needs_list(self) -> bool:
+        """Whether there is no resourceVersion from which a watch could go on."""
+        return self._watch is None
 
     def values(self) -> list[T]:
         with self._lock:
             return [entry.value for entry in self._entries.values()]
 
-    def put(self, body: Json) -> None:
-        key, entry = self._entry(body)
+    def relist(self, cluster: Cluster) -> None:
+        """Replaces the cache with a fresh list, and reports all differences in one call."""
+        listed, version = cluster.scan(self.query, self._entry)
+        entries = {entry.key: entry for entry in listed}
         with self._lock:
-            held = self._entries.get(key)
-            if entry.uid in self._deleted or (held and held.version >= entry.version):
-                return  # The watch is behind our own write.
-            self._entries[key] = entry
-        if not held or held.value != entry.value:
-            self._changed.set()
+            deltas = _differences(self._entries, entries)
+            self._entries = entries
+        self._watch = cluster.watch(self.query, version)
+        if deltas:
+            self._on_change(deltas)
 
-    def drop(self, target: ObjectRef, version: int | None = None) -> None:
-        """Without a version the object is gone for good; with one it may only have left the selector."""
-        key = target.namespace, target.name
-        with self._lock:
-            if version is None:
-                self._deleted.add(target.uid)
-            held = self._entries.get(key)
-            if held and held.uid == target.uid and (version is None or held.version <= version):
-                del self._entries[key]
-                self._changed.set()
-
-    def follow(self) -> None:
-        if not self._thread:
-            self._thread = Thread(target=self._follow, daemon=True)
-            self._thread.start()
+    def watch(self) -> None:
+        """Applies changes until the API server ends the request or `close` is called."""
+        watch = self._watch
+        if watch is None or self.closed:
+            return
+        try:
+            for event in watch:
+                if event.type == "DELETED":
+                    self.remove(event.body)
+                else:
+                    self.put(event.body)
+        except Exception as error:
+            if not _can_resume_after(error):
+                self._watch = None
+            raise
 
     def close(self) -> None:
-        self._watch.close()
-        if self._thread:
-            self._thread.join(timeout=1)
+        self.closed = True
+        watch = self._watch
+        if watch:
+            watch.close()
 
-    def _follow(self) -> None:
-        try:
-            while not self._watch.closed:
-                started = time.monotonic()
-                for verb, body in self._watch:
-                    if verb == "DELETED":
-                        self.drop(ObjectRef.to(self.query.kind, body), _version(body))
-                    else:
-                        self.put(body)
-                if time.monotonic() - started < _POLL_SECONDS:
-                    return  # Something on the way cuts watches short.
-        except (GlowplugError, ValueError):
-            pass  # The next read lists afresh, and raises if the cause has not passed.
-        finally:
-            self.broken = True
+    def put(self, body: Json) -> None:
+        """Stores an object, unless the cache has something newer."""
+        entry = self._entry(body)
+        with self._lock:
+            cached = self._entries.get(entry.key)
+            # Our own writes are stored at once, so the watch can be behind the cache.
+            is_outdated = cached is not None and cached.version >= entry.version
+            if is_outdated or entry.uid in self._deleted_uids:
+                return
+            self._entries[entry.key] = entry
+        if cached is None:
+            self._on_change([Delta(entry.key, None, entry.value)])
+        elif cached.value != entry.value:
+            self._on_change([Delta(entry.key, cached.value, entry.value)])
 
-    def _entry(self, body: Json) -> tuple[tuple[str, str], _Entry[T]]:
+    def remove(self, body: Json) -> None:
+        """Removes an object that was deleted or no longer matches the query. It may match again later."""
+        target = ObjectRef.to(self.query.kind, body)
+        self._remove(target, _resource_version(body))
+
+    def remove_deleted(self, target: ObjectRef) -> None:
+        """Removes an object that we deleted, and ignores whatever the watch still reports about it."""
+        with self._lock:
+            self._deleted_uids.add(target.uid)
+        self._remove(target, float("inf"))
+
+    def _remove(self, target: ObjectRef, up_to_version: float) -> None:
+        key = ObjectKey(target.namespace, target.name)
+        with self._lock:
+            cached = self._entries.get(key)
+            if cached is None or cached.uid != target.uid or cached.version > up_to_version:
+                return
+            del self._entries[key]
+        self._on_change([Delta(key, cached.value, None)])
+
+    def _entry(self, body: Json) -> _Entry[T]:
         metadata = body["metadata"]
-        entry = _Entry(metadata.get("uid", ""), _version(body), self._parse(body))
-        return (metadata.get("namespace", ""), metadata["name"]), entry
+        return _Entry(
+            key=ObjectKey(metadata.get("namespace", ""), metadata["name"]),
+            uid=metadata.get("uid", ""),
+            version=_resource_version(body),
+            value=self._parse(body),
+        )
 
 
-class Informers:
-    """Reads made through this need `list` and `watch`. What they return may lag, and must not be modified."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._mirrors: dict[tuple[Query, object], _Mirror[Any]] = {}
-        self._changed = Event()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for mirror in self._mirrors.values():
-            mirror.close()
-
-    def items(self, query: Query) -> list[Json]:
-        return self.parsed(query, _whole)
-
-    def get(self, kind: Kind, namespace: str, name: str) -> Json | None:
-        return next(iter(self.items(Query(kind, namespace, name))), None)
-
-    def parsed(self, query: Query, parse: Callable[[Json], T]) -> list[T]:
-        """Keeps only what `parse` returns, and wakes `wait` only when that differs. Pass no lambda."""
-        mirror = self._mirrors.get((query, parse))
-        if not mirror or mirror.broken:
-            mirror = self._mirrors[query, parse] = _Mirror(self._cluster, query, parse, self._changed)
-        return mirror.values()
-
-    def wait(self, seconds: float) -> None:
-        """Returns as soon as something that was read has changed, or after `seconds`."""
-        mirrors = list(self._mirrors.values())
-        for mirror in mirrors:
-            mirror.follow()
-        until = time.monotonic() + seconds
-        healthy = [mirror for mirror in mirrors if not mirror.broken]
-        while self._cluster.deadline.remaining and (left := until - time.monotonic()) > 0:
-            step = min(left, _POLL_SECONDS, self._cluster.deadline.remaining)
-            if self._changed.wait(step) or any(mirror.broken for mirror in healthy):
-                break
-        self._changed.clear()
-
-    def record_write(self, kind: Kind, body: Json) -> None:
-        """Takes in the answer to a write, so that the next pass sees it however slow the watch is."""
-        target = ObjectRef.to(kind, body)
-        for mirror in self._covering(target):
-            if not Selector.parse(mirror.query.labels).matches(body["metadata"].get("labels") or {}):
-                mirror.drop(target, _version(body))
-            elif not mirror.query.fields:
-                mirror.put(body)
-
-    def record_delete(self, target: ObjectRef) -> None:
-        for mirror in self._covering(target):
-            mirror.drop(target)
-
-    def _covering(self, target: ObjectRef) -> list[_Mirror[Any]]:
-        return [
-            mirror
-            for mirror in list(self._mirrors.values())
-            if mirror.query.kind == target.kind
-            and mirror.query.namespace in ("", target.namespace)
-            and mirror.query.name in ("", target.name)
-        ]
+def _differences(old: dict[ObjectKey, _Entry[T]], new: dict[ObjectKey, _Entry[T]]) -> list[Delta[T]]:
+    deltas = []
+    for key, entry in new.items():
+        before = old[key].value if key in old else None
+        if before != entry.value:
+            deltas.append(Delta(key, before, entry.value, from_list=True))
+    for key, entry in old.items():
+        if key not in new:
+            deltas.append(Delta(key, entry.value, None, from_list=True))
+    return deltas
 
 
-def _version(body: Json) -> int:
+def _can_resume_after(error: Exception) -> bool:
+    if not isinstance(error, Unavailable):
+        return False
+    # An API server that was restored from a backup never reaches our resourceVersion. It does not say that
+    # the version has expired, but that it is too large.
+    return "resource version" not in str(error)
+
+
+def _resource_version(body: Json) -> int:
     return int(body["metadata"].get("resourceVersion") or 0)

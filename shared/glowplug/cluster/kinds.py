@@ -17,13 +17,27 @@ class Kind:
 
     @property
     def api_version(self) -> str:
-        return f"{self.group}/{self.version}" if self.group else self.version
+        if not self.group:
+            return self.version
+        return f"{self.group}/{self.version}"
+
+    @property
+    def group_path(self) -> str:
+        """The URL path of the API group and version."""
+        if not self.group:
+            return f"/api/{self.version}"
+        return f"/apis/{self.api_version}"
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
-        root = f"/apis/{self.api_version}" if self.group else f"/api/{self.version}"
-        scope = ("namespaces", namespace) if namespace and self.namespaced else ()
-        parts = (quote(part, safe="") for part in (*scope, self.plural, name, subresource) if part)
-        return f"{root}/{'/'.join(parts)}"
+        """The URL path of one object or, without a name, of the collection."""
+        segments = [self.plural, name, subresource]
+        if namespace and self.namespaced:
+            segments = ["namespaces", namespace, *segments]
+        path = self.group_path
+        for segment in segments:
+            if segment:
+                path += "/" + quote(segment, safe="")
+        return path
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +50,20 @@ class ObjectRef:
     @staticmethod
     def to(kind: Kind, body: Json) -> "ObjectRef":
         metadata = body["metadata"]
-        return ObjectRef(kind, metadata.get("namespace", ""), metadata["name"], metadata.get("uid", ""))
+        return ObjectRef(
+            kind=kind,
+            namespace=metadata.get("namespace", ""),
+            name=metadata["name"],
+            uid=metadata.get("uid", ""),
+        )
+
+    def path(self, subresource: str = "") -> str:
+        return self.kind.path(self.namespace, self.name, subresource)
 
     def __str__(self) -> str:
-        return f"{self.kind.name} {self.namespace}{self.namespace and '/'}{self.name}"
+        if not self.namespace:
+            return f"{self.kind.name} {self.name}"
+        return f"{self.kind.name} {self.namespace}/{self.name}"
 
 
 CONFIG_MAP = Kind("", "v1", "ConfigMap", "configmaps")

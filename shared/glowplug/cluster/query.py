@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass
 
-from glowplug.cluster.kinds import Kind
+from glowplug.cluster.kinds import Kind, ObjectRef
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
     kind: Kind
-    namespace: str = ""  # Empty: all of them.
-    name: str = ""  # RBAC that names objects allows a list or watch only with this.
+
+    namespace: str = ""
+    """Empty for all namespaces."""
+
+    name: str = ""
+    """Selects one object. An RBAC rule with `resourceNames` allows a list or a watch only with this."""
+
     labels: str = ""
     fields: str = ""
     metadata_only: bool = False
@@ -20,11 +25,26 @@ class Query:
 
     @property
     def parameters(self) -> dict[str, object]:
-        fields = filter(None, (self.name and f"metadata.name={self.name}", self.fields))
-        return {"labelSelector": self.labels, "fieldSelector": ",".join(fields)}
+        field_selectors = []
+        if self.name:
+            field_selectors.append(f"metadata.name={self.name}")
+        if self.fields:
+            field_selectors.append(self.fields)
+        return {
+            "labelSelector": self.labels,
+            "fieldSelector": ",".join(field_selectors),
+        }
 
     def headers(self, listing: bool) -> dict[str, str]:
         if not self.metadata_only:
             return {}
-        shape = "PartialObjectMetadataList" if listing else "PartialObjectMetadata"
-        return {"Accept": f"application/json;as={shape};g=meta.k8s.io;v=v1,application/json"}
+        kind = "PartialObjectMetadataList" if listing else "PartialObjectMetadata"
+        return {"Accept": f"application/json;as={kind};g=meta.k8s.io;v=v1,application/json"}
+
+    def covers(self, target: ObjectRef) -> bool:
+        """Whether the object has the right kind, namespace and name. Selectors are not looked at."""
+        return (
+            self.kind == target.kind
+            and self.namespace in ("", target.namespace)
+            and self.name in ("", target.name)
+        )

@@ -7,23 +7,26 @@ from functools import lru_cache
 
 _NAME = re.compile(r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", re.ASCII)
 _PREFIX = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*")
-_WORD = r"[^\s=!(),]"
-_TERM = re.compile(
-    rf"(?P<absent>!)?\s*(?P<key>{_WORD}+)"
-    rf"(?:\s*(?P<sign>==|=|!=)\s*(?P<value>{_WORD}*)|\s+(?P<set>in|notin)\s*\((?P<values>[^()]*)\))?"
-)
-_COMMA = re.compile(r",(?![^()]*\))")
+_MAX_PREFIX_LENGTH = 253
+
+_KEY = r"(?P<key>[^\s=!(),]+)"
+_EXISTS = re.compile(rf"(?P<operator>!?)\s*{_KEY}")
+_EQUALS = re.compile(rf"{_KEY}\s*(?P<operator>==|=|!=)\s*(?P<values>[^\s=!(),]*)")
+_IN_SET = re.compile(rf"{_KEY}\s+(?P<operator>in|notin)\s*\((?P<values>[^()]*)\)")
+_NEGATIONS = ("!", "!=", "notin")
+_COMMA_OUTSIDE_PARENTHESES = re.compile(r",(?![^()]*\))")
 
 
 @dataclass(frozen=True, slots=True)
-class _Term:
+class _Requirement:
     key: str
-    values: frozenset[str] | None  # None: any value.
+    values: frozenset[str] | None  # None accepts any value.
     negated: bool
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        found = self.key in labels if self.values is None else labels.get(self.key) in self.values
-        return found != self.negated
+        if self.values is None:
+            return (self.key in labels) != self.negated
+        return (labels.get(self.key) in self.values) != self.negated
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,24 +34,30 @@ class Selector:
     """The empty selector matches everything."""
 
     text: str = ""
-    terms: tuple[_Term, ...] = ()
+    requirements: tuple[_Requirement, ...] = ()
 
     @staticmethod
     @lru_cache(maxsize=256)
     def parse(text: str) -> "Selector":
         text = text.strip()
-        return Selector(text, tuple(_term(part.strip()) for part in _COMMA.split(text)) if text else ())
+        if not text:
+            return Selector()
+        parts = _COMMA_OUTSIDE_PARENTHESES.split(text)
+        requirements = [_parse_requirement(part.strip()) for part in parts]
+        return Selector(text, tuple(requirements))
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return all(term.matches(labels) for term in self.terms)
+        return all(requirement.matches(labels) for requirement in self.requirements)
 
     def __str__(self) -> str:
         return self.text
 
 
 def check_label_key(key: str) -> str:
+    """Returns the key, or raises ValueError if Kubernetes would refuse it."""
     prefix, slash, name = key.rpartition("/")
-    if not _NAME.fullmatch(name) or (slash and not (len(prefix) <= 253 and _PREFIX.fullmatch(prefix))):
+    is_valid_prefix = len(prefix) <= _MAX_PREFIX_LENGTH and _PREFIX.fullmatch(prefix)
+    if not _NAME.fullmatch(name) or (slash and not is_valid_prefix):
         raise ValueError(f"{key!r} is not a label key, such as pool or example.com/pool")
     return key
 
@@ -57,19 +66,25 @@ def is_label_value(value: str) -> bool:
     return not value or bool(_NAME.fullmatch(value))
 
 
-def _term(text: str) -> _Term:
-    found = _TERM.fullmatch(text)
-    if not found or (found["absent"] and (found["sign"] or found["set"])):
+def _parse_requirement(text: str) -> _Requirement:
+    match = _EXISTS.fullmatch(text) or _EQUALS.fullmatch(text) or _IN_SET.fullmatch(text)
+    if not match:
         raise ValueError(
             f"{text!r} is not a label selector; write key=value, key!=value, key in (a,b), key or !key"
         )
     values = None
-    if found["sign"] or found["set"]:
-        values = frozenset(value.strip() for value in (found["value"] or found["values"] or "").split(","))
-        for value in sorted(values):
-            if not is_label_value(value):
-                raise ValueError(
-                    f"{value!r} is not a label value: up to 63 letters, digits, '-', '_' and '.'"
-                )
-    negated = bool(found["absent"]) or found["sign"] == "!=" or found["set"] == "notin"
-    return _Term(check_label_key(found["key"]), values, negated)
+    if match.re is not _EXISTS:
+        values = _parse_values(match["values"])
+    return _Requirement(
+        key=check_label_key(match["key"]),
+        values=values,
+        negated=match["operator"] in _NEGATIONS,
+    )
+
+
+def _parse_values(text: str) -> frozenset[str]:
+    values = [value.strip() for value in text.split(",")]
+    for value in values:
+        if not is_label_value(value):
+            raise ValueError(f"{value!r} is not a label value: up to 63 letters, digits, '-', '_' and '.'")
+    return frozenset(values)

@@ -1,39 +1,50 @@
-"""HTTP to the API server: pooled, bounded in concurrency, and retried within the deadline."""
+"""HTTP to the API server: pooled, limited in concurrency, and retried until the deadline."""
 
 import random
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from urllib.parse import urlencode
 
 import urllib3
 from urllib3.exceptions import HTTPError
 
-from glowplug import __version__
+from glowplug import __version__, net
 from glowplug.cluster.endpoint import Endpoint
-from glowplug.cluster.errors import ClusterUnavailable, error_for
+from glowplug.cluster.errors import ClusterUnavailable, TooManyRequests, error_for
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError
-from glowplug.parallel import WIDTH
 
-# Audit events and watches know Glowplug's own writes by these, and start no work for them.
+# Audit events and watches recognise Glowplug's own writes by these names, and start no work for them.
 USER_AGENT = f"glowplug/{__version__}"
 FIELD_MANAGER = "glowplug"
 
-_ATTEMPTS = 4
-_THROTTLED_ATTEMPTS = 8
+_MAX_ATTEMPTS = 4
+_MAX_THROTTLED_ATTEMPTS = 8
+_MAX_RETRY_AFTER_SECONDS = 60
 _CONNECT_SECONDS = 5
 _READ_SECONDS = 30
 
 
+@dataclass(frozen=True)
+class _DateHeader:
+    text: str
+    received: float  # By the monotonic clock.
+
+
 class Transport:
-    """Lives as long as the instance, and is safe to share between threads."""
+    """Lives as long as the instance. Threads may share it."""
 
     def __init__(self, endpoint: Endpoint, user_agent: str = USER_AGENT) -> None:
         self.endpoint = endpoint
         self.user_agent = user_agent
-        self._calls = _pool(endpoint, block=True)
-        self._streams = _pool(endpoint, block=False)  # A watch must not take a call's place.
-        self._not_before = 0.0  # For a Retry-After that its own caller could not wait out.
+        self.field_manager = user_agent.partition("/")[0]
+        # Watches have a pool of their own, so that they never keep a call waiting for a connection.
+        self._call_pool = _new_pool(endpoint, block=True)
+        self._watch_pool = _new_pool(endpoint, block=False)
+        self._not_before = 0.0
+        self._last_date: _DateHeader | None = None
 
     def call(
         self,
@@ -44,99 +55,150 @@ class Transport:
         body: bytes | None,
         deadline: Deadline,
     ) -> bytes:
-        """Repeats writes too: each of ours is idempotent or has a precondition."""
-        attempt = 0
-        _wait(self._not_before - time.monotonic(), deadline)
+        """Returns the body of a successful response.
+
+        Writes are retried too, because each of ours is idempotent or has a precondition.
+        """
+        url = self._url(path, query)
+        _sleep(self._not_before - time.monotonic(), deadline)
+        attempt = 1
         while True:
-            attempt += 1
-            attempts, asked = _ATTEMPTS, 0.0
-            seconds = deadline.timeout(_READ_SECONDS)
             try:
-                response = self._calls.urlopen(
-                    method,
-                    self._url(path, query),
-                    body=body,
-                    headers=self._headers(headers),
-                    timeout=urllib3.Timeout(connect=min(seconds, _CONNECT_SECONDS), read=seconds),
-                    pool_timeout=seconds,
-                    redirect=False,
-                )
-            except HTTPError as cause:
-                deadline.check()
-                error: GlowplugError = self.unreachable(cause)
-            else:
-                if response.status < 300:
-                    return response.data
-                error = error_for(response.status, response.data)
-                if response.status == 429:
-                    attempts = _THROTTLED_ATTEMPTS
-                asked = _retry_after(response)
-            if not isinstance(error, ClusterUnavailable):
-                raise error
-            if attempt >= attempts or asked >= deadline.remaining:
-                self._hold_off(asked)
-            if attempt >= attempts:
-                raise error
-            _wait(asked or 0.1 * 2**attempt * random.uniform(0.5, 1), deadline)
+                return self._send(method, url, headers, body, deadline)
+            except ClusterUnavailable as error:
+                self._wait_to_retry(error, attempt, deadline)
+            attempt += 1
 
     def stream(
-        self, path: str, query: Mapping[str, object], headers: Mapping[str, str], silence: float
+        self,
+        path: str,
+        query: Mapping[str, object],
+        headers: Mapping[str, str],
+        silence: float,
     ) -> urllib3.BaseHTTPResponse:
-        """Opens a response to be read bit by bit, which may go without data for `silence` seconds."""
+        """Opens a response that is read as it arrives. It may go without data for `silence` seconds."""
         try:
-            response = self._streams.urlopen(
+            response = self._watch_pool.urlopen(
                 "GET",
                 self._url(path, query),
                 headers=self._headers(headers),
                 timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=silence),
                 preload_content=False,
                 redirect=False,
+                retries=False,
             )
             if response.status >= 300:
-                self._hold_off(_retry_after(response))
-                raise error_for(response.status, response.data)
+                self._hold_back_calls(_retry_after(response))
+                raise _error_from(response)
         except HTTPError as cause:
             raise self.unreachable(cause) from None
         return response
 
-    def unreachable(self, cause: Exception) -> ClusterUnavailable:
-        why = cause.__cause__ or cause
-        return ClusterUnavailable(f"cannot reach the API server at {self.endpoint.server}: {why}")
+    def server_time(self) -> float | None:
+        """The time on the API server's clock, to about a second, or None before its first response."""
+        last_date = self._last_date
+        if last_date is None:
+            return None
+        try:
+            sent = parsedate_to_datetime(last_date.text).timestamp()
+        except ValueError:
+            return None
+        return sent + time.monotonic() - last_date.received
 
-    def _hold_off(self, seconds: float) -> None:
+    def identity_headers(self) -> dict[str, str]:
+        """The headers that tell the API server who is calling."""
+        headers = {"User-Agent": self.user_agent}
+        authorization = self.endpoint.authorization()
+        if authorization:
+            headers["Authorization"] = authorization
+        return headers
+
+    def unreachable(self, cause: Exception) -> ClusterUnavailable:
+        root_cause = cause.__cause__ or cause
+        return ClusterUnavailable(f"cannot reach the API server at {self.endpoint.server}: {root_cause}")
+
+    def _send(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        deadline: Deadline,
+    ) -> bytes:
+        seconds = deadline.timeout(_READ_SECONDS)
+        timeout = urllib3.Timeout(connect=min(seconds, _CONNECT_SECONDS), read=seconds)
+        try:
+            response = self._call_pool.urlopen(
+                method,
+                url,
+                body=body,
+                headers=self._headers(headers),
+                timeout=timeout,
+                pool_timeout=seconds,
+                redirect=False,
+                retries=False,
+            )
+        except HTTPError as cause:
+            deadline.check()
+            raise self.unreachable(cause) from None
+        if response.status >= 300:
+            raise _error_from(response)
+        self._last_date = _DateHeader(response.headers.get("Date", ""), time.monotonic())
+        return response.data
+
+    def _wait_to_retry(self, error: ClusterUnavailable, attempt: int, deadline: Deadline) -> None:
+        """Raises `error` if that was the last attempt."""
+        is_throttled = isinstance(error, TooManyRequests)
+        max_attempts = _MAX_THROTTLED_ATTEMPTS if is_throttled else _MAX_ATTEMPTS
+        if attempt >= max_attempts:
+            self._hold_back_calls(error.retry_after)
+            raise error
+        if error.retry_after >= deadline.remaining:
+            self._hold_back_calls(error.retry_after)
+        backoff = 0.1 * 2**attempt * random.uniform(0.5, 1)
+        _sleep(error.retry_after or backoff, deadline)
+
+    def _hold_back_calls(self, seconds: float) -> None:
+        """Makes later calls obey a Retry-After that its own caller does not wait for."""
         self._not_before = max(self._not_before, time.monotonic() + seconds)
 
     def _url(self, path: str, query: Mapping[str, object]) -> str:
-        encoded = urlencode({key: value for key, value in query.items() if value})
-        return f"{self.endpoint.server.rstrip('/')}{path}{encoded and '?'}{encoded}"
+        url = self.endpoint.server.rstrip("/") + path
+        parameters = {name: value for name, value in query.items() if value}
+        if not parameters:
+            return url
+        return f"{url}?{urlencode(parameters)}"
 
     def _headers(self, headers: Mapping[str, str]) -> dict[str, str]:
-        merged = {"User-Agent": self.user_agent, "Accept": "application/json", **headers}
-        if authorization := self.endpoint.authorization():
-            merged["Authorization"] = authorization
-        return merged
+        return {"Accept": "application/json", **headers, **self.identity_headers()}
+
+
+def _new_pool(endpoint: Endpoint, block: bool) -> urllib3.PoolManager:
+    return net.new_pool(
+        endpoint.proxy,
+        tls=endpoint.tls,
+        server_name=endpoint.server_name,
+        block=block,
+    )
+
+
+def _error_from(response: urllib3.BaseHTTPResponse) -> GlowplugError:
+    error = error_for(response.status, response.data)
+    if isinstance(error, ClusterUnavailable):
+        error.retry_after = _retry_after(response)
+    return error
 
 
 def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
-    asked = response.headers.get("Retry-After", "")
-    return min(int(asked), 60) + random.uniform(0, 0.2) if asked.isdecimal() else 0.0
+    header = response.headers.get("Retry-After", "")
+    if not header.isdecimal():
+        return 0.0
+    jitter = random.uniform(0, 0.2)
+    return min(int(header), _MAX_RETRY_AFTER_SECONDS) + jitter
 
 
-def _wait(seconds: float, deadline: Deadline) -> None:
-    """Nothing can be done without the API server, so a wait that outlasts the deadline ends it."""
+def _sleep(seconds: float, deadline: Deadline) -> None:
+    """Nothing can be done without the API server, so a wait that outlasts the deadline ends it at once."""
     if seconds >= deadline.remaining:
         deadline.expire()
     deadline.sleep(max(seconds, 0))
-
-
-def _pool(endpoint: Endpoint, block: bool) -> urllib3.PoolManager:
-    options: dict[str, object] = {"maxsize": WIDTH, "block": block, "retries": False}
-    if endpoint.tls:
-        options |= {"ssl_context": endpoint.tls, "cert_reqs": endpoint.tls.verify_mode}
-    if endpoint.server_name:
-        options["server_hostname"] = endpoint.server_name
-    if not endpoint.proxy:
-        return urllib3.PoolManager(**options)  # type: ignore[arg-type]
-    login = urllib3.util.parse_url(endpoint.proxy).auth
-    proxy_headers = urllib3.make_headers(proxy_basic_auth=login)
-    return urllib3.ProxyManager(endpoint.proxy, proxy_headers=proxy_headers, **options)  # type: ignore[arg-type]

@@ -3,21 +3,26 @@
 import re
 from datetime import UTC, datetime
 
-_QUANTITY = re.compile(r"(\d+(?:\.\d+)?(?:[eE]\d{1,2})?) ?(m|[kKMGTPE]i?)?B?")
-_DURATION = re.compile(r"(?:(\d+)d)?(?:(\d+)h)?(?:(\d+)m)?(?:(\d+(?:\.\d+)?)s?)?")
+_QUANTITY = re.compile(r"(?P<number>\d+(?:\.\d+)?(?:[eE]\d{1,2})?) ?(?P<suffix>m|[kKMGTPE]i?|)B?")
+_POWERS = {"m": -1, "": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "E": 6}
+
+_DURATION = re.compile(r"(?:(?P<d>\d+)d)?(?:(?P<h>\d+)h)?(?:(?P<m>\d+)m)?(?:(?P<s>\d+(?:\.\d+)?)s?)?")
+_SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def parse_bytes(text: str) -> int:
-    found = _QUANTITY.fullmatch(text.strip())
-    if not found:
+    match = _QUANTITY.fullmatch(text.strip())
+    if not match:
         raise ValueError(f"{text!r} is not a size, such as 500Mi or 20G")
-    number, unit = float(found[1]), found[2] or ""
-    power = -1 if unit == "m" else " KMGTPE".index(unit[:1].upper() or " ")
-    return int(number * (1024 if unit.endswith("i") else 1000) ** power)
+    suffix = match["suffix"]
+    base = 1024 if suffix.endswith("i") else 1000
+    power = _POWERS[suffix.removesuffix("i")]
+    return int(float(match["number"]) * base**power)
 
 
 def show_bytes(size: float) -> str:
     for unit in ("B", "kB", "MB", "GB"):
+        # From 999.5 on, three digits would round to 1000.
         if size < 999.5:
             return f"{size:.3g} {unit}"
         size /= 1000
@@ -25,23 +30,32 @@ def show_bytes(size: float) -> str:
 
 
 def parse_duration(text: str) -> float:
-    found = _DURATION.fullmatch(text.replace(" ", ""))
-    if not found or not text.strip():
+    """Returns seconds. A number without a unit counts as seconds."""
+    match = _DURATION.fullmatch(text.replace(" ", ""))
+    if not match or not text.strip():
         raise ValueError(f"{text!r} is not a duration, such as 90s, 10m or 1h30m")
-    return sum(float(n or 0) * unit for n, unit in zip(found.groups(), (86400, 3600, 60, 1), strict=True))
+    seconds = 0.0
+    for unit, length in _SECONDS_IN.items():
+        seconds += float(match[unit] or 0) * length
+    return seconds
 
 
 def show_duration(seconds: float) -> str:
-    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds // length:.0f}{unit}"
+    """Uses the largest unit that fits at least twice, as in 90s, 2m and 47h."""
+    for unit in ("d", "h", "m"):
+        count = seconds // _SECONDS_IN[unit]
+        if count >= 2:
+            return f"{count:.0f}{unit}"
     return f"{max(seconds, 0):.0f}s"
 
 
 def parse_time(text: str | None) -> float:
-    """Epoch seconds, or 0 for a time that is not set."""
-    return datetime.fromisoformat(text).timestamp() if text else 0.0
+    """Returns epoch seconds, or 0 for a time that is not set."""
+    if not text:
+        return 0.0
+    return datetime.fromisoformat(text).timestamp()
 
 
 def show_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    moment = datetime.fromtimestamp(seconds, UTC)
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,8 +1,9 @@
-"""One watch request."""
+"""A watch on the API server, and the events that it yields."""
 
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from http.client import HTTPException
 
 import urllib3
@@ -14,59 +15,81 @@ from glowplug.cluster.kinds import Json
 from glowplug.cluster.query import Query
 from glowplug.cluster.transport import Transport
 
-_SECONDS = 120  # The server ends it after this long, so a longer silence means a dead connection.
+# The API server ends each request after this long, so a longer silence means that the connection is dead.
+_REQUEST_SECONDS = 120
+_MAX_SILENCE_SECONDS = _REQUEST_SECONDS + 15
+_CHUNK_BYTES = 1 << 16
+
+
+@dataclass(frozen=True, slots=True)
+class WatchEvent:
+    type: str  # ADDED, MODIFIED or DELETED
+    body: Json
 
 
 class Watch:
-    """Iterates over (ADDED | MODIFIED | DELETED, object) until the server or `close` ends it.
+    """Iterating makes one request, and yields its events until the API server or `close` ends it.
 
-    Iterating again resumes where it stopped. It raises Expired when only a new list can catch up.
+    Iterating again resumes after the last event. That raises Expired if only a new list can catch up.
     """
 
     def __init__(self, transport: Transport, query: Query, version: str) -> None:
-        self.version = version
-        self.closed = False
         self._transport = transport
         self._query = query
+        self._version = version
+        self._closed = False
         self._response: urllib3.BaseHTTPResponse | None = None
 
-    def __iter__(self) -> Iterator[tuple[str, Json]]:
+    def __iter__(self) -> Iterator[WatchEvent]:
         for line in self._lines():
             event = from_json(line)
-            verb, body = event["type"], event["object"]
-            if verb == "ERROR":
+            body = event["object"]
+            if event["type"] == "ERROR":
                 raise error_for(body.get("code", 500), json.dumps(body).encode())
-            self.version = body["metadata"]["resourceVersion"]
-            if verb != "BOOKMARK":
-                yield verb, body
+            self._version = body["metadata"]["resourceVersion"]
+            if event["type"] != "BOOKMARK":
+                yield WatchEvent(event["type"], body)
 
     def close(self) -> None:
-        """May be called from another thread than the one that iterates."""
-        self.closed = True
-        if self._response:
-            with suppress(OSError, ValueError, RuntimeError):  # It has ended by itself.
-                self._response.shutdown()
+        """Ends the iteration. Any thread may call it."""
+        self._closed = True
+        response = self._response
+        if response:
+            # These errors mean that the response has just ended by itself.
+            with suppress(OSError, ValueError, RuntimeError):
+                response.shutdown()
 
     def _lines(self) -> Iterator[bytes]:
-        parameters = self._query.parameters | {
-            "watch": "true",
-            "allowWatchBookmarks": "true",
-            "resourceVersion": self.version,
-            "timeoutSeconds": _SECONDS,
-        }
-        headers = self._query.headers(listing=False)
-        response = self._response = self._transport.stream(
-            self._query.path, parameters, headers, silence=_SECONDS + 15
-        )
-        pending = b""
+        response = self._open()
+        self._response = response
+        unfinished_line = b""
         try:
-            while not self.closed and (chunk := response.read1(1 << 16)):
-                *lines, pending = (pending + chunk).split(b"\n")
-                yield from filter(None, lines)
+            while not self._closed:
+                chunk = response.read1(_CHUNK_BYTES)
+                if not chunk:
+                    return
+                lines = (unfinished_line + chunk).split(b"\n")
+                unfinished_line = lines.pop()
+                yield from (line for line in lines if line)
         except (HTTPError, HTTPException, OSError) as cause:
-            if not self.closed:
+            if not self._closed:
                 raise self._transport.unreachable(cause) from None
         finally:
             self._response = None
             response.close()
             response.release_conn()
+
+    def _open(self) -> urllib3.BaseHTTPResponse:
+        parameters = {
+            **self._query.parameters,
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._version,
+            "timeoutSeconds": _REQUEST_SECONDS,
+        }
+        return self._transport.stream(
+            self._query.path,
+            parameters,
+            self._query.headers(listing=False),
+            silence=_MAX_SILENCE_SECONDS,
+        )

@@ -1,1 +1,4 @@
-"""Envelopes, senders and authentication: from a request to hints."""
+"""Turns requests and messages into triggers.
+
+`auth` checks the caller. `parser` opens the `envelopes` around an event, and a module in `senders` reads it.
+"""

@@ -1,96 +1,152 @@
-"""Who may call over HTTP. Nothing here parses a body; a signature is checked over its raw bytes."""
+"""Decides who may call over HTTP. Nothing here parses a body: a signature is checked over its raw bytes."""
 
 import base64
 import hashlib
 import hmac
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from urllib.parse import unquote, unquote_plus
 
 from glowplug.clouds.expiring import Expiring
 from glowplug.errors import GlowplugError
-from glowplug.events.request import Request
+from glowplug.events.http_request import HttpRequest
+from glowplug.events.sender import all_senders
 
-_SECRET_SECONDS = 400.0  # So a stored token is read again every five minutes.
+# A value is renewed after three quarters of its lifetime, so a stored token is read every five minutes.
+_STORED_TOKEN_SECONDS = 400.0
 
 
 class Authenticator:
     def __init__(self, environ: Mapping[str, str]) -> None:
-        self._tokens = _listed(environ.get("GLOWPLUG_WEBHOOK_TOKEN", ""))
-        secret = environ.get("GLOWPLUG_WEBHOOK_TOKEN_SECRET", "").strip()
-        self._stored_tokens = _stored(secret) if secret else list
-        self._audiences = _listed(environ.get("GLOWPLUG_OIDC_AUDIENCE", ""))
-        self._emails = _listed(environ.get("GLOWPLUG_OIDC_EMAILS", "").lower())
+        self._tokens = _split_list(environ.get("GLOWPLUG_WEBHOOK_TOKEN", ""))
+        secret_name = environ.get("GLOWPLUG_WEBHOOK_TOKEN_SECRET", "").strip()
+        self._read_stored_tokens = _stored_token_reader(secret_name)
+        self._audiences = _split_list(environ.get("GLOWPLUG_OIDC_AUDIENCE", ""))
+        self._emails = _split_list(environ.get("GLOWPLUG_OIDC_EMAILS", "").lower())
+
         mode = environ.get("GLOWPLUG_AUTH", "").strip()
         if mode not in ("", "platform"):
             raise _misconfigured("GLOWPLUG_AUTH is either `platform` or unset")
         if bool(self._audiences) != bool(self._emails):
             # Anyone can have Google sign a token for any audience, and a token can be replayed at another.
             raise _misconfigured("GLOWPLUG_OIDC_AUDIENCE and GLOWPLUG_OIDC_EMAILS only work together")
-        checks = bool(self._tokens or secret or self._audiences)
-        self._open = mode == "platform" and not checks  # A check that is configured is never skipped.
-        self.refuses_all = not checks and not self._open
 
-    def allows(self, request: Request) -> bool:
-        """Raises GlowplugError if that cannot be told now, as when the token's store does not answer."""
-        if self._open or self._is_from_google(request):
-            return True
-        tokens = [_bytes(token) for token in (*self._tokens, *self._stored_tokens())]
-        if _any_equal([_bytes(token) for token in _presented(request)], tokens):
-            return True
-        signature = request.headers.get("x-hub-signature-256") or request.headers.get("x-jfrog-event-auth")
-        if not signature or not tokens:
-            return False
-        expected = [hmac.new(token, request.body(), "sha256").hexdigest().encode() for token in tokens]
-        return _any_equal([_bytes(signature.strip().lower().removeprefix("sha256="))], expected)
+        # A check that is configured is never skipped, whatever the mode.
+        has_checks = bool(self._tokens or secret_name or self._audiences)
+        self._allows_all = not has_checks and mode == "platform"
+        self.refuses_all = not has_checks and mode != "platform"
 
-    def _is_from_google(self, request: Request) -> bool:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if not self._audiences or scheme.lower() != "bearer" or token.count(".") != 2:
+    def allows(self, request: HttpRequest) -> bool:
+        """Raises GlowplugError if that cannot be decided now, as when the token's store does not answer."""
+        if self._allows_all or self._has_google_id_token(request):
+            return True
+        tokens = self._tokens + self._read_stored_tokens()
+        if _any_equal(_presented_tokens(request), tokens):
+            return True
+        return _has_valid_signature(request, tokens)
+
+    def _has_google_id_token(self, request: HttpRequest) -> bool:
+        scheme, _, token = request.header("authorization").partition(" ")
+        is_jwt = scheme.lower() == "bearer" and token.count(".") == 2
+        if not self._audiences or not is_jwt:
             return False
+
         from glowplug.clouds.google import oidc
 
         return oidc.verified_email(token.strip(), self._audiences) in self._emails
 
 
-def _presented(request: Request) -> Iterator[str]:
-    """Every place where a sender may have put the token."""
-    authorization = request.headers.get("authorization", "").strip()
-    yield authorization  # Harbor sends what was entered, verbatim.
-    scheme, _, value = authorization.partition(" ")
+def _presented_tokens(request: HttpRequest) -> list[str]:
+    """The values of all the places where a sender may have put the token."""
+    authorization = request.header("authorization").strip()
+    presented = [authorization]  # Harbor sends exactly what its user entered, which may lack a scheme.
+
+    scheme, _, credentials = authorization.partition(" ")
     if scheme.lower() == "bearer":
-        yield value.strip()
+        presented.append(credentials.strip())
     elif scheme.lower() == "basic":
-        with suppress(ValueError):
-            yield base64.b64decode(value).decode().partition(":")[2]
-    yield request.headers.get("x-jfrog-event-auth", "")
-    pairs = (pair.partition("=") for pair in request.query.split("&"))
-    value = next((value for name, _, value in pairs if name == "token"), "")
-    yield from (unquote(value), unquote_plus(value))  # People paste a token's "+" into a URL as it is.
+        presented.append(_basic_password(credentials))
+
+    for sender in all_senders():
+        if sender.token_header:
+            presented.append(request.header(sender.token_header))
+
+    # People paste a token into a URL without encoding it, so a "+" may be a plus or a space.
+    encoded = _query_token(request.query)
+    presented.append(unquote(encoded))
+    presented.append(unquote_plus(encoded))
+    return presented
 
 
-def _any_equal(given: list[bytes], valid: list[bytes]) -> bool:
-    # Hashing first hides the length too, and every pair is compared, so the time tells nothing.
-    digests = [[hashlib.sha256(item).digest() for item in side] for side in (given, valid)]
-    return sum(hmac.compare_digest(one, other) for one in digests[0] for other in digests[1]) > 0
+def _basic_password(credentials: str) -> str:
+    try:
+        pair = base64.b64decode(credentials).decode()
+    except ValueError:
+        return ""
+    return pair.partition(":")[2]
 
 
-def _stored(name: str) -> Callable[[], list[str]]:
+def _query_token(query: str) -> str:
+    for parameter in query.split("&"):
+        name, _, value = parameter.partition("=")
+        if name == "token":
+            return value
+    return ""
+
+
+def _has_valid_signature(request: HttpRequest, tokens: list[str]) -> bool:
+    for sender in all_senders():
+        signature = sender.signature
+        if signature is None or not request.header(signature.header):
+            continue
+        presented = request.header(signature.header).strip().lower()
+        presented = presented.removeprefix(f"{signature.algorithm}=")
+        expected = []
+        for token in tokens:
+            mac = hmac.new(_encode(token), request.body(), signature.algorithm)
+            expected.append(mac.hexdigest())
+        if _any_equal([presented], expected):
+            return True
+    return False
+
+
+def _any_equal(presented: list[str], valid: list[str]) -> bool:
+    """Takes the same time whatever matches. Comparing hashes hides the lengths too."""
+    valid_hashes = [_hash(value) for value in valid]
+    found = False
+    for value in presented:
+        presented_hash = _hash(value)
+        for valid_hash in valid_hashes:
+            found |= hmac.compare_digest(presented_hash, valid_hash)
+    return found
+
+
+def _hash(text: str) -> bytes:
+    return hashlib.sha256(_encode(text)).digest()
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
+
+
+def _stored_token_reader(secret_name: str) -> Callable[[], list[str]]:
+    if not secret_name:
+        return list
+
     from glowplug.clouds import secrets
 
-    read = secrets.reader(name)
-    return Expiring(lambda: (_listed(read()), _SECRET_SECONDS)).get
+    read_secret = secrets.reader(secret_name)
+    cache = Expiring(lambda: (_split_list(read_secret()), _STORED_TOKEN_SECONDS))
+    return cache.get
 
 
-def _listed(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",") if item.strip()]
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")
+def _split_list(text: str) -> list[str]:
+    items = [item.strip() for item in text.split(",")]
+    return [item for item in items if item]
 
 
 def _misconfigured(message: str) -> GlowplugError:
     return GlowplugError(
-        message, reason="InvalidEnvironment", fix="Correct the environment; see docs/hosts.md."
+        message,
+        reason="InvalidEnvironment",
+        fix="Correct the environment; see docs/hosts.md.",
     )

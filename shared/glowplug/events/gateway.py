@@ -4,35 +4,50 @@ from functools import cache
 from urllib.parse import quote
 
 from glowplug.events.decoding import check_size, from_base64
-from glowplug.events.formats import Json, array, mapping, text
-from glowplug.events.request import Request
+from glowplug.events.fields import Json, list_at, object_at, text_at
+from glowplug.events.http_request import HttpRequest
 
 
 def is_request(event: Json) -> bool:
-    """Errs towards yes: a request must authenticate, whereas IAM has vouched for any other event."""
+    """When in doubt this says yes, because only a request has its caller checked. IAM covers other events."""
     return "requestContext" in event or "httpMethod" in event or "rawPath" in event
 
 
-def request(event: Json) -> Request:
-    @cache
-    def body() -> bytes:
-        sent = text(event, "body")
-        raw = from_base64(sent) if event.get("isBase64Encoded") else sent.encode(errors="replace")
-        check_size(len(raw))
-        return raw
+def to_request(event: Json) -> HttpRequest:
+    method = text_at(event, "requestContext", "http", "method") or text_at(event, "httpMethod")
+    headers = _named_values(event, "headers", "multiValueHeaders")
+    return HttpRequest(
+        method=method or "POST",
+        headers={name.lower(): value for name, value in headers},
+        query=text_at(event, "rawQueryString") or _query(event),
+        body=cache(lambda: _body(event)),
+    )
 
-    method = text(event, "requestContext", "http", "method") or text(event, "httpMethod") or "POST"
-    headers = {name.lower(): value for name, value in _pairs(event, "headers", "multiValueHeaders")}
-    return Request(method, headers, text(event, "rawQueryString") or _query(event), body)
+
+def _body(event: Json) -> bytes:
+    text = text_at(event, "body")
+    is_base64 = event.get("isBase64Encoded")
+    body = from_base64(text) if is_base64 else text.encode(errors="replace")
+    check_size(len(body))
+    return body
 
 
 def _query(event: Json) -> str:
-    pairs = _pairs(event, "queryStringParameters", "multiValueQueryStringParameters")
-    if "elb" not in mapping(event, "requestContext"):  # A load balancer alone leaves the values encoded.
-        pairs = [(name, quote(value, errors="replace")) for name, value in pairs]
-    return "&".join(f"{name}={value}" for name, value in pairs)
+    # API Gateway decodes the values, and a load balancer does not.
+    is_decoded = "elb" not in object_at(event, "requestContext")
+    parameters = []
+    for name, value in _named_values(event, "queryStringParameters", "multiValueQueryStringParameters"):
+        if is_decoded:
+            value = quote(value, errors="replace")
+        parameters.append(f"{name}={value}")
+    return "&".join(parameters)
 
 
-def _pairs(event: Json, single: str, multiple: str) -> list[tuple[str, str]]:
-    pairs = [(name, value) for name in mapping(event, multiple) for value in array(event, multiple, name)]
-    return [pair for pair in (*pairs, *mapping(event, single).items()) if isinstance(pair[1], str)]
+def _named_values(event: Json, single_key: str, multiple_key: str) -> list[tuple[str, str]]:
+    """An event has headers and parameters with one value for each name, with a list of values, or both."""
+    pairs = []
+    for name in object_at(event, multiple_key):
+        for value in list_at(event, multiple_key, name):
+            pairs.append((name, value))
+    pairs += object_at(event, single_key).items()
+    return [(name, value) for name, value in pairs if isinstance(value, str)]

@@ -1,5 +1,6 @@
-"""The checks that every registry's announcement goes through to become a hint."""
+"""Helps senders to turn what a registry announces into a valid Push."""
 
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from glowplug.events.decoding import BadEvent
@@ -8,12 +9,25 @@ from glowplug.registry import reference
 from glowplug.registry.reference import BadReference, ImageRef
 
 
+@dataclass(frozen=True, slots=True)
+class ReferenceParts:
+    host: str
+    repository: str
+    tag: str
+    digest: str
+
+
 def pushed(host: str, repository: str, tag: str = "", digest: str = "", at: float = 0.0) -> list[Push]:
-    """The hint for a push; none for a signature or an attestation. `tag` may be a digest."""
+    """Returns the Push, or nothing for a signature or an attestation. Raises BadEvent for an invalid name.
+
+    `host` may be empty. `tag` may hold a digest, because some registries have one field for both.
+    """
     if reference.is_digest(tag):
-        tag, digest = "", tag
+        digest = tag
+        tag = ""
     if reference.is_attachment(tag):
         return []
+
     if host and not reference.is_host(host):
         raise BadEvent("the registry's host is not a host name")
     if not _is_repository(repository):
@@ -23,30 +37,37 @@ def pushed(host: str, repository: str, tag: str = "", digest: str = "", at: floa
     if not reference.is_digest(digest):
         if not tag:
             raise BadEvent("the push has neither a tag nor a valid digest")
-        digest = ""  # The tag is enough: the registry is asked for its digest anyway.
+        digest = ""  # The tag is enough, because the registry is asked for its digest anyway.
+
     host = reference.canonical_host(host)
     if host == reference.DOCKER_HUB:
         host, repository = reference.split_name(f"{host}/{repository}")
     return [Push(host, repository, tag, digest, at)]
 
 
-def split(full: str) -> tuple[str, str, str, str]:
-    """Host, repository, tag and digest of a reference that starts with its host. Nothing is filled in."""
-    rest, _, digest = full.rpartition("://")[2].partition("@")
-    host, _, path = rest.partition("/")
+def split_reference(text: str) -> ReferenceParts:
+    """Splits [SCHEME://]HOST/REPOSITORY[:TAG][@DIGEST]. Nothing is checked or filled in."""
+    without_scheme = text.rpartition("://")[2]
+    name, _, digest = without_scheme.partition("@")
+    host, _, path = name.partition("/")
     repository, _, tag = path.partition(":")
-    return host, repository, tag, digest
+    return ReferenceParts(host, repository, tag, digest)
 
 
 def host_of(url: str) -> str:
+    """The host and port of a URL, which may lack its scheme."""
+    if "//" not in url:
+        url = f"//{url}"
     try:
-        return urlsplit(url if "//" in url else f"//{url}").netloc.rpartition("@")[2]
+        address = urlsplit(url).netloc
     except ValueError:
         return ""
+    return address.rpartition("@")[2]
 
 
 def _is_repository(name: str) -> bool:
     try:
-        return ImageRef.parse(f"localhost/{name}").repository == name
+        ref = ImageRef.parse(f"localhost/{name}")
     except BadReference:
         return False
+    return ref.repository == name

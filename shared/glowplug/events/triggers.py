@@ -1,25 +1,38 @@
-"""What an event boils down to. A hint says where to look; the truth is always read afresh."""
+"""The reasons to run. A trigger only says where to look: the truth is read from the registry or the cluster.
+
+The fields of these classes are stored in queued messages and in leases, so their names must not change.
+"""
 
 from dataclasses import dataclass
+
+from glowplug.registry.reference import join_reference
 
 
 @dataclass(frozen=True, slots=True)
 class Push:
-    """Something was pushed to a registry. `host` is empty if the sender does not give one."""
+    """Something was pushed to a registry."""
 
     host: str
+    """Empty if the sender does not give one."""
+
     repository: str
     tag: str = ""
     digest: str = ""
-    at: float = 0.0  # When the sender says it happened, in epoch seconds; 0 if it does not say.
-    received: float = 0.0  # When it first reached a function; set by dispatch.
+
+    at: float = 0.0
+    """When the sender says that it happened, in epoch seconds, or 0 if it does not say."""
+
+    received: float = 0.0
+    """When it first reached a function. The dispatcher sets this."""
 
     @property
     def name(self) -> str:
-        return f"{self.host}/{self.repository}" if self.host else self.repository
+        if not self.host:
+            return self.repository
+        return f"{self.host}/{self.repository}"
 
     def __str__(self) -> str:
-        return f"push {self.name}{self.tag and ':'}{self.tag}{self.digest and '@'}{self.digest}"
+        return "push " + join_reference(self.name, self.tag, self.digest)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,17 +45,25 @@ class Tick:
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """An API object was written. `name` is empty if the event does not tell which."""
+    """An API object was written."""
 
-    verb: str  # create, update, patch, delete or deletecollection
+    verb: str
+    """One of create, update, patch, delete and deletecollection."""
+
     group: str
     resource: str
     namespace: str = ""
+
     name: str = ""
-    own: bool = False  # Glowplug wrote it: the user agent starts with "glowplug/".
+    """Empty if the event does not say which object it was."""
+
+    own: bool = False
+    """Glowplug wrote it, as the user agent shows."""
 
     def __str__(self) -> str:
-        return f"audit {self.verb} {self.resource} {self.namespace or '-'} {self.name or '-'}"
+        namespace = self.namespace or "-"
+        name = self.name or "-"
+        return f"audit {self.verb} {self.resource} {namespace} {name}"
 
 
 Trigger = Push | Tick | Change
@@ -50,12 +71,18 @@ Trigger = Push | Tick | Change
 
 @dataclass(frozen=True, slots=True)
 class Requeue:
-    """Work that an invocation could not finish, handed over through the queue."""
+    """Work that an invocation could not finish, and puts on the queue for the next."""
 
-    capability: str  # Empty if the time ran out before the hints were routed.
+    capability: str
+    """Empty if the time ran out before the triggers were routed to capabilities."""
+
     triggers: tuple[Trigger, ...]
-    idle: float = 0.0  # For how many seconds the chain has made no progress.
-    lease: str = ""  # The holder's name, if it could not give the chain's lease up.
+
+    idle: float = 0.0
+    """For how many seconds this work has made no progress."""
+
+    lease: str = ""
+    """The holder of a lease that could not be released. The next invocation takes that lease over."""
 
     def __str__(self) -> str:
         return f"resume {self.capability or '-'}"

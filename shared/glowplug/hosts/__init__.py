@@ -2,6 +2,7 @@
 
 import gc
 
-# Imports and long lists make many objects and few cycles, and at Python's default the search for those is a
-# fifteenth of a cold start. The older generations are searched sooner in return, so garbage does not pile up.
+# Imports and long lists create many objects and few reference cycles. With Python's default thresholds, the
+# search for cycles takes a fifteenth of a cold start. So young objects are searched less often, and older
+# ones more often, to keep garbage from piling up.
 gc.set_threshold(50_000, 1, 1)

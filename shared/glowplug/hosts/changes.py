@@ -1,68 +1,92 @@
-"""Tells which of the things that a list or a watch reports are news. It keeps a few bytes an object."""
+"""Decides which of the differences that an Informer finds are worth a trigger."""
 
 import json
-from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
+from glowplug.cluster.informer import Delta
 from glowplug.cluster.kinds import Json
 from glowplug.cluster.query import Query
 from glowplug.cluster.transport import FIELD_MANAGER
 from glowplug.events.triggers import Change
 
 
-class Sighting(NamedTuple):
-    key: tuple[str, str]  # Namespace and name.
+@dataclass(frozen=True, slots=True)
+class ObjectVersion:
+    """The few bytes that `serve --watch` keeps for each object."""
+
     uid: str
-    content: int  # A hash of all that matters.
-    our_write: str  # When Glowplug last wrote it, if ever.
-    only_ours: bool
+    content_hash: int
 
+    last_own_write: str
+    """The time of Glowplug's last write, or "" if it never wrote this object."""
 
-class Changes:
-    def __init__(self, query: Query) -> None:
-        self._query = query
-        self._known: dict[tuple[str, str], Sighting] = {}
+    has_only_own_writes: bool
 
-    def sight(self, body: Json) -> Sighting:
+    @staticmethod
+    def of(query: Query, body: Json) -> "ObjectVersion":
         metadata = body["metadata"]
-        writers = metadata.get("managedFields") or ()
-        ours = [entry.get("time", "") for entry in writers if entry.get("manager") == FIELD_MANAGER]
-        key = metadata.get("namespace", ""), metadata["name"]
-        content = hash(json.dumps(self._content(body), sort_keys=True))
-        return Sighting(key, metadata["uid"], content, max(ours, default=""), 0 < len(ours) == len(writers))
-
-    def listed(self, sightings: Iterable[Sighting]) -> list[Change]:
-        """What has happened while no watch was open. Who did it cannot be told."""
-        before, self._known = self._known, {now.key: now for now in sightings}
-        verbs = {key: _verb(before.get(key), now) for key, now in self._known.items()}
-        verbs |= dict.fromkeys(before.keys() - self._known.keys(), "delete")
-        return [self._change(verb, key) for key, verb in verbs.items() if verb]
-
-    def watched(self, event: str, body: Json) -> list[Change]:
-        now = self.sight(body)
-        before = self._known.pop(now.key, None)
-        if event == "DELETED":
-            return [self._change("delete", now.key)]
-        self._known[now.key] = now
-        # An event is one write, and only the writer's own time moves in `managedFields`.
-        own = now.our_write > before.our_write if before else now.only_ours
-        return [self._change(verb, now.key)] if not own and (verb := _verb(before, now)) else []
-
-    def _content(self, body: Json) -> object:
-        """Leaves out the status, which churns, but for whether the object is Ready."""
-        metadata = {key: value for key, value in body["metadata"].items() if key != "managedFields"}
-        if not self._query.metadata_only or "generation" in metadata:
-            del metadata["resourceVersion"]  # Otherwise it is the only sign that the data has changed.
-        conditions = (body.get("status") or {}).get("conditions") or ()
-        ready = [condition.get("status") for condition in conditions if condition.get("type") == "Ready"]
-        # A list's items have no kind and apiVersion, and a watch's do.
-        return {**body, "kind": "", "apiVersion": "", "metadata": metadata, "status": ready}
-
-    def _change(self, verb: str, key: tuple[str, str]) -> Change:
-        return Change(verb, self._query.kind.group, self._query.kind.plural, *key)
+        writes = metadata.get("managedFields") or []
+        own_write_times = []
+        for write in writes:
+            if write.get("manager") == FIELD_MANAGER:
+                own_write_times.append(write.get("time", ""))
+        content = json.dumps(_significant_content(query, body), sort_keys=True)
+        return ObjectVersion(
+            uid=metadata["uid"],
+            content_hash=hash(content),
+            last_own_write=max(own_write_times, default=""),
+            has_only_own_writes=bool(writes) and len(own_write_times) == len(writes),
+        )
 
 
-def _verb(before: Sighting | None, now: Sighting) -> str:
-    if not before or before.uid != now.uid:
+def to_change(query: Query, delta: Delta[ObjectVersion]) -> Change | None:
+    """Returns None if nothing significant has changed, or if Glowplug itself changed it."""
+    verb = _verb(delta)
+    if verb is None or _is_own_write(delta):
+        return None
+    return Change(
+        verb=verb,
+        group=query.kind.group,
+        resource=query.kind.plural,
+        namespace=delta.key.namespace,
+        name=delta.key.name,
+    )
+
+
+def _verb(delta: Delta[ObjectVersion]) -> str | None:
+    if delta.after is None:
+        return "delete"
+    if delta.before is None or delta.before.uid != delta.after.uid:
         return "create"
-    return "update" if before.content != now.content else ""
+    if delta.before.content_hash != delta.after.content_hash:
+        return "update"
+    return None
+
+
+def _is_own_write(delta: Delta[ObjectVersion]) -> bool:
+    # A list may show several writes at once, and a deletion does not show who made it.
+    if delta.from_list or delta.after is None:
+        return False
+    if delta.before is None:
+        return delta.after.has_only_own_writes
+    # A watch event is one write, and that moves only its writer's time in `managedFields`.
+    return delta.after.last_own_write > delta.before.last_own_write
+
+
+def _significant_content(query: Query, body: Json) -> Json:
+    """The object without the fields that change all the time. Of its status, only Ready is kept."""
+    metadata = dict(body["metadata"])
+    metadata.pop("managedFields", None)
+    # With only the metadata and no generation, the resourceVersion is the one sign that the data changed.
+    if not query.metadata_only or "generation" in metadata:
+        del metadata["resourceVersion"]
+
+    status = body.get("status") or {}
+    conditions = status.get("conditions") or []
+    ready = [condition.get("status") for condition in conditions if condition.get("type") == "Ready"]
+
+    content = {**body, "metadata": metadata, "status": ready}
+    # A watch event has these fields, and an item of a list does not.
+    content.pop("kind", None)
+    content.pop("apiVersion", None)
+    return content

@@ -1,6 +1,6 @@
 """Entry points for functions-framework, which is what Cloud Run functions run.
 
-Lambda imports this module too, from a bundle without the framework, so nothing here imports it up front.
+Lambda imports this module too, from a bundle without the framework. So flask is imported only when needed.
 """
 
 import os
@@ -10,7 +10,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from glowplug.hosts import webhook, wsgi
-from glowplug.hosts.instance import Instance, read_for
+from glowplug.hosts.incoming import parse_for
+from glowplug.hosts.instance import Instance
 
 if TYPE_CHECKING:
     import flask
@@ -19,8 +20,10 @@ if TYPE_CHECKING:
 def http(function: str) -> Callable[["flask.Request"], "flask.Response"]:
     instance = Instance(os.environ)
 
-    def entry_point(request: "flask.Request") -> "flask.Response":
-        return _to_flask(webhook.respond(instance, function, wsgi.request(request.environ)))
+    def entry_point(flask_request: "flask.Request") -> "flask.Response":
+        request = wsgi.to_request(flask_request.environ)
+        response = webhook.respond(instance, function, request)
+        return _to_flask(response)
 
     return entry_point
 
@@ -29,29 +32,36 @@ def cloud_event(function: str) -> Callable[[Any], None]:
     instance = Instance(os.environ)
 
     def entry_point(event: Any) -> None:
-        import flask
+        _handle_cloud_event(instance, function, event)
 
-        def act() -> webhook.Response:
-            structured = {**event.get_attributes(), "data": event.get_data()}
-            return webhook.act(instance, function, read_for(function, structured))
-
-        # The event came over HTTP like any other, so its caller is checked like any other.
-        request = replace(wsgi.request(flask.request.environ), body=flask.request.get_data)
-        response = webhook.guarded(instance, request, act)
-        if response.status != 200:
-            flask.abort(_to_flask(response))  # The framework discards what is returned.
-
-    entry_point.__name__ = f"{function}_event"  # The framework files the signature under this name.
-    if framework := sys.modules.get("functions_framework"):
+    # The framework remembers a function's signature type under the function's name.
+    entry_point.__name__ = f"{function}_event"
+    framework = sys.modules.get("functions_framework")
+    if framework:
         framework.cloud_event(entry_point)
     return entry_point
 
 
-def _to_flask(response: webhook.Response) -> "flask.Response":
+def _handle_cloud_event(instance: Instance, function: str, event: Any) -> None:
     import flask
 
-    # Before any answer but a streamed one the framework reads the whole request, even a stranger's.
+    def handle() -> webhook.HttpResponse:
+        structured = {**event.get_attributes(), "data": event.get_data()}
+        parsed = parse_for(function, structured)
+        return webhook.handle_event(instance, function, parsed)
+
+    # The event came over HTTP, so its caller is checked like any other. The framework has read the body.
+    request = wsgi.to_request(flask.request.environ)
+    request = replace(request, body=flask.request.get_data)
+    response = webhook.if_authenticated(instance, request, handle)
+    if response.status != 200:
+        flask.abort(_to_flask(response))  # The framework ignores a return value.
+
+
+def _to_flask(response: webhook.HttpResponse) -> "flask.Response":
+    import flask
+
     body = response.body.encode()
-    return flask.Response(
-        iter([body]), response.status, {**response.headers, "Content-Length": str(len(body))}
-    )
+    headers = {**response.headers, "Content-Length": str(len(body))}
+    # The body is streamed. Otherwise the framework first reads the whole request, even one that we refused.
+    return flask.Response(iter([body]), response.status, headers)

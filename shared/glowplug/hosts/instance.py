@@ -1,7 +1,6 @@
 """What one running instance keeps from one event to the next, whichever host it runs on."""
 
 import math
-import traceback
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -11,41 +10,44 @@ from glowplug.clouds import queues
 from glowplug.errors import GlowplugError
 from glowplug.events import requeue
 from glowplug.events.auth import Authenticator
-from glowplug.events.decoding import TooLarge
-from glowplug.events.formats import Json
-from glowplug.events.reading import Reading, read
-from glowplug.events.triggers import Requeue, Tick, Trigger
-from glowplug.logs import log
+from glowplug.events.triggers import Requeue, Trigger
+from glowplug.hosts.failures import log_failure
 from glowplug.manager.connection import Connection
 from glowplug.manager.dispatcher import Dispatcher
 
 FUNCTIONS = ("push", "tick", "audit")
 
-_TICK_SECONDS = 150.0
-_FAULTS_SHOWN = 10
+_DEFAULT_TICK_SECONDS = 150.0
 
 
 class Instance:
-    """Nothing is connected before an event needs it, so a wrong environment fails a call, with its cause."""
+    """Connects only when an event needs it. So a wrong environment fails a call, which can name the cause.
+
+    `publish` takes unfinished work. Without it, that goes to the queue in GLOWPLUG_QUEUE.
+    """
 
     def __init__(self, environ: Mapping[str, str], publish: Callable[[Requeue], None] | None = None) -> None:
         self._environ = environ
         self._publish = publish
         self._lock = Lock()
-        self._connection: tuple[Connection, Dispatcher] | None = None
-        self._idle_queue: queues.Publisher | None = None
+        self._dispatcher: Dispatcher | None = None
+        self._unconnected_queue: queues.Publisher | None = None
 
     @cached_property
     def authenticator(self) -> Authenticator:
         return Authenticator(self._environ)
 
-    def connect(self) -> tuple[Connection, Dispatcher]:
+    @cached_property
+    def connection(self) -> Connection:
+        return Connection.connect(self._environ)
+
+    def dispatcher(self) -> Dispatcher:
         with self._lock:
-            if not self._connection:
-                publish, seconds = self._publish or self._cloud_queue(), _tick_seconds(self._environ)
-                connection = Connection.connect(self._environ)
-                self._connection = connection, Dispatcher(connection, publish, seconds)
-            return self._connection
+            if self._dispatcher is None:
+                publish = self._publish or self._cloud_queue_publisher()
+                tick_seconds = _tick_seconds(self._environ)
+                self._dispatcher = Dispatcher(self.connection, publish, tick_seconds)
+            return self._dispatcher
 
     def handle(
         self,
@@ -54,66 +56,54 @@ class Instance:
         event_id: str = "",
         seconds: float | None = None,
     ) -> dict[str, int]:
-        """Counts the outcomes by state. Raises GlowplugError, and logs it, if the event must come again."""
+        """Returns the number of outcomes in each state.
+
+        If the event must be delivered again, this logs the cause and raises GlowplugError.
+        """
         if not triggers:
             return {}
         try:
-            _, dispatcher = self.connect()
-            outcomes = dispatcher.handle(function, triggers, event_id, seconds)
-            self._load_queue()
+            outcomes = self.dispatcher().handle(function, triggers, event_id, seconds)
+            self._connect_queue_once()
         except Exception as error:
-            raise report(error, function=function, event=event_id) from None
+            raise log_failure(error, function=function, event=event_id) from None
         return Counter(outcome.state for outcome in outcomes)
 
-    def _cloud_queue(self) -> Callable[[Requeue], None] | None:
-        if not (name := self._environ.get("GLOWPLUG_QUEUE", "").strip()):
+    def _cloud_queue_publisher(self) -> Callable[[Requeue], None] | None:
+        name = self._environ.get("GLOWPLUG_QUEUE", "").strip()
+        if not name:
             return None
-        queue = self._idle_queue = queues.publisher(name)
-        return lambda resume: queue.publish(requeue.encode(resume))
+        queue = queues.publisher(name)
+        self._unconnected_queue = queue
+        return lambda work: queue.publish(requeue.encode(work))
 
-    def _load_queue(self) -> None:
-        """The cold start pays for the SDK's import, after its first Jobs, so that no later webhook does."""
-        queue, self._idle_queue = self._idle_queue, None
-        if queue:
-            try:
-                queue.connect()
-            except GlowplugError as error:
-                report(error)
+    def _connect_queue_once(self) -> None:
+        """Importing a cloud's SDK is slow.
 
-
-def read_for(function: str, data: object, attributes: Json | None = None) -> Reading:
-    """Reads an event as one function takes it, and logs what had to be dropped."""
-    reading = read(data, attributes)
-    refused = any(isinstance(fault, TooLarge) for fault in reading.faults)
-    if function == "tick" and not (reading.triggers or reading.handshake or refused):
-        reading.triggers, reading.faults = [Tick()], []  # A scheduler sends whatever its user typed.
-    if reading.faults:
-        about = {"function": function, "event": reading.event_id, "count": len(reading.faults)}
-        log("WARNING", "dropped what could not be read", causes=causes(reading), **about)
-    return reading
-
-
-def causes(reading: Reading) -> list[str]:
-    return list(dict.fromkeys(map(str, reading.faults)))[:_FAULTS_SHOWN]
-
-
-def report(error: Exception, **about: object) -> GlowplugError:
-    """Logs a failure, and gives it in a form that is fit to show."""
-    if not isinstance(error, GlowplugError):
-        # Its message could quote an event or a Secret; its place cannot.
-        about["traceback"] = "".join(traceback.format_tb(error.__traceback__))
-        error = GlowplugError(f"unexpected {type(error).__name__}", reason="Bug", fix="Please report this.")
-    log("ERROR", str(error), reason=error.reason, fix=error.fix, **about)
-    return error
+        It is done after the first event's Jobs have started, so that no later webhook has to wait for it.
+        """
+        queue = self._unconnected_queue
+        if queue is None:
+            return
+        self._unconnected_queue = None
+        try:
+            queue.connect()
+        except GlowplugError as error:
+            log_failure(error)
 
 
 def _tick_seconds(environ: Mapping[str, str]) -> float:
     text = environ.get("GLOWPLUG_TICK_SECONDS", "").strip()
+    if not text:
+        return _DEFAULT_TICK_SECONDS
     try:
-        seconds = float(text or _TICK_SECONDS)
+        seconds = float(text)
     except ValueError:
-        seconds = 0
+        seconds = math.nan
     if not 1 <= seconds < math.inf:
-        message = f"GLOWPLUG_TICK_SECONDS is {text!r}, not a number of seconds from 1 up"
-        raise GlowplugError(message, reason="InvalidEnvironment", fix="Correct it, or unset it.")
+        raise GlowplugError(
+            f"GLOWPLUG_TICK_SECONDS is {text!r}, not a number of seconds from 1 up",
+            reason="InvalidEnvironment",
+            fix="Correct it, or unset it.",
+        )
     return seconds

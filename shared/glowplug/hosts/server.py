@@ -11,12 +11,13 @@ from cheroot.wsgi import Server as HttpServer
 from glowplug.clouds import queues
 from glowplug.errors import GlowplugError
 from glowplug.events.decoding import MAX_BYTES
-from glowplug.events.triggers import Requeue, Tick, Trigger
-from glowplug.hosts import subscriber as pulling
+from glowplug.events.triggers import Tick, Trigger
 from glowplug.hosts import webhook, wsgi
 from glowplug.hosts.instance import FUNCTIONS, Instance
-from glowplug.hosts.watching import Watcher
-from glowplug.hosts.workqueue import Backlog
+from glowplug.hosts.subscriber import Subscriber
+from glowplug.hosts.watcher import Watcher
+from glowplug.hosts.webhook import HttpResponse, json_response
+from glowplug.hosts.workqueue import Work, WorkQueue
 from glowplug.logs import log
 from glowplug.reconcile import metrics
 
@@ -29,95 +30,113 @@ class Server:
     def __init__(self, environ: Mapping[str, str], host: str, port: int) -> None:
         """Raises GlowplugError if the environment is wrong or the port is taken."""
         self.stopping = Event()
-        self._backlog = Backlog()
-        self._instance = Instance(environ, self._backlog.put)
-        self._ports, self._dispatcher = self._instance.connect()
+        self._queue = WorkQueue()
+        self._instance = Instance(environ, publish=self._queue.put)
+        self._dispatcher = self._instance.dispatcher()
         if self._instance.authenticator.refuses_all:
             log("WARNING", "GLOWPLUG_WEBHOOK_TOKEN is not set, so every route but /healthz refuses")
         self._http = _listen(host, port, self._application)
 
     def run(self, interval: float, watch: bool, subscriptions: Sequence[queues.Subscription]) -> None:
-        """Returns once `stopping` is set and the work in hand has come to rest."""
-        self._backlog.start(self._work)
-        _start(self._serve)
+        """Returns once `stopping` is set and the work in progress has stopped."""
+        self._queue.start(self._handle_work)
+        _start_thread(self._serve_http)
         if interval:
-            _start(self._keep_time, interval)
+            _start_thread(self._tick_every, interval)
         if watch:
-            _start(Watcher(self._ports, self._notice).run, self.stopping)
+            watcher = Watcher(self._instance.connection, self._handle_changes)
+            _start_thread(watcher.run, self.stopping)
         for subscription in subscriptions:
-            _start(pulling.pull, self._instance, subscription, self._backlog, self.stopping)
-        log("INFO", "serving", host=self._http.bind_addr[0], port=self._http.bind_addr[1])
+            subscriber = Subscriber(self._instance, subscription, self._queue)
+            _start_thread(subscriber.run, self.stopping)
+        host, port = self._http.bind_addr[:2]
+        log("INFO", "serving", host=host, port=port)
+
+        # A signal may reach any thread, but Python runs its handler only when the main thread wakes up.
         while not self.stopping.is_set():
-            time.sleep(0.1)  # A signal may reach any thread, but its handler runs only when this one wakes.
-        self._backlog.close()
+            time.sleep(0.1)
+
+        self._queue.close()
         self._dispatcher.stop()
         self._http.stop()
-        self._backlog.join()
+        self._queue.join()
         log("INFO", "stopped")
 
-    def _serve(self) -> None:
+    def _serve_http(self) -> None:
         try:
             self._http.serve()
         finally:
             self.stopping.set()
 
-    def _keep_time(self, interval: float) -> None:
-        self._backlog.put(Tick())
-        while not self.stopping.wait(interval):
-            self._backlog.put(Tick())
+    def _tick_every(self, seconds: float) -> None:
+        self._queue.put(Tick())
+        while not self.stopping.wait(seconds):
+            self._queue.put(Tick())
 
-    def _work(self, work: Requeue | Tick) -> None:
+    def _handle_work(self, work: Work) -> None:
         try:
             self._instance.handle("tick", [work])
-        except GlowplugError:  # It has been logged. Like any queue, this one delivers again.
-            self.stopping.wait(queues.RETRY_SECONDS)
-            self._backlog.put(work)
-
-    def _notice(self, triggers: Sequence[Trigger]) -> None:
-        try:
-            self._instance.handle("audit", triggers)
         except GlowplugError:
-            self._backlog.put(Tick())
+            # The error has been logged. Like a cloud's queue, ours delivers the work again.
+            self.stopping.wait(queues.RETRY_SECONDS)
+            self._queue.put(work)
+
+    def _handle_changes(self, changes: Sequence[Trigger]) -> None:
+        try:
+            self._instance.handle("audit", changes)
+        except GlowplugError:
+            self._queue.put(Tick())
 
     def _application(self, environ: dict[str, Any], start_response: Callable[..., object]) -> Iterable[bytes]:
         response = self._route(environ)
         body = response.body.encode()
-        headers = [*response.headers.items(), ("Content-Length", str(len(body)))]
-        start_response(f"{response.status} {HTTPStatus(response.status).phrase}", headers)
-        return [] if environ["REQUEST_METHOD"] == "HEAD" else [body]
+        status = HTTPStatus(response.status)
+        headers = {**response.headers, "Content-Length": str(len(body))}
+        start_response(f"{status.value} {status.phrase}", list(headers.items()))
+        if environ["REQUEST_METHOD"] == "HEAD":
+            return []
+        return [body]
 
-    def _route(self, environ: Mapping[str, Any]) -> webhook.Response:
-        route, request = environ["PATH_INFO"].strip("/"), wsgi.request(environ)
+    def _route(self, environ: Mapping[str, Any]) -> HttpResponse:
         if self.stopping.is_set():
-            return webhook.answer(503, {"error": "the server is stopping"}, {"Retry-After": "5"})
+            return webhook.retry_later("the server is stopping")
+        route = environ["PATH_INFO"].strip("/")
+        request = wsgi.to_request(environ)
         if route in FUNCTIONS:
             return webhook.respond(self._instance, route, request)
         if route == "metrics":
-            return webhook.guarded(self._instance, request, _metrics)
+            return webhook.if_authenticated(self._instance, request, _metrics)
         if route == "healthz":
-            return webhook.answer(200, {"status": "ok"})
-        return webhook.answer(404, {"error": "the routes are /push, /tick, /audit, /metrics and /healthz"})
+            return json_response(200, {"status": "ok"})
+        return json_response(404, {"error": "the routes are /push, /tick, /audit, /metrics and /healthz"})
 
 
-def _metrics() -> webhook.Response:
-    return webhook.Response(
-        200, metrics.render(), {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-    )
+def _metrics() -> HttpResponse:
+    headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+    return HttpResponse(200, metrics.render(), headers)
 
 
 def _listen(host: str, port: int, application: Any) -> Any:
     server = HttpServer(
-        (host, port), application, _THREADS, "glowplug", request_queue_size=_CONNECTION_BACKLOG
+        (host, port),
+        application,
+        numthreads=_THREADS,
+        server_name="glowplug",
+        request_queue_size=_CONNECTION_BACKLOG,
     )
     server.max_request_header_size = _MAX_HEADER_BYTES
-    server.max_request_body_size = 2 * MAX_BYTES  # It reads to the end of what we refuse; this bounds that.
+    # The server reads a refused request to its end, and this limits how much that can be.
+    server.max_request_body_size = 2 * MAX_BYTES
     try:
         server.prepare()
     except OSError as error:
-        message = f"cannot listen on {host}:{port}: {error}"
-        raise GlowplugError(message, reason="CannotListen", fix="Choose another --host or --port.") from None
+        raise GlowplugError(
+            f"cannot listen on {host}:{port}: {error}",
+            reason="CannotListen",
+            fix="Choose another --host or --port.",
+        ) from None
     return server
 
 
-def _start(target: Callable[..., object], *arguments: object) -> None:
+def _start_thread(target: Callable[..., object], *arguments: object) -> None:
     Thread(target=target, args=arguments, daemon=True).start()

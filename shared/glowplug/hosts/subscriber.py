@@ -1,43 +1,62 @@
-"""Takes events from a Pub/Sub subscription or an SQS queue, for a cluster with no way in."""
+"""`serve --pull`: takes events from a Pub/Sub subscription or an SQS queue."""
 
 from collections.abc import Sequence
-from itertools import chain
 from threading import Event
 
 from glowplug.clouds.queues import RETRY_SECONDS, Message, Subscription
 from glowplug.errors import GlowplugError
 from glowplug.events.triggers import Change, Push, Requeue, Tick
-from glowplug.hosts.instance import Instance, read_for, report
-from glowplug.hosts.workqueue import Backlog
+from glowplug.hosts.failures import log_failure
+from glowplug.hosts.incoming import parse_for
+from glowplug.hosts.instance import Instance
+from glowplug.hosts.workqueue import WorkQueue
 
-_EMPTY_SECONDS = 0.2  # A pull may come back empty at once.
+# Receiving may return at once without messages, and must not be repeated in a tight loop.
+_IDLE_SECONDS = 0.2
 
 
-def pull(instance: Instance, subscription: Subscription, backlog: Backlog, stopping: Event) -> None:
-    while not stopping.is_set():
+class Subscriber:
+    def __init__(self, instance: Instance, subscription: Subscription, queue: WorkQueue) -> None:
+        self._instance = instance
+        self._subscription = subscription
+        self._queue = queue
+
+    def run(self, stopping: Event) -> None:
+        while not stopping.is_set():
+            try:
+                self._receive(stopping)
+            except Exception as error:
+                log_failure(error)
+                stopping.wait(RETRY_SECONDS)
+
+    def _receive(self, stopping: Event) -> None:
+        messages = self._subscription.receive()
+        if not messages or stopping.is_set():
+            stopping.wait(_IDLE_SECONDS)
+            return
+        failed = self._handle(messages)
+        done = [message for message in messages if message not in failed]
+        self._subscription.settle(done, failed)
+
+    def _handle(self, messages: Sequence[Message]) -> list[Message]:
+        """Handles the whole batch at once. Returns the messages that must be delivered again."""
+        triggers: list[Push | Change] = []
+        worth_retrying = []
+        for message in messages:
+            event = parse_for("push", message.body, message.attributes)
+            if event.triggers:
+                worth_retrying.append(message)
+            for trigger in event.triggers:
+                if isinstance(trigger, Tick | Requeue):
+                    # These can take minutes, by when the message would have been delivered again.
+                    self._queue.put(trigger)
+                else:
+                    triggers.append(trigger)
+
+        has_pushes = any(isinstance(trigger, Push) for trigger in triggers)
+        function = "push" if has_pushes else "audit"
         try:
-            if not (messages := subscription.receive()):
-                stopping.wait(_EMPTY_SECONDS)
-            elif not stopping.is_set():
-                again = _handle(instance, backlog, messages)
-                subscription.settle([message for message in messages if message not in again], again)
-        except Exception as error:
-            report(error)
-            stopping.wait(RETRY_SECONDS)
-
-
-def _handle(instance: Instance, backlog: Backlog, messages: Sequence[Message]) -> list[Message]:
-    """One pass for the whole batch. Returns the messages that must come again."""
-    found = [read_for("push", message.body, message.attributes).triggers for message in messages]
-    triggers: list[Push | Change] = []
-    for trigger in chain.from_iterable(found):
-        if isinstance(trigger, Tick | Requeue):
-            backlog.put(trigger)  # These can take minutes, far longer than a message is ours.
-        else:
-            triggers.append(trigger)
-    function = "audit" if all(isinstance(trigger, Change) for trigger in triggers) else "push"
-    try:
-        instance.handle(function, triggers, messages[0].id)
-    except GlowplugError:
-        return [message for message, some in zip(messages, found, strict=True) if some]
-    return []
+            self._instance.handle(function, triggers, messages[0].id)
+        except GlowplugError:
+            return worth_retrying
+        return []

@@ -1,57 +1,65 @@
-"""The in-process queue of `serve`, with the workers that empty it."""
+"""The in-process queue of `serve`, and the workers that empty it."""
 
 from collections.abc import Callable
 from threading import Condition, Thread
 
 from glowplug.events.triggers import Requeue, Tick
-from glowplug.manager.routing import merge
+from glowplug.manager.routing import merge_requeues
 
-# A worker can hold a capability's chain for minutes, so there are enough for every chain and for the
-# messages that join one meanwhile.
+Work = Requeue | Tick
+
+# A worker may hold a capability's lease for minutes. So there is one for each capability, and as many again
+# for the work that arrives meanwhile.
 _WORKERS = 12
 
 
-class Backlog:
+class WorkQueue:
+    """Holds at most one Tick, and one Requeue for each capability. A burst cannot make it grow."""
+
     def __init__(self) -> None:
-        self._waiting: dict[str | None, Requeue | Tick] = {}  # By capability; a tick is under None.
-        self._changed = Condition()
+        self._waiting: dict[str | Tick, Work] = {}
+        self._condition = Condition()
         self._closed = False
         self._workers: list[Thread] = []
 
-    def put(self, work: Requeue | Tick) -> None:
-        """Work that waits for the same capability is merged, so a burst cannot make the queue grow."""
-        key = work.capability if isinstance(work, Requeue) else None
-        with self._changed:
+    def put(self, work: Work) -> None:
+        key = work.capability if isinstance(work, Requeue) else work
+        with self._condition:
             waiting = self._waiting.get(key)
-            if isinstance(work, Requeue) and isinstance(waiting, Requeue):
-                triggers = merge(waiting.triggers + work.triggers)
-                work = Requeue(
-                    work.capability, triggers, min(waiting.idle, work.idle), work.lease or waiting.lease
-                )
+            if isinstance(waiting, Requeue) and isinstance(work, Requeue):
+                work = merge_requeues([waiting, work])
             self._waiting[key] = work
-            self._changed.notify()
+            self._condition.notify()
 
-    def start(self, handle: Callable[[Requeue | Tick], None]) -> None:
+    def start(self, handle: Callable[[Work], None]) -> None:
         """`handle` must not raise."""
-        self._workers = [Thread(target=self._work, args=(handle,), daemon=True) for _ in range(_WORKERS)]
-        for worker in self._workers:
+        for _ in range(_WORKERS):
+            worker = Thread(target=self._run_worker, args=(handle,), daemon=True)
             worker.start()
+            self._workers.append(worker)
 
     def close(self) -> None:
-        """No more work is started."""
-        with self._changed:
+        """No more work is started after this."""
+        with self._condition:
             self._closed = True
-            self._changed.notify_all()
+            self._condition.notify_all()
 
     def join(self) -> None:
         for worker in self._workers:
             worker.join()
 
-    def _work(self, handle: Callable[[Requeue | Tick], None]) -> None:
-        while work := self._take():
+    def _run_worker(self, handle: Callable[[Work], None]) -> None:
+        while True:
+            work = self._take()
+            if work is None:
+                return
             handle(work)
 
-    def _take(self) -> Requeue | Tick | None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._closed)
-            return None if self._closed else self._waiting.pop(next(iter(self._waiting)))
+    def _take(self) -> Work | None:
+        """Waits for work. Returns None once the queue is closed."""
+        with self._condition:
+            self._condition.wait_for(lambda: self._waiting or self._closed)
+            if self._closed:
+                return None
+            oldest = next(iter(self._waiting))
+            return self._waiting.pop(oldest)

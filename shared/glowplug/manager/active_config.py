@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from glowplug.cluster.errors import Conflict
-from glowplug.cluster.informer import Informers
+from glowplug.cluster.informers import Informers
 from glowplug.cluster.kinds import CONFIG_MAP, Json, ObjectRef
 from glowplug.cluster.retry import retry_on_conflict
 from glowplug.config.document import ConfigError

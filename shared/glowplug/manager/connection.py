@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.connect import find_endpoint
-from glowplug.cluster.informer import Informers
+from glowplug.cluster.informers import Informers
 from glowplug.cluster.transport import USER_AGENT, Transport
 from glowplug.config.common import Common
 from glowplug.deadline import Deadline

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from glowplug.cluster.client import Cluster
-from glowplug.cluster.informer import Informers
+from glowplug.cluster.informers import Informers
 from glowplug.config.common import Common
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError

@@ -1,18 +1,18 @@
-"""Metrics: kept in memory for /metrics, and logged for the clouds' log-based metrics."""
+"""Metrics. They are kept in memory for /metrics, and logged for the clouds' log-based metrics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from threading import Lock
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from glowplug.logs import log
 
+if TYPE_CHECKING:
+    import prometheus_client
+
 _Labels = tuple[tuple[str, str], ...]
 
-_MOST_LINES = 20
-
-_lock = Lock()
-_series: dict["Metric", dict[tuple[str, _Labels], float]] = {}
+_MAX_LOGGED_COUNTS = 20
 
 
 @dataclass(frozen=True, order=True)
@@ -20,63 +20,112 @@ class Metric:
     name: str
     type: Literal["counter", "gauge", "summary"]
     help: str
-    split_by: tuple[str, ...] = ()  # The labels that the clouds keep. They charge for each value.
+
+    split_by: tuple[str, ...] = ()
+    """The labels that the clouds' metrics keep. They charge for each distinct value."""
 
     def of(self, value: float = 1, /, **labels: str) -> "Sample":
-        return Sample(self, value, tuple(sorted(labels.items())))
+        sorted_labels = tuple(sorted(labels.items()))
+        return Sample(self, value, sorted_labels)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Planners return these as data; they are emitted when the plan is applied."""
+    """Planners return samples as data. They are emitted when the plan is applied."""
 
     metric: Metric
     value: float
     labels: _Labels
 
 
+@dataclass(frozen=True, order=True)
+class _Series:
+    name: str
+    labels: _Labels
+
+
+class _Collector:
+    """The current value of every series.
+
+    The library's own metric classes are not used, because functions must not pay for importing it. They
+    would also add series such as `_created`.
+    """
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._values: dict[Metric, dict[_Series, float]] = {}
+
+    def add(self, sample: Sample) -> None:
+        metric = sample.metric
+        with self._lock:
+            values = self._values.setdefault(metric, {})
+
+            def increase(name: str, amount: float) -> None:
+                series = _Series(name, sample.labels)
+                values[series] = values.get(series, 0) + amount
+
+            if metric.type == "gauge":
+                values[_Series(metric.name, sample.labels)] = sample.value
+            elif metric.type == "counter":
+                increase(metric.name, sample.value)
+            else:
+                increase(f"{metric.name}_sum", sample.value)
+                increase(f"{metric.name}_count", 1)
+
+    def collect(self) -> Iterator["prometheus_client.Metric"]:
+        import prometheus_client
+
+        with self._lock:
+            snapshot = {metric: dict(values) for metric, values in self._values.items()}
+        for metric in sorted(snapshot):
+            # The library adds "_total" to a counter's name by itself.
+            family_name = metric.name.removesuffix("_total")
+            family = prometheus_client.Metric(family_name, metric.help, metric.type)
+            for series, value in sorted(snapshot[metric].items()):
+                family.add_sample(series.name, dict(series.labels), value)
+            yield family
+
+
+_collector = _Collector()
+
+
 def emit(sample: Sample) -> None:
-    _keep(sample)
+    _collector.add(sample)
     _log(sample)
 
 
 def emit_counts(samples: Sequence[Sample]) -> None:
-    """Many counts of one counter are logged as their sum, under the labels that they share."""
+    """Emits samples of one counter. If there are many, only their sum is logged."""
     for sample in samples:
-        _keep(sample)
-    if len(samples) > _MOST_LINES:
-        shared = tuple(label for label in samples[0].labels if all(label in each.labels for each in samples))
-        samples = [Sample(samples[0].metric, sum(each.value for each in samples), shared)]
+        _collector.add(sample)
+    if len(samples) > _MAX_LOGGED_COUNTS:
+        _log(_sum(samples))
+        return
     for sample in samples:
         _log(sample)
 
 
-def _keep(sample: Sample) -> None:
-    metric, value = sample.metric, sample.value
-    parts = {"_sum": value, "_count": 1} if metric.type == "summary" else {"": value}
-    with _lock:
-        series = _series.setdefault(metric, {})
-        for suffix, amount in parts.items():
-            before = 0 if metric.type == "gauge" else series.get((suffix, sample.labels), 0)
-            series[suffix, sample.labels] = before + amount
+def render() -> str:
+    """All metrics, in Prometheus's text format. Only `serve` calls this."""
+    from prometheus_client import generate_latest
+
+    return generate_latest(_collector).decode()
+
+
+def _sum(samples: Sequence[Sample]) -> Sample:
+    """The sum keeps the labels that all the samples share."""
+    shared_labels = set(samples[0].labels)
+    for sample in samples:
+        shared_labels.intersection_update(sample.labels)
+    total = sum(sample.value for sample in samples)
+    return Sample(samples[0].metric, total, tuple(sorted(shared_labels)))
 
 
 def _log(sample: Sample) -> None:
-    log("INFO", "metric", metric=sample.metric.name, value=sample.value, labels=dict(sample.labels))
-
-
-def render() -> str:
-    """The Prometheus text format."""
-    lines = []
-    with _lock:
-        for metric, series in sorted(_series.items()):
-            lines += [f"# HELP {metric.name} {metric.help}", f"# TYPE {metric.name} {metric.type}"]
-            for (suffix, labels), value in sorted(series.items()):
-                lines.append(f"{metric.name}{suffix}{_braces(labels)} {value:.15g}")
-    return "".join(f"{line}\n" for line in lines)
-
-
-def _braces(labels: _Labels) -> str:
-    escapes = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
-    pairs = ",".join(f'{key}="{value.translate(escapes)}"' for key, value in labels)
-    return pairs and f"{{{pairs}}}"
+    log(
+        "INFO",
+        "metric",
+        metric=sample.metric.name,
+        value=sample.value,
+        labels=dict(sample.labels),
+    )

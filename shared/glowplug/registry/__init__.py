@@ -1,1 +1,1 @@
-"""The OCI registry adapter."""
+"""A small client for OCI registries."""

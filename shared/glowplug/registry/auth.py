@@ -1,15 +1,24 @@
-"""The challenges of registries, and the answers of their token services."""
+"""Reads the challenges of registries, and the answers of their token services."""
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlencode
 
-_PARAMETER = re.compile(r'([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))')
 _BEARER = re.compile(r"(?:^|,)\s*bearer\s", re.IGNORECASE)
 _BASIC = re.compile(r"(?:^|,)\s*basic\b", re.IGNORECASE)
-_HEADER_SAFE = re.compile(r"[!-~]+")
-_DEFAULT_LIFETIME = 60
+_PARAMETER = re.compile(r'([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))')
+_ESCAPED_CHARACTER = re.compile(r"\\(.)")
+_SAFE_IN_A_HEADER = re.compile(r"[!-~]+")
+_DEFAULT_TOKEN_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Authorization:
+    """The value of an Authorization header, and for how many seconds it can be used."""
+
+    header: str = field(repr=False)
+    seconds: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,28 +31,53 @@ class Challenge:
 
     @staticmethod
     def parse(header: str) -> "Challenge | None":
-        if bearer := _BEARER.search(header):
-            found: dict[str, str] = {}
-            for name, quoted, bare in _PARAMETER.findall(header, bearer.end()):
-                found.setdefault(name.lower(), re.sub(r"\\(.)", r"\1", quoted) or bare)
-            if found.get("realm"):
-                return Challenge(found["realm"], found.get("service", ""), found.get("scope", ""))
-        return Challenge() if _BASIC.search(header) else None
+        """Reads a WWW-Authenticate header. Bearer wins if the header offers both schemes."""
+        parameters = _bearer_parameters(header)
+        if parameters.get("realm"):
+            return Challenge(
+                realm=parameters["realm"],
+                service=parameters.get("service", ""),
+                scope=parameters.get("scope", ""),
+            )
+        if _BASIC.search(header):
+            return Challenge()
+        return None
 
     def token_url(self, repository: str) -> str:
+        scopes = [f"repository:{repository}:pull"]
         # A mirror may know the repository by another name, which its challenge then gives.
-        scopes = dict.fromkeys([f"repository:{repository}:pull", *self.scope.split()])
-        query = [("service", self.service)] if self.service else []
-        query += [("scope", scope) for scope in scopes]
-        return f"{self.realm}{'&' if '?' in self.realm else '?'}{urlencode(query)}"
+        for scope in self.scope.split():
+            if scope not in scopes:
+                scopes.append(scope)
+
+        query: dict[str, str | list[str]] = {}
+        if self.service:
+            query["service"] = self.service
+        query["scope"] = scopes
+        separator = "&" if "?" in self.realm else "?"
+        return self.realm + separator + urlencode(query, doseq=True)
 
 
-def read_token(body: bytes) -> tuple[str, float] | None:
-    """The Authorization header that a token service's answer gives, and for how many seconds."""
+def read_token(body: bytes) -> Authorization | None:
+    """Reads a token service's answer. Returns None if it holds no usable token."""
     try:
         answer = json.loads(body)
         token = answer.get("token") or answer["access_token"]
-        lifetime = float(answer.get("expires_in") or _DEFAULT_LIFETIME)
-        return (f"Bearer {token}", lifetime) if _HEADER_SAFE.fullmatch(token) else None
+        seconds = float(answer.get("expires_in") or _DEFAULT_TOKEN_SECONDS)
+        if not _SAFE_IN_A_HEADER.fullmatch(token):
+            return None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
+    return Authorization(f"Bearer {token}", seconds)
+
+
+def _bearer_parameters(header: str) -> dict[str, str]:
+    scheme = _BEARER.search(header)
+    if not scheme:
+        return {}
+    parameters: dict[str, str] = {}
+    for name, quoted_value, bare_value in _PARAMETER.findall(header, scheme.end()):
+        value = _ESCAPED_CHARACTER.sub(r"\1", quoted_value) or bare_value
+        # A name that comes again belongs to the next scheme in the header.
+        parameters.setdefault(name.lower(), value)
+    return parameters

@@ -1,42 +1,55 @@
-"""What outlives an invocation: connection pools, tokens, and the pauses that registries asked for."""
+"""What outlives an invocation: connection pools, tokens, and the waits that registries asked for."""
 
-import ipaddress
 import ssl
 import threading
 import time
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 from typing import Generic, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import urllib3
 
+from glowplug import net
 from glowplug.errors import GlowplugError
 from glowplug.registry.auth import Challenge
 from glowplug.registry.credentials import Login
 
 T = TypeVar("T")
 
-_MOST_ENTRIES = 4096
-_POOL_SIZE = 16
+_MAX_CACHE_ENTRIES = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry(Generic[T]):
+    value: T
+    expires: float
 
 
 class TimedCache(Generic[T]):
-    """A bounded, thread-safe cache. It goes by the wall clock, which runs on while a function is frozen."""
+    """A bounded cache that threads may share.
+
+    It goes by the wall clock, because the monotonic clock may stand still while a function is frozen.
+    """
 
     def __init__(self) -> None:
-        self._entries: dict[Hashable, tuple[T, float]] = {}
+        self._entries: dict[Hashable, _Entry[T]] = {}
         self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> T | None:
         entry = self._entries.get(key)
-        return entry[0] if entry and time.time() < entry[1] else None
+        if entry is None or time.time() >= entry.expires:
+            return None
+        return entry.value
 
-    def put(self, key: Hashable, value: T, until: float) -> None:
+    def put(self, key: Hashable, value: T, expires: float) -> None:
         with self._lock:
+            # Removing the key first moves it to the end, so that the first key is always the oldest.
             self._entries.pop(key, None)
-            self._entries[key] = (value, until)
-            if len(self._entries) > _MOST_ENTRIES:
-                del self._entries[next(iter(self._entries))]
+            self._entries[key] = _Entry(value, expires)
+            if len(self._entries) > _MAX_CACHE_ENTRIES:
+                oldest = next(iter(self._entries))
+                del self._entries[oldest]
 
 
 class Connections:
@@ -45,73 +58,29 @@ class Connections:
         self.challenges: TimedCache[Challenge] = TimedCache()
         self.authorizations: TimedCache[str] = TimedCache()
         self.identities: TimedCache[Login] = TimedCache()
-        self.pauses: TimedCache[float] = TimedCache()
-        self._pools: dict[tuple[str, str, str], urllib3.PoolManager] = {}
+        self.throttled_until: TimedCache[float] = TimedCache()
+        self._pools: dict[Hashable, urllib3.PoolManager] = {}
         self._lock = threading.Lock()
 
     def pool(self, url: str, ca: str) -> urllib3.PoolManager:
-        key = (urlsplit(url).scheme, proxy_for(url, self.environ), ca)
+        uses_tls = urlsplit(url).scheme == "https"
+        proxy = net.proxy_for(url, self.environ)
+        key = (uses_tls, proxy, ca)
         with self._lock:
             if key not in self._pools:
-                self._pools[key] = _new_pool(*key)
+                # Loading the public CAs takes tens of milliseconds, so plain HTTP goes without.
+                tls = _tls_context(ca) if uses_tls else None
+                self._pools[key] = net.new_pool(proxy, tls=tls)
             return self._pools[key]
 
 
-def is_loopback(hostname: str) -> bool:
+def _tls_context(ca: str) -> ssl.SSLContext:
+    """Trusts the public CAs too, because a private registry may redirect to a public store."""
+    context = net.tls_context()
+    if not ca:
+        return context
     try:
-        return hostname == "localhost" or ipaddress.ip_address(hostname).is_loopback
-    except ValueError:
-        return False
-
-
-def proxy_for(url: str, environ: Mapping[str, str]) -> str:
-    """The proxy to use, or "", by the rules of Go's HTTP client, which container runtimes follow."""
-
-    def setting(name: str) -> str:
-        return environ.get(name.upper()) or environ.get(name, "")
-
-    parts = urlsplit(url)
-    hostname, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
-    proxy = setting(f"{parts.scheme}_proxy")
-    exemptions = setting("no_proxy").lower().replace(",", " ").split()
-    if not proxy or is_loopback(hostname) or any(_exempts(entry, hostname, port) for entry in exemptions):
-        return ""
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _exempts(entry: str, hostname: str, port: int) -> bool:
-    try:
-        return ipaddress.ip_address(hostname) in ipaddress.ip_network(entry, strict=False)
-    except ValueError:
-        domain = entry.removesuffix(f":{port}").removeprefix("*")
-        return entry == "*" or hostname == domain or hostname.endswith("." + domain.removeprefix("."))
-
-
-def _new_pool(scheme: str, proxy: str, ca: str) -> urllib3.PoolManager:
-    # Loading the public roots takes tens of milliseconds, so it is done once a pool and only for TLS.
-    context = _trusting(ca) if scheme == "https" else None
-    if not proxy:
-        return urllib3.PoolManager(num_pools=32, maxsize=_POOL_SIZE, ssl_context=context)
-    parts = urlsplit(proxy)
-    if parts.scheme not in ("http", "https"):
-        raise GlowplugError(f"{scheme.upper()}_PROXY must be an http:// or https:// URL", reason="BadProxy")
-    login = Login(unquote(parts.username or ""), unquote(parts.password or ""))
-    return urllib3.ProxyManager(
-        f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}",
-        proxy_headers={"Proxy-Authorization": login.basic} if parts.username else None,
-        num_pools=32,
-        maxsize=_POOL_SIZE,
-        ssl_context=context,
-    )
-
-
-def _trusting(ca: str) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    # Python 3.13 turned this on. It refuses private CAs that container runtimes accept.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    if ca:
-        try:
-            context.load_verify_locations(cadata=ca)
-        except (ssl.SSLError, TypeError):
-            raise GlowplugError("a registry's `ca` is not a PEM certificate", reason="BadCA") from None
+        context.load_verify_locations(cadata=ca)
+    except (ssl.SSLError, TypeError):
+        raise GlowplugError("a registry's `ca` is not a PEM certificate", reason="BadCA") from None
     return context

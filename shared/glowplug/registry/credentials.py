@@ -2,13 +2,14 @@
 
 import base64
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
 from glowplug.registry.reference import ImageRef, canonical_host
 
+# For each type of pull Secret, the key in its data that holds the logins.
 DATA_KEYS = {
     "kubernetes.io/dockerconfigjson": ".dockerconfigjson",
     "kubernetes.io/dockercfg": ".dockercfg",
@@ -17,62 +18,96 @@ DATA_KEYS = {
 
 @dataclass(frozen=True, slots=True)
 class Login:
-    username: str = field(repr=False)  # Some registries take the token as the name.
+    username: str = field(repr=False)  # Some registries take a token as the user name.
     password: str = field(repr=False)
 
     @property
     def basic(self) -> str:
         """The value of an Authorization header."""
-        return "Basic " + base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
+        pair = f"{self.username}:{self.password}"
+        return "Basic " + base64.b64encode(pair.encode()).decode()
+
+
+@dataclass(frozen=True, slots=True)
+class _Scope:
+    """The images that a key in a pull Secret applies to."""
+
+    host_pattern: str
+    path_prefix: str
+
+    @staticmethod
+    def parse(key: str) -> "_Scope":
+        address = key.removeprefix("https://").removeprefix("http://")
+        host, _, path = address.partition("/")
+        if path.startswith(("v1/", "v2/")):  # This is the version of the API, and no part of a name.
+            path = path[3:]
+        return _Scope(canonical_host(host), path)
+
+    def covers(self, ref: ImageRef) -> bool:
+        return _host_matches(self.host_pattern, ref.host) and ref.repository.startswith(self.path_prefix)
+
+    def __str__(self) -> str:
+        return f"{self.host_pattern}/{self.path_prefix}"
 
 
 def logins_for(ref: ImageRef, secrets: Iterable[dict[str, Any]]) -> list[Login]:
-    """The logins that apply to an image, the most specific first. What is malformed is passed over."""
-    found = []
+    """The logins that apply to an image, the most specific first. Malformed entries are skipped."""
+    by_scope: dict[str, list[Login]] = {}
     for secret in secrets:
-        for key, login in _entries(secret):
-            host, path = _split_key(key)
-            if _host_matches(host, ref.host) and ref.repository.startswith(path):
-                found.append((f"{host}/{path}", login))
-    found.sort(key=lambda match: match[0], reverse=True)
-    return list(dict.fromkeys(login for _, login in found))
+        for key, entry in _read_entries(secret).items():
+            scope = _Scope.parse(key)
+            if not scope.covers(ref):
+                continue
+            login = _read_login(entry)
+            if login:
+                by_scope.setdefault(str(scope), []).append(login)
+
+    # In reverse order a longer path comes before its prefix, and a name before a glob.
+    logins = []
+    for scope_text in sorted(by_scope, reverse=True):
+        logins += by_scope[scope_text]
+    return list(dict.fromkeys(logins))
 
 
-def _entries(secret: dict[str, Any]) -> Iterator[tuple[str, Login]]:
+def _read_entries(secret: dict[str, Any]) -> dict[str, object]:
     try:
-        key = DATA_KEYS[secret["type"]]
-        config = json.loads(base64.b64decode(secret["data"][key]))
-        entries = (config if key == ".dockercfg" else config["auths"]).items()
-    except (KeyError, TypeError, ValueError, AttributeError):
-        return
-    for name, entry in entries:
-        if isinstance(entry, dict) and (login := _login(entry)):
-            yield name, login
+        data_key = DATA_KEYS[secret["type"]]
+        content = base64.b64decode(secret["data"][data_key])
+        entries = json.loads(content)
+        if data_key == ".dockerconfigjson":
+            entries = entries["auths"]
+    except (KeyError, TypeError, ValueError):
+        return {}
+    return entries if isinstance(entries, dict) else {}
 
 
-def _login(entry: dict[str, Any]) -> Login | None:
-    username, password = entry.get("username", ""), entry.get("password", "")
-    if auth := entry.get("auth"):
+def _read_login(entry: object) -> Login | None:
+    if not isinstance(entry, dict):
+        return None
+    username = entry.get("username", "")
+    password = entry.get("password", "")
+    if entry.get("auth"):
         try:
-            username, password = base64.b64decode(auth + "==").decode().split(":", 1)
+            # The kubelet accepts base64 without padding. Python ignores padding that is too long.
+            pair = base64.b64decode(entry["auth"] + "==").decode()
+            username, password = pair.split(":", 1)
         except (TypeError, ValueError):
             return None
-    if isinstance(username, str) and isinstance(password, str) and (username or password):
-        return Login(username, password)
-    return None
-
-
-def _split_key(key: str) -> tuple[str, str]:
-    host, _, path = key.removeprefix("https://").removeprefix("http://").partition("/")
-    if path.startswith(("v1/", "v2/")):
-        path = path[3:]
-    return canonical_host(host), path
+    if not isinstance(username, str) or not isinstance(password, str):
+        return None
+    if not username and not password:
+        return None
+    return Login(username, password)
 
 
 def _host_matches(pattern: str, host: str) -> bool:
     """A glob stands for one label of the name, and never for the port."""
     if pattern == host:
         return True
-    (pattern, _, pattern_port), (host, _, port) = pattern.partition(":"), host.partition(":")
-    globs, labels = pattern.split("."), host.split(".")
-    return pattern_port == port and len(globs) == len(labels) and all(map(fnmatchcase, labels, globs))
+    name_pattern, _, wanted_port = pattern.partition(":")
+    name, _, port = host.partition(":")
+    globs = name_pattern.split(".")
+    labels = name.split(".")
+    if port != wanted_port or len(labels) != len(globs):
+        return False
+    return all(fnmatchcase(label, glob) for label, glob in zip(labels, globs, strict=True))

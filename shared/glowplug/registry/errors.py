@@ -1,4 +1,7 @@
-"""What can go wrong with a registry. Messages are stored, so they are the same from one try to the next."""
+"""What can go wrong with a registry.
+
+Messages are stored in records. They must be the same from one try to the next, or every tick would write.
+"""
 
 from glowplug.errors import GlowplugError, Unavailable
 
@@ -20,6 +23,10 @@ class NotAnImage(GlowplugError):
 
 class Unreachable(Unavailable):
     reason = "RegistryUnreachable"
+
+
+class ConnectionDropped(Unreachable):
+    """The connection was closed before the response was complete."""
 
 
 class Corrupt(Unavailable):

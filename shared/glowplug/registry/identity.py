@@ -8,31 +8,42 @@ from glowplug.registry.connections import Connections
 from glowplug.registry.credentials import Login
 from glowplug.registry.settings import RegistrySettings
 
-_GOOGLE = re.compile(r"([a-z]+\.)?gcr\.io|([a-z0-9-]+-)?docker\.pkg\.dev")
-_RENEW_EARLY = 900
+_GOOGLE_HOST = re.compile(r"([a-z]+\.)?gcr\.io|([a-z0-9-]+-)?docker\.pkg\.dev")
+_RENEW_EARLY_SECONDS = 900
 
 
 def uses_identity(settings: RegistrySettings, environ: Mapping[str, str]) -> bool:
     if settings.identity is False or settings.plain_http:
         return False
-    if _GOOGLE.fullmatch(settings.host):
-        return settings.identity or "K_SERVICE" in environ
-    if ecr := EcrHost.parse(settings.host):
-        return settings.identity or (not ecr.public and "AWS_LAMBDA_FUNCTION_NAME" in environ)
-    return False
+
+    if _GOOGLE_HOST.fullmatch(settings.host):
+        runs_on_cloud_run = "K_SERVICE" in environ
+        return settings.identity or runs_on_cloud_run
+
+    ecr = EcrHost.parse(settings.host)
+    if ecr is None:
+        return False
+    runs_on_lambda = "AWS_LAMBDA_FUNCTION_NAME" in environ
+    return settings.identity or (runs_on_lambda and not ecr.public)
 
 
 def own_login(host: str, connections: Connections) -> Login:
     """The login for a host that `uses_identity` accepts."""
     ecr = EcrHost.parse(host)
-    if ecr is None:
-        from glowplug.clouds.google import identity
+    if ecr:
+        return _ecr_login(ecr, connections)
 
-        return Login("oauth2accesstoken", identity.access_token())
+    from glowplug.clouds.google import identity
+
+    return Login("oauth2accesstoken", identity.access_token())
+
+
+def _ecr_login(ecr: EcrHost, connections: Connections) -> Login:
+    # One token is valid for the registries of all accounts in its region.
     key = (ecr.region, ecr.public)
     login = connections.identities.get(key)
     if login is None:
         token = authorization(ecr)
         login = Login(token.username, token.password)
-        connections.identities.put(key, login, token.expires - _RENEW_EARLY)
+        connections.identities.put(key, login, token.expires - _RENEW_EARLY_SECONDS)
     return login

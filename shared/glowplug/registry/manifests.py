@@ -1,4 +1,4 @@
-"""Indexes, manifests and image configurations, read into small types."""
+"""Reads indexes, manifests and image configurations into small types."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -7,22 +7,28 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from glowplug.registry import platforms
 from glowplug.registry.errors import NotAnImage
 from glowplug.registry.reference import ImageRef, is_digest
 
-ACCEPT = ", ".join(
-    (
-        "application/vnd.oci.image.index.v1+json",
-        "application/vnd.oci.image.manifest.v1+json",
-        "application/vnd.docker.distribution.manifest.list.v2+json",
-        "application/vnd.docker.distribution.manifest.v2+json",
-    )
+_MANIFEST_TYPES = (
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.oci.image.manifest.v1+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
 )
-_CONFIGS = ("application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json")
-_LAYERS = ("application/vnd.oci.image.layer.", "application/vnd.docker.image.rootfs.")
-_NO_PLATFORM = "unknown/unknown"  # What BuildKit calls the attestations that it puts in an index.
-# The variants that a node of each architecture runs, the best first.
-_VARIANTS = {"amd64": ("", "v1"), "arm64": ("", "v8"), "arm": ("v7", "", "v6", "v5")}
+ACCEPT = ", ".join(_MANIFEST_TYPES)
+
+_CONFIG_TYPES = (
+    "application/vnd.oci.image.config.v1+json",
+    "application/vnd.docker.container.image.v1+json",
+)
+_LAYER_TYPE_PREFIXES = (
+    "application/vnd.oci.image.layer.",
+    "application/vnd.docker.image.rootfs.",
+)
+# BuildKit gives this platform to the attestations that it adds to an index.
+_ATTESTATION_PLATFORM = "unknown/unknown"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +42,15 @@ class Descriptor:
 @dataclass(frozen=True, slots=True)
 class Index:
     entries: tuple[Descriptor, ...]
+
+    def entries_for(self, node_platform: str) -> list[Descriptor]:
+        """The entries that a node can run, the best first."""
+        ranks = {}
+        for entry in self.entries:
+            rank = platforms.rank(entry.platform, node_platform)
+            if rank is not None:
+                ranks[entry] = rank
+        return sorted(ranks, key=lambda entry: ranks[entry])
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +66,10 @@ class Image:
 
     manifest_digest: str
     config_digest: str
+
     size: int
-    """Layers, configuration and manifest, compressed: what a node reports as `sizeBytes`."""
+    """The compressed layers, the configuration and the manifest. A node reports this as `sizeBytes`."""
+
     created: float
     labels: Mapping[str, str]
     layers: tuple[Descriptor, ...]
@@ -60,91 +77,104 @@ class Image:
 
 
 def read_manifest(ref: ImageRef, body: bytes) -> Index | Manifest:
-    with _reading(ref, "manifest"):
+    """Raises NotAnImage for anything that a node cannot run, such as a chart or a signature."""
+    with _refusing_malformed(ref, "manifest"):
         document = json.loads(body)
         if document.get("schemaVersion") == 1:
             raise NotAnImage(
-                f"{ref} has a schema 1 manifest, which runtimes have dropped", fix="Push it again."
+                f"{ref} has a schema 1 manifest, which runtimes have dropped",
+                fix="Push it again.",
             )
-        kind = document.get("artifactType")
-        if kind and kind not in _CONFIGS:
-            raise _artifact(ref, kind)
+        artifact_type = document.get("artifactType")
+        if artifact_type and artifact_type not in _CONFIG_TYPES:
+            raise _artifact_error(ref, artifact_type)
         if "manifests" in document:
-            entries = map(_descriptor, document["manifests"])
-            if images := tuple(entry for entry in entries if entry.platform != _NO_PLATFORM):
-                return Index(images)
-            raise NotAnImage(f"{ref} is an index without images")
-        config = _descriptor(document["config"])
-        layers = tuple(map(_descriptor, document.get("layers") or ()))
-    if config.media_type not in _CONFIGS:
-        raise _artifact(ref, config.media_type)
-    for layer in layers:  # Signatures and attestations have an image's configuration, but not its layers.
-        if not layer.media_type.startswith(_LAYERS):
-            raise _artifact(ref, layer.media_type)
-    return Manifest(len(body), config, layers)
+            return _read_index(ref, document)
+        return _read_image_manifest(ref, document, len(body))
 
 
 def read_image(ref: ImageRef, manifest: Manifest, config: bytes) -> Image:
-    with _reading(ref, "configuration"):
+    layers_size = sum(layer.size for layer in manifest.layers)
+    with _refusing_malformed(ref, "configuration"):
         document = json.loads(config)
-        labels = (document.get("config") or {}).get("Labels") or {}
         return Image(
             manifest_digest=ref.digest,
             config_digest=manifest.config.digest,
-            size=manifest.size + manifest.config.size + sum(layer.size for layer in manifest.layers),
-            created=_epoch(document.get("created")),
-            labels={name: value for name, value in labels.items() if isinstance(value, str)},
+            size=manifest.size + manifest.config.size + layers_size,
+            created=_read_time(document.get("created")),
+            labels=_read_labels(document),
             layers=manifest.layers,
-            platform=_platform(document),
+            platform=_read_platform(document),
         )
 
 
-def fit(offered: str, wanted: str) -> int | None:
-    """How well an image's platform suits a node's: 0 is best, and None is not at all."""
-    if offered == wanted:
-        return 0
-    if not offered:
-        return 99  # Runtimes take an image that names no platform, if there is no other.
-    (*system, variant), (*wanted_system, wanted_variant) = _parts(offered), _parts(wanted)
-    if system != wanted_system:
-        return None
-    variants = _VARIANTS.get(system[1], ("",))
-    if wanted_variant and wanted_variant != variants[0] and system[1] == "arm":
-        variants = tuple(older for older in variants if older and older <= wanted_variant)
-    return 1 + variants.index(variant) if variant in variants else None
+def _read_index(ref: ImageRef, document: dict[str, Any]) -> Index:
+    entries = [_read_descriptor(entry) for entry in document["manifests"]]
+    images = [entry for entry in entries if entry.platform != _ATTESTATION_PLATFORM]
+    if not images:
+        raise NotAnImage(f"{ref} is an index without images")
+    return Index(tuple(images))
 
 
-def _parts(platform: str) -> list[str]:
-    return [*platform.split("/"), "", ""][:3]
+def _read_image_manifest(ref: ImageRef, document: dict[str, Any], size: int) -> Manifest:
+    config = _read_descriptor(document["config"])
+    layers = [_read_descriptor(layer) for layer in document.get("layers") or ()]
+    if config.media_type not in _CONFIG_TYPES:
+        raise _artifact_error(ref, config.media_type)
+    # Signatures and attestations have an image's configuration, and differ only in their layers.
+    for layer in layers:
+        if not layer.media_type.startswith(_LAYER_TYPE_PREFIXES):
+            raise _artifact_error(ref, layer.media_type)
+    return Manifest(size, config, tuple(layers))
 
 
-def _platform(document: dict[str, Any]) -> str:
-    if not (document.get("os") and document.get("architecture")):
+def _read_descriptor(entry: dict[str, Any]) -> Descriptor:
+    digest = entry["digest"]
+    size = entry["size"]
+    is_valid_size = isinstance(size, int) and size >= 0
+    if not is_digest(digest) or not is_valid_size:
+        raise ValueError("invalid descriptor")
+    return Descriptor(
+        digest=digest,
+        size=size,
+        media_type=str(entry.get("mediaType", "")),
+        platform=_read_platform(entry.get("platform") or {}),
+    )
+
+
+def _read_platform(document: dict[str, Any]) -> str:
+    parts = [document.get("os", ""), document.get("architecture", "")]
+    if not all(parts):
         return ""
-    return "/".join(filter(None, (document["os"], document["architecture"], document.get("variant"))))
+    if document.get("variant"):
+        parts.append(document["variant"])
+    return "/".join(parts)
 
 
-def _descriptor(entry: dict[str, Any]) -> Descriptor:
-    digest, size = entry["digest"], entry["size"]
-    if not is_digest(digest) or not isinstance(size, int) or size < 0:
-        raise ValueError
-    return Descriptor(digest, size, str(entry.get("mediaType", "")), _platform(entry.get("platform") or {}))
+def _read_labels(document: dict[str, Any]) -> dict[str, str]:
+    config = document.get("config") or {}
+    labels = config.get("Labels") or {}
+    return {name: value for name, value in labels.items() if isinstance(value, str)}
 
 
-def _epoch(text: Any) -> float:
+def _read_time(text: Any) -> float:
+    """Returns epoch seconds, or 0 if the image does not say when it was built."""
     try:
-        return max(0.0, datetime.fromisoformat(text).timestamp())
+        seconds = datetime.fromisoformat(text).timestamp()
     except (TypeError, ValueError, OverflowError):
         return 0.0
+    return max(0.0, seconds)
 
 
-def _artifact(ref: ImageRef, kind: object) -> NotAnImage:
-    return NotAnImage(f"{ref} is not a container image but an artifact of type {str(kind)[:100]}")
+def _artifact_error(ref: ImageRef, media_type: object) -> NotAnImage:
+    shown = str(media_type)[:100]
+    return NotAnImage(f"{ref} is not a container image but an artifact of type {shown}")
 
 
 @contextmanager
-def _reading(ref: ImageRef, what: str) -> Iterator[None]:
+def _refusing_malformed(ref: ImageRef, part: str) -> Iterator[None]:
+    """Turns the errors that JSON of the wrong shape causes into NotAnImage."""
     try:
         yield
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise NotAnImage(f"{ref} has a malformed {what}") from None
+        raise NotAnImage(f"{ref} has a malformed {part}") from None

@@ -7,6 +7,7 @@ from functools import lru_cache
 from glowplug.errors import GlowplugError
 
 DOCKER_HUB = "docker.io"
+_DOCKER_HUB_ALIASES = ("index.docker.io", "registry-1.docker.io")
 
 _LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
 _HOST = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9a-fA-F:]+\])(?::[0-9]{{1,5}})?")
@@ -15,7 +16,7 @@ _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 _TAG_PATTERN = re.compile(r"[\w*?][\w.*?-]{0,127}", re.ASCII)
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 _ATTACHMENT = re.compile(r"sha(256|512)-[0-9a-f]{64,128}(\.\w+)?")
-_LONGEST_NAME = 255
+_MAX_NAME_LENGTH = 255
 
 
 class BadReference(GlowplugError, ValueError):
@@ -35,22 +36,10 @@ class ImageRef:
     @lru_cache(maxsize=4096)
     def parse(text: str, patterns: bool = False) -> "ImageRef":
         """Reads `nginx`, `host:5000/app:v1@sha256:…` and the like; with `patterns`, `app:v*` too."""
-        rest, at, digest = text.partition("@")
-        name, colon, tag = rest.rpartition(":")
-        if not colon or "/" in tag:
-            name, colon, tag = rest, "", ""
-        host, repository = split_name(name)
-        if "://" in text:
-            fault = "leave out the scheme"
-        elif at and not is_digest(digest):
-            fault = "a digest is sha256: and 64 lower-case hex digits"
-        elif colon and not (_TAG_PATTERN if patterns and not at else _TAG).fullmatch(tag):
-            fault = "a tag is up to 128 letters, digits, '_', '.' and '-'"
-        else:
-            fault = _name_fault(host, repository)
-        if fault:
-            raise BadReference(f"{text[:300]!r} is not an image name: {fault}")
-        return ImageRef(host, repository, tag or ("" if digest else "latest"), digest)
+        try:
+            return _parse(text, patterns)
+        except ValueError as problem:
+            raise BadReference(f"{text[:300]!r} is not an image name: {problem}") from None
 
     @property
     def name(self) -> str:
@@ -67,14 +56,25 @@ class ImageRef:
         return replace(self, tag="", digest=digest)
 
     def __str__(self) -> str:
-        return f"{self.name}{self.tag and ':'}{self.tag}{self.digest and '@'}{self.digest}"
+        return join_reference(self.name, self.tag, self.digest)
+
+
+def join_reference(name: str, tag: str, digest: str) -> str:
+    """NAME:TAG@DIGEST, without the parts that are empty."""
+    text = name
+    if tag:
+        text += f":{tag}"
+    if digest:
+        text += f"@{digest}"
+    return text
 
 
 def split_name(name: str) -> tuple[str, str]:
     """Splits a name into host and repository, with Docker Hub's defaults filled in."""
     host, slash, repository = name.partition("/")
-    if not slash or not ("." in host or ":" in host or host == "localhost" or host != host.lower()):
-        host, repository = DOCKER_HUB, name
+    if not slash or not _looks_like_host(host):
+        host = DOCKER_HUB
+        repository = name
     host = canonical_host(host)
     if host == DOCKER_HUB and "/" not in repository:
         repository = f"library/{repository}"
@@ -83,11 +83,13 @@ def split_name(name: str) -> tuple[str, str]:
 
 def canonical_host(host: str) -> str:
     host = host.lower()
-    return DOCKER_HUB if host in ("index.docker.io", "registry-1.docker.io") else host
+    if host in _DOCKER_HUB_ALIASES:
+        return DOCKER_HUB
+    return host
 
 
 def is_host(text: str) -> bool:
-    return len(text) <= _LONGEST_NAME and bool(_HOST.fullmatch(text))
+    return len(text) <= _MAX_NAME_LENGTH and bool(_HOST.fullmatch(text))
 
 
 def is_tag(text: str) -> bool:
@@ -103,15 +105,45 @@ def is_attachment(tag: str) -> bool:
     return bool(_ATTACHMENT.fullmatch(tag))
 
 
-def _name_fault(host: str, repository: str) -> str:
-    if len(host) + 1 + len(repository) > _LONGEST_NAME:
-        return f"a name is at most {_LONGEST_NAME} characters"
+def _parse(text: str, patterns: bool) -> ImageRef:
+    if "://" in text:
+        raise ValueError("leave out the scheme")
+
+    name, has_digest, digest = text.partition("@")
+    if has_digest and not is_digest(digest):
+        raise ValueError("a digest is sha256: and 64 lower-case hex digits")
+
+    tag = "" if has_digest else "latest"
+    # A colon before the last slash belongs to the host's port.
+    last_segment = name.rpartition("/")[2]
+    if ":" in last_segment:
+        name, _, tag = name.rpartition(":")
+        syntax = _TAG_PATTERN if patterns and not has_digest else _TAG
+        if not syntax.fullmatch(tag):
+            raise ValueError("a tag is up to 128 letters, digits, '_', '.' and '-'")
+
+    host, repository = split_name(name)
+    _check_name(host, repository)
+    return ImageRef(host, repository, tag, digest)
+
+
+def _looks_like_host(first_segment: str) -> bool:
+    """This is how runtimes tell `example.com/app` from `someone/app` on Docker Hub."""
+    if first_segment == "localhost":
+        return True
+    has_upper_case = first_segment != first_segment.lower()
+    return "." in first_segment or ":" in first_segment or has_upper_case
+
+
+def _check_name(host: str, repository: str) -> None:
+    if len(f"{host}/{repository}") > _MAX_NAME_LENGTH:
+        raise ValueError(f"a name is at most {_MAX_NAME_LENGTH} characters")
     if not is_host(host):
-        return f"{host!r} is not a host"
+        raise ValueError(f"{host!r} is not a host")
     if "*" in repository or "?" in repository:
-        return "only the tag may be a pattern"
+        raise ValueError("only the tag may be a pattern")
     if repository != repository.lower():
-        return "the repository must be lower case"
-    if not all(_SEGMENT.fullmatch(segment) for segment in repository.split("/")):
-        return "a repository is lower-case letters and digits, joined by '.', '_', '-' and '/'"
-    return ""
+        raise ValueError("the repository must be lower case")
+    for segment in repository.split("/"):
+        if not _SEGMENT.fullmatch(segment):
+            raise ValueError("a repository is lower-case letters and digits, joined by '.', '_', '-' and '/'")

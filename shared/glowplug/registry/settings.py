@@ -1,4 +1,4 @@
-"""How to reach one registry, where the defaults don't do."""
+"""How to reach a registry that needs more than the defaults."""
 
 from dataclasses import dataclass
 
@@ -10,4 +10,4 @@ class RegistrySettings:
     ca: str = ""
     """PEM certificates to trust for this registry, besides the public ones."""
     identity: bool | None = None
-    """Whether to log in as the function itself. None: only when it runs on the registry's cloud."""
+    """Whether to log in as the function itself. With None, only if it runs on the registry's cloud."""

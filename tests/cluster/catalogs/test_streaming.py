@@ -32,9 +32,9 @@ def asked():
     """The method of each request to a registry."""
     methods, send = [], Transport.send
 
-    def recording(self, method, *args):
-        methods.append(method)
-        return send(self, method, *args)
+    def recording(self, request):
+        methods.append(request.method)
+        return send(self, request)
 
     with mock.patch.object(Transport, "send", recording):
         yield methods

@@ -10,7 +10,7 @@ import urllib3
 from glowplug.cluster.kinds import Kind
 from glowplug.cluster.query import Query
 from glowplug.events.decoding import MAX_BYTES
-from glowplug.hosts.watching import Follower
+from glowplug.hosts.watcher import ChangeSource
 from glowplug.manager.connection import Connection
 from tests.support import payloads
 from tests.support.api_front import front_of
@@ -36,7 +36,7 @@ def test_the_registrys_webhook_warms_the_nodes(sandbox, shop):
         assert shop.token not in server.output()
 
 
-def test_the_audit_stream_brings_news_and_its_noise_causes_no_api_call(sandbox, glowplug, shop):
+def test_the_audit_stream_brings_changes_and_its_noise_causes_no_api_call(sandbox, glowplug, shop):
     mark = sandbox.audit.mark()
     with serve(shop.environ, "--interval=0") as server, sandbox.audit_to(f"{server}/audit", shop.token):
         shop.push("v2")
@@ -107,10 +107,10 @@ def test_a_watch_waits_for_its_kind_and_catches_up_when_it_has_expired(sandbox, 
         return [path for path in front.requests if "watch=" not in path]
 
     with front_of(glowplug) as front, ExitStack() as afterwards:
-        follower = Follower(Connection.connect(glowplug.environ | front.environ), query, seen.extend)
+        source = ChangeSource(Connection.connect(glowplug.environ | front.environ), query, seen.extend)
         afterwards.callback(admin.delete, crd["kind"], crd["metadata"]["name"])
-        afterwards.callback(follower.close)
-        Thread(target=follower.run, daemon=True).start()
+        afterwards.callback(source.close)
+        Thread(target=source.run, daemon=True).start()
         eventually(lists)
         admin.install_crd(crd)
         for name in ("gone", "kept"):

@@ -8,7 +8,7 @@ from glowplug.clouds import secrets
 from glowplug.clouds.google import oidc
 from glowplug.errors import GlowplugError
 from glowplug.events.auth import Authenticator
-from glowplug.events.request import Request
+from glowplug.events.http_request import HttpRequest
 from tests.support.google import ACCOUNT, google_cloud, id_token
 
 TOKENS = {"GLOWPLUG_WEBHOOK_TOKEN": "new+1, old"}
@@ -16,7 +16,7 @@ BODY = b'{"a": 1}'
 
 
 def allows(environ, headers=None, query=""):
-    return Authenticator(environ).allows(Request("POST", headers or {}, query, lambda: BODY))
+    return Authenticator(environ).allows(HttpRequest("POST", headers or {}, query, lambda: BODY))
 
 
 def signature(key, body=BODY):
@@ -93,9 +93,12 @@ def test_a_stored_token_is_read_again_and_outlasts_a_short_outage(monkeypatch):
     name, start = "projects/p/secrets/hook", time.time()
     authenticator = Authenticator({"GLOWPLUG_WEBHOOK_TOKEN_SECRET": name})
 
+    def is_valid(token):
+        return authenticator.allows(HttpRequest("POST", {}, f"token={token}", bytes))
+
     def valid_after(seconds):
         monkeypatch.setattr(time, "time", lambda: start + seconds)
-        return [t for t in ("one", "two") if authenticator.allows(Request("POST", {}, f"token={t}", bytes))]
+        return [token for token in ("one", "two") if is_valid(token)]
 
     with google_cloud() as google:
         monkeypatch.setattr(secrets, "SECRET_MANAGER_URL", f"http://{google.host}")

@@ -9,7 +9,7 @@ from glowplug.reconcile.outcome import done
 
 @pytest.fixture
 def dispatcher(monkeypatch):
-    """Takes dispatch's place in every instance: it keeps `calls`, and raises `error` if one is set."""
+    """Takes the dispatcher's place in every instance: it keeps `calls`, and raises `error` if one is set."""
 
     def handle(function, triggers, event_id, seconds):
         if fake.error:
@@ -20,7 +20,7 @@ def dispatcher(monkeypatch):
         return [done("node/a", "Warm")]
 
     fake = SimpleNamespace(calls=[], error=None, handle=handle)
-    monkeypatch.setattr(Instance, "connect", lambda self: (None, fake))
+    monkeypatch.setattr(Instance, "dispatcher", lambda self: fake)
     return fake
 
 

@@ -24,7 +24,7 @@ def call(body, function="push", method="POST", environ=ENVIRON, stream=None, **h
     headers = {"content_length": str(len(body)), **BEARER, **headers}
     request = {f"{'' if k.startswith('content') else 'HTTP_'}{k.upper()}": v for k, v in headers.items()}
     request |= {"REQUEST_METHOD": method, "wsgi.input": stream or io.BytesIO(body)}
-    return webhook.respond(Instance(environ), function, wsgi.request(request))
+    return webhook.respond(Instance(environ), function, wsgi.to_request(request))
 
 
 def invoke(event, function="push", context=None):
@@ -139,9 +139,9 @@ def test_lambda_checks_the_callers_of_a_url_and_a_gateway(dispatcher):
 
 
 def test_an_sqs_batch_is_one_call_within_lambdas_time(dispatcher):
-    resumes = [requeue.encode(Requeue(name, (Tick(),))).decode() for name in ("warm", "che")]
+    messages = [requeue.encode(Requeue(name, (Tick(),))).decode() for name in ("warm", "che")]
     context = SimpleNamespace(get_remaining_time_in_millis=lambda: 42_000)
-    assert invoke(p.sqs(*resumes), "tick", context) == {"batchItemFailures": []}
+    assert invoke(p.sqs(*messages), "tick", context) == {"batchItemFailures": []}
     assert [(made.triggers, made.seconds) for made in dispatcher.calls] == [
         (["resume warm", "resume che"], 42)
     ]

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from glowplug.admin import audit_filters
 from glowplug.cli import main
 from glowplug.cluster.kinds import CONFIG_MAP, Kind
-from glowplug.events.formats import dig
+from glowplug.events.fields import value_at
 from glowplug.manager.interests import all_interests
 from glowplug.reconcile.reconciler import Interest
 from tests.support import payloads as p
@@ -22,7 +22,7 @@ def printed(stream):
 
 def evaluate(expression, event, operators):
     def term(match):
-        value = dig(event, *match[1].removeprefix("$.").split("."))
+        value = value_at(event, *match[1].removeprefix("$.").split("."))
         return (
             f" {value is None if match[2] is None else bool(value and operators[match[2]](value, match[3]))} "
         )

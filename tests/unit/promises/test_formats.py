@@ -15,7 +15,7 @@ from glowplug.capabilities.warm.images.tag_patterns import TagHistory
 from glowplug.capabilities.warm.pulls.job import read_spec
 from glowplug.capabilities.warm.records import KnownTags, ResolvedImage, known_tags_name, shard_name
 from glowplug.events import requeue
-from glowplug.events.reading import read
+from glowplug.events.parser import parse_event
 from glowplug.manager.capabilities import CAPABILITIES
 from glowplug.reconcile.records import RecordType
 
@@ -54,7 +54,7 @@ def test_a_pull_secret_and_its_entry_on_a_service_account_are_still_ours():
 
 def test_work_that_is_under_way_during_an_upgrade_is_taken_up():
     assert within(json.loads(STORED["pullJob"]["glowplug.dev/pull"]), asdict(read_spec(STORED["pullJob"])))
-    (resume,) = read(STORED["handOver"]).triggers
+    (resume,) = parse_event(STORED["handOver"]).triggers
     assert within(STORED["handOver"]["data"], json.loads(requeue.encode(resume))["data"])
 
 

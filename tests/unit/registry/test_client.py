@@ -6,7 +6,7 @@ import pytest
 
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime
-from glowplug.registry import client, transport
+from glowplug.registry import repository, transport
 from glowplug.registry.client import Connections, Registry
 from glowplug.registry.errors import Corrupt, Denied, NotAnImage, NotFound, Throttled, Unreachable
 from glowplug.registry.reference import ImageRef
@@ -165,7 +165,7 @@ def test_tags_are_paged_on_the_registry_itself_and_bounded(stub, monkeypatch):
         stub.intercept = link_elsewhere
         assert connect().tags(stub.v1) == list(stub.tags["app"])
         assert not elsewhere.requests
-    monkeypatch.setattr(client, "_MOST_PAGES", 3)
+    monkeypatch.setattr(repository, "_MAX_PAGES", 3)
     with pytest.raises(GlowplugError, match="too many tags"):
         connect().tags(stub.v1)
 

@@ -10,7 +10,7 @@ from glowplug.clouds.aws import sdk
 from glowplug.clouds.aws.ecr import EcrHost, authorization
 from glowplug.deadline import Deadline
 from glowplug.errors import Unavailable
-from glowplug.registry import repository
+from glowplug.registry import session
 from glowplug.registry.client import Connections, Registry
 from glowplug.registry.reference import ImageRef
 from tests.support.google import google_cloud
@@ -21,7 +21,7 @@ from tests.support.registries import StubRegistry
 def stub(monkeypatch):
     with StubRegistry() as server:
         server.app = server.push("app:v1")
-        monkeypatch.setattr(repository, "base_url", lambda settings: server.url)
+        monkeypatch.setattr(session, "base_url", lambda settings: server.url)
         yield server
 
 

@@ -6,14 +6,14 @@ import json
 import pytest
 
 from glowplug.clouds.aws.ecr import EcrHost
-from glowplug.registry.auth import Challenge, read_token
+from glowplug.registry.auth import Authorization, Challenge, read_token
 from glowplug.registry.credentials import Login, logins_for
 from glowplug.registry.errors import Unreachable
 from glowplug.registry.identity import uses_identity
 from glowplug.registry.reference import ImageRef
-from glowplug.registry.repository import base_url
 from glowplug.registry.settings import RegistrySettings
-from glowplug.registry.transport import onward, retry_after
+from glowplug.registry.transport import retry_after
+from glowplug.registry.urls import base_url, resolve_url
 from tests.support.registries import pull_secret
 
 ECR = "123456789012.dkr.ecr.eu-west-1.amazonaws.com"
@@ -68,8 +68,8 @@ def test_challenges(header, challenge):
 
 
 def test_token_answers():
-    assert read_token(b'{"access_token": "t"}') == ("Bearer t", 60)
-    assert read_token(b'{"token": "t", "expires_in": 300}') == ("Bearer t", 300)
+    assert read_token(b'{"access_token": "t"}') == Authorization("Bearer t", 60)
+    assert read_token(b'{"token": "t", "expires_in": 300}') == Authorization("Bearer t", 300)
     assert {read_token(body) for body in (b"[]", b"{}", b"x", b'{"token": "a\\nb"}')} == {None}
 
 
@@ -90,7 +90,7 @@ def test_only_loopback_is_plain_http_by_default(settings, url):
 @pytest.mark.parametrize("target", ["http://r.test/x", "file:///x", "https://localhost/", "https://[bad"])
 def test_a_registry_cannot_send_us_somewhere_unsafe(target):
     with pytest.raises(Unreachable, match=r"r\.test points to"):
-        onward("https://r.test/v2/", target)
+        resolve_url("https://r.test/v2/", target)
 
 
 def test_retry_after():

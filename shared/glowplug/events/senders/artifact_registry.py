@@ -1,14 +1,24 @@
-"""Google Artifact Registry, through the topic `gcr`. Its `tag` and `digest` are complete references."""
+"""Google Artifact Registry, through the Pub/Sub topic `gcr`."""
 
-from glowplug.events.formats import Format, Found, Json, text
-from glowplug.events.pushes import pushed, split
+from glowplug.events.fields import Json, text_at
+from glowplug.events.formats import Contents, Format
+from glowplug.events.pushes import pushed, split_reference
+from glowplug.events.sender import Sender
 
 
-def _read(body: Json) -> Found:
+def _matches(body: Json) -> bool:
+    return body.get("action") in ("INSERT", "DELETE")
+
+
+def _read(body: Json) -> Contents:
     if body["action"] != "INSERT":
-        return ()
-    host, repository, tag, _ = split(text(body, "tag") or text(body, "digest"))
-    return pushed(host, repository, tag, text(body, "digest").partition("@")[2])
+        return []
+    # Both fields hold a complete reference, and either may be missing.
+    by_tag = text_at(body, "tag")
+    by_digest = text_at(body, "digest")
+    image = split_reference(by_tag or by_digest)
+    digest = split_reference(by_digest).digest
+    return pushed(image.host, image.repository, image.tag, digest)
 
 
-FORMAT = Format("Artifact Registry", lambda body: body.get("action") in ("INSERT", "DELETE"), _read)
+SENDER = Sender(formats=[Format("Artifact Registry", _matches, _read)])

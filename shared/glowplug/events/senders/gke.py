@@ -1,32 +1,66 @@
-"""GKE's audit log, as a log sink publishes it: one LogEntry a message."""
+"""GKE's audit log, as a log sink publishes it: one LogEntry in each message."""
 
-from glowplug.events.formats import Format, Found, Json, array, dig, mapping, text
-from glowplug.events.senders.audit import WRITES, changed
+from dataclasses import dataclass
 
+from glowplug.events.fields import Json, list_at, object_at, text_at, value_at
+from glowplug.events.formats import Contents, Format
+from glowplug.events.sender import Sender
+from glowplug.events.senders.audit import WRITE_VERBS, changed
 
-def _read(entry: Json) -> Found:
-    payload = mapping(entry, "protoPayload")
-    method, _, verb = text(payload, "methodName").rpartition(".")
-    if text(entry, "resource", "type") != "k8s_cluster" or verb not in WRITES:
-        return ()
-    if dig(payload, "status", "code") or array(payload, "request", "dryRun"):
-        return ()
-    group, namespace, resource, name, subresource = _split(text(payload, "resourceName"))
-    if subresource or not method.endswith(f".{resource}"):
-        return ()
-    name = name or text(payload, "response", "metadata", "name")
-    agent = text(payload, "requestMetadata", "callerSuppliedUserAgent")
-    return [changed(verb, "" if group == "core" else group, resource, namespace, name, agent)]
+_NAMESPACE_SUBRESOURCES = ("status", "finalize")
 
 
-def _split(path: str) -> tuple[str, str, str, str, str]:
-    """Reads GROUP/VERSION[/namespaces/NAMESPACE]/RESOURCE[/NAME[/SUBRESOURCE]]."""
-    parts = path.split("/")
-    namespace, rest = "", parts[2:]
-    if len(rest) > 2 and rest[0] == "namespaces" and rest[2] not in ("status", "finalize"):
-        namespace, rest = rest[1], rest[2:]
-    resource, name, subresource = [*rest, "", "", ""][:3]
-    return parts[0], namespace, resource, name, subresource
+@dataclass(frozen=True)
+class _ResourceName:
+    group: str
+    namespace: str
+    resource: str = ""
+    name: str = ""
+    subresource: str = ""
+
+    @staticmethod
+    def parse(path: str) -> "_ResourceName":
+        """Reads GROUP/VERSION[/namespaces/NAMESPACE]/RESOURCE[/NAME[/SUBRESOURCE]]."""
+        segments = path.split("/")
+        group = "" if segments[0] == "core" else segments[0]
+        segments = segments[2:]
+
+        namespace = ""
+        starts_with_namespace = len(segments) > 2 and segments[0] == "namespaces"
+        if starts_with_namespace and segments[2] not in _NAMESPACE_SUBRESOURCES:
+            namespace = segments[1]
+            segments = segments[2:]
+        return _ResourceName(group, namespace, *segments[:3])
 
 
-FORMAT = Format("GKE log entry", lambda entry: "protoPayload" in entry or "logName" in entry, _read)
+def _matches(entry: Json) -> bool:
+    return "protoPayload" in entry or "logName" in entry
+
+
+def _read(entry: Json) -> Contents:
+    payload = object_at(entry, "protoPayload")
+    # A method's name ends in the resource and the verb, as in io.k8s.core.v1.nodes.create.
+    method, _, verb = text_at(payload, "methodName").rpartition(".")
+    if text_at(entry, "resource", "type") != "k8s_cluster" or verb not in WRITE_VERBS:
+        return []
+
+    failed = value_at(payload, "status", "code")
+    is_dry_run = list_at(payload, "request", "dryRun")
+    if failed or is_dry_run:
+        return []
+
+    target = _ResourceName.parse(text_at(payload, "resourceName"))
+    if target.subresource or not method.endswith(f".{target.resource}"):
+        return []
+    change = changed(
+        verb=verb,
+        group=target.group,
+        resource=target.resource,
+        namespace=target.namespace,
+        name=target.name or text_at(payload, "response", "metadata", "name"),
+        user_agent=text_at(payload, "requestMetadata", "callerSuppliedUserAgent"),
+    )
+    return [change]
+
+
+SENDER = Sender(formats=[Format("GKE log entry", _matches, _read)])

@@ -2,27 +2,37 @@
 
 from functools import partial
 
-from glowplug.events.formats import Format, Found, Json, Record, array, cloud_event_type, moment, text
-from glowplug.events.pushes import pushed, split
+from glowplug.events.fields import Json, cloud_event_type, list_at, text_at, time_at
+from glowplug.events.formats import Contents, Format, Part
+from glowplug.events.pushes import pushed, split_reference
+from glowplug.events.sender import Sender
+
+_PUSH_TYPES = ("PUSH_ARTIFACT", "pushImage", "harbor.artifact.pushed")
 
 
 def _matches(body: Json) -> bool:
-    return ("event_data" in body and "type" in body) or cloud_event_type(body).startswith("harbor.")
+    is_default_format = "event_data" in body and "type" in body
+    return is_default_format or cloud_event_type(body).startswith("harbor.")
 
 
-def _read(body: Json) -> Found:
-    if body["type"] not in ("PUSH_ARTIFACT", "pushImage", "harbor.artifact.pushed"):
-        return ()
-    read = partial(_resource, moment(body, "occur_at") or moment(body, "time"))
-    return (
-        Record(item, read)
-        for item in array(body, "event_data", "resources") or array(body, "data", "resources")
+def _read(body: Json) -> Contents:
+    if body["type"] not in _PUSH_TYPES:
+        return []
+    at = time_at(body, "occur_at") or time_at(body, "time")
+    resources = list_at(body, "event_data", "resources") or list_at(body, "data", "resources")
+    read_resource = partial(_read_resource, at=at)
+    return (Part(resource, read_resource) for resource in resources)
+
+
+def _read_resource(resource: Json, at: float) -> Contents:
+    image = split_reference(text_at(resource, "resource_url"))
+    return pushed(
+        host=image.host,
+        repository=image.repository,
+        tag=text_at(resource, "tag") or image.tag,
+        digest=text_at(resource, "digest") or image.digest,
+        at=at,
     )
 
 
-def _resource(at: float, resource: Json) -> Found:
-    host, repository, tag, digest = split(text(resource, "resource_url"))
-    return pushed(host, repository, text(resource, "tag") or tag, text(resource, "digest") or digest, at)
-
-
-FORMAT = Format("Harbor", _matches, _read)
+SENDER = Sender(formats=[Format("Harbor", _matches, _read)])

@@ -1,18 +1,25 @@
-"""Quay. It gives neither a digest nor the event's type: only a push has `updated_tags`."""
+"""Quay. It gives neither a digest nor the event's type, but only a push has `updated_tags`."""
 
-from glowplug.events.formats import Format, Found, Json, Record, array, text
-from glowplug.events.pushes import pushed, split
-
-
-def _read(body: Json) -> Found:
-    tags = body.get("updated_tags")
-    for tag in tags if isinstance(tags, dict) else array(tags):  # Old releases map each tag to an image id.
-        yield Record({"url": body.get("docker_url"), "tag": tag}, _tag)
+from glowplug.events.fields import Json, list_at, object_at, text_at
+from glowplug.events.formats import Contents, Format, Part
+from glowplug.events.pushes import pushed, split_reference
+from glowplug.events.sender import Sender
 
 
-def _tag(entry: Json) -> Found:
-    host, repository, _, _ = split(text(entry, "url"))
-    return pushed(host, repository, text(entry, "tag"))
+def _matches(body: Json) -> bool:
+    return "updated_tags" in body or "docker_url" in body
 
 
-FORMAT = Format("Quay", lambda body: "updated_tags" in body or "docker_url" in body, _read)
+def _read(body: Json) -> Contents:
+    # Old releases send an object that maps each tag to an image id.
+    tags = list_at(body, "updated_tags") or object_at(body, "updated_tags")
+    for tag in tags:
+        yield Part({"url": body.get("docker_url"), "tag": tag}, _read_tag)
+
+
+def _read_tag(entry: Json) -> Contents:
+    image = split_reference(text_at(entry, "url"))
+    return pushed(image.host, image.repository, text_at(entry, "tag"))
+
+
+SENDER = Sender(formats=[Format("Quay", _matches, _read)])

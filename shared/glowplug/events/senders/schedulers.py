@@ -1,14 +1,23 @@
-"""Schedulers' own events. Most let their user choose the body, so `tick` also takes any other for a tick."""
+"""The events of Cloud Scheduler and EventBridge.
 
-from glowplug.events.formats import Format, Json, cloud_event_type
+Most schedulers let their user choose the body, so the function `tick` also takes any unknown body as a Tick.
+"""
+
+from glowplug.events.fields import Json, cloud_event_type
+from glowplug.events.formats import Contents, Format
+from glowplug.events.sender import Sender
 from glowplug.events.triggers import Tick
 
 
 def _matches(event: Json) -> bool:
     if cloud_event_type(event).startswith("google.cloud.scheduler."):
         return True
-    from_eventbridge = event.get("source") in ("aws.events", "aws.scheduler")
-    return from_eventbridge and event.get("detail-type") == "Scheduled Event"
+    is_from_eventbridge = event.get("source") in ("aws.events", "aws.scheduler")
+    return is_from_eventbridge and event.get("detail-type") == "Scheduled Event"
 
 
-FORMAT = Format("scheduler", _matches, lambda event: [Tick()])
+def _read(event: Json) -> Contents:
+    return [Tick()]
+
+
+SENDER = Sender(formats=[Format("scheduler", _matches, _read)])

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from glowplug.cli.explain import command as explain
 from glowplug.events import requeue
 from glowplug.events.decoding import MAX_BYTES, MAX_DEPTH, TooLarge
-from glowplug.events.reading import MAX_LAYERS, MAX_RECORDS, read
+from glowplug.events.parser import MAX_LAYERS, MAX_PARTS, parse_event
 from glowplug.events.triggers import Change, Push, Requeue, Tick
 from tests.support import payloads as p
 from tests.support.payloads import DIGEST
@@ -128,9 +128,9 @@ ENVELOPES = [
 
 
 def triggers(event, attributes=None):
-    reading = read(event if isinstance(event, bytes) else json.dumps(event).encode(), attributes)
-    assert not reading.faults
-    return [str(trigger) for trigger in reading.triggers]
+    parsed = parse_event(event if isinstance(event, bytes) else json.dumps(event).encode(), attributes)
+    assert not parsed.errors
+    return [str(trigger) for trigger in parsed.triggers]
 
 
 @pytest.mark.parametrize(("event", "expected"), CASES.values(), ids=CASES)
@@ -169,8 +169,8 @@ def test_an_audit_log_file_is_read_line_by_line():
 
 def test_own_writes_are_marked():
     for event in (p.audit_event(userAgent="glowplug/1.0"), p.gke_entry(agent="glowplug/1.0")):
-        assert read(event).triggers == [Change("create", "", "nodes", "", "web-1", own=True)]
-    assert not read(p.audit_event(userAgent="glowplug-cli/1.0")).triggers[0].own
+        assert parse_event(event).triggers == [Change("create", "", "nodes", "", "web-1", own=True)]
+    assert not parse_event(p.audit_event(userAgent="glowplug-cli/1.0")).triggers[0].own
 
 
 @pytest.mark.parametrize(
@@ -186,8 +186,8 @@ def test_own_writes_are_marked():
     ],
 )
 def test_a_bad_record_spares_its_batch(batch):
-    reading = read(batch)
-    assert (len(reading.faults), len(reading.triggers)) == (1, 1)
+    parsed = parse_event(batch)
+    assert (len(parsed.errors), len(parsed.triggers)) == (1, 1)
 
 
 @pytest.mark.parametrize(
@@ -198,30 +198,30 @@ def test_a_bad_record_spares_its_batch(batch):
         (lambda: b"[" * (MAX_DEPTH + 2) + b"]" * (MAX_DEPTH + 2), "levels deep"),
         (lambda: b'{"a":' * 100_000, "levels deep"),
         (lambda: reduce(lambda e, _: p.cloud_event(e), range(MAX_LAYERS + 1), p.ecr()), "layers"),
-        (lambda: {"events": [{}] * MAX_RECORDS}, "records"),
+        (lambda: {"events": [{}] * MAX_PARTS}, "records"),
     ],
 )
 def test_a_body_past_a_limit_is_refused(body, cause):
-    (fault,) = read(body()).faults
-    assert isinstance(fault, TooLarge) and cause in str(fault)
+    (error,) = parse_event(body()).errors
+    assert isinstance(error, TooLarge) and cause in str(error)
 
 
-def test_a_hand_over_survives_the_queue():
+def test_a_requeue_survives_the_queue():
     some = (Push("h.test", "a", "1", DIGEST, 5.0, 6.0), Tick(), Change("patch", "", "nodes", "", "a"))
-    resume = Requeue("warm", some, 12.5, "holder")
-    message = requeue.encode(resume).decode()
-    assert read(p.sqs(message)).triggers == read(p.eventarc(message)).triggers == [resume]
+    work = Requeue("warm", some, 12.5, "holder")
+    message = requeue.encode(work).decode()
+    assert parse_event(p.sqs(message)).triggers == parse_event(p.eventarc(message)).triggers == [work]
 
 
-def test_a_hand_over_too_large_for_a_message_becomes_a_tick():
+def test_a_requeue_too_large_for_a_message_becomes_a_tick():
     many = tuple(Change("patch", "", "nodes", "", f"node-{n}") for n in range(3000))
-    assert read(requeue.encode(Requeue("warm", many))).triggers == [Requeue("warm", (Tick(),))]
+    assert parse_event(requeue.encode(Requeue("warm", many))).triggers == [Requeue("warm", (Tick(),))]
 
 
 @given(st.binary(max_size=64), st.sampled_from([b"", b"\x1f\x8b", b"payload=", b"{", b"\xff\xfe"]))
 def test_no_bytes_crash_a_parser(tail, head):
-    reading = read(head + tail)
-    assert reading.faults and not reading.triggers
+    parsed = parse_event(head + tail)
+    assert parsed.errors and not parsed.triggers
 
 
 def places(value, path=()):
@@ -250,7 +250,7 @@ def test_no_field_of_any_type_crashes_a_parser_or_is_quoted():
         event = copy.deepcopy(seed)
         for value in ODD:
             reduce(lambda at, key: at[key], path[:-1], event)[path[-1]] = value
-            assert "HUSH" not in str(read(event).faults)
+            assert "HUSH" not in str(parse_event(event).errors)
 
 
 @settings(max_examples=150)
@@ -261,8 +261,8 @@ def test_no_field_of_any_type_crashes_a_parser_or_is_quoted():
     ),
 )
 def test_whatever_is_read_from_a_damaged_event_is_one_printable_line(place, value):
-    reading = read(json.dumps(replaced(*PLACES[place], value)))
-    assert all(str(trigger).isprintable() for trigger in reading.triggers if not isinstance(trigger, Requeue))
+    parsed = parse_event(json.dumps(replaced(*PLACES[place], value)))
+    assert all(str(trigger).isprintable() for trigger in parsed.triggers if not isinstance(trigger, Requeue))
 
 
 def test_explain_gives_the_answer_for_every_sample():

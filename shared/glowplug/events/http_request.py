@@ -1,0 +1,21 @@
+"""An HTTP request, whichever host received it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, repr=False)
+class HttpRequest:
+    method: str
+
+    headers: Mapping[str, str]
+    """The names are in lower case."""
+
+    query: str
+    """The query string as it was sent, still percent-encoded."""
+
+    body: Callable[[], bytes]
+    """Reads the body on first use, so that a refused caller's body is never read. It may raise BadEvent."""
+
+    def header(self, name: str) -> str:
+        return self.headers.get(name, "")

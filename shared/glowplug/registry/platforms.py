@@ -1,0 +1,48 @@
+"""Which of an image's platforms a node can run, and which it prefers."""
+
+from dataclasses import dataclass
+
+_EXACT_MATCH = 0
+_LAST_RESORT = 99
+
+# The variants that a node of each architecture runs, the best first.
+_VARIANTS = {
+    "amd64": ["", "v1"],
+    "arm64": ["", "v8"],
+    "arm": ["v7", "", "v6", "v5"],
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Platform:
+    os: str
+    architecture: str = ""
+    variant: str = ""
+
+    @staticmethod
+    def parse(text: str) -> "_Platform":
+        parts = text.split("/")
+        return _Platform(*parts[:3])
+
+    def runnable_variants(self) -> list[str]:
+        variants = _VARIANTS.get(self.architecture, [""])
+        if self.architecture != "arm" or self.variant in ("", "v7"):
+            return variants
+        return [variant for variant in variants if variant and variant <= self.variant]
+
+
+def rank(image_platform: str, node_platform: str) -> int | None:
+    """How well an image suits a node. Lower is better, and None means that the node cannot run it."""
+    if image_platform == node_platform:
+        return _EXACT_MATCH
+    if not image_platform:
+        return _LAST_RESORT  # Runtimes take an image that names no platform, if there is no other.
+
+    image = _Platform.parse(image_platform)
+    node = _Platform.parse(node_platform)
+    if image.os != node.os or image.architecture != node.architecture:
+        return None
+    variants = node.runnable_variants()
+    if image.variant not in variants:
+        return None
+    return 1 + variants.index(image.variant)

@@ -1,0 +1,94 @@
+"""A registry's HTTP response, and the errors for responses that never come."""
+
+import ssl
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from urllib3 import BaseHTTPResponse, exceptions
+
+from glowplug.deadline import Deadline
+from glowplug.errors import OutOfTime
+from glowplug.registry.errors import ConnectionDropped, Unreachable
+
+_CHUNK_BYTES = 256 * 1024
+_MAX_DRAINED_BYTES = 4096
+_TLS_FIX = "Under `registries`, give this host its `ca`, or `plainHttp: true` if it has no TLS."
+
+
+@dataclass(frozen=True)
+class Response:
+    """Its body has not been read yet. Either read it or call `discard`."""
+
+    host: str
+    raw: BaseHTTPResponse
+    deadline: Deadline
+
+    timeout_was_shortened: bool
+    """The deadline left less time than usual, so a timeout says nothing about the registry."""
+
+    @property
+    def status(self) -> int:
+        return self.raw.status
+
+    def header(self, name: str) -> str:
+        return self.raw.headers.get(name, "")
+
+    def chunks(self) -> Iterator[bytes]:
+        try:
+            while True:
+                # read1 returns whatever has arrived, so a slow body cannot outlast the deadline.
+                chunk = self.raw.read1(_CHUNK_BYTES, decode_content=False)
+                if not chunk:
+                    return
+                yield chunk
+                is_complete = self.raw.length_remaining == 0
+                if not is_complete:
+                    self.deadline.check()
+        except (exceptions.HTTPError, OSError) as error:
+            raise explain_failure(self.host, error, self.timeout_was_shortened) from None
+        finally:
+            self.discard()
+
+    def read(self, max_bytes: int) -> bytes:
+        body = bytearray()
+        for chunk in self.chunks():
+            body += chunk
+            if len(body) > max_bytes:
+                raise Unreachable(f"{self.host} sent an answer of more than {max_bytes >> 20} MiB")
+        return bytes(body)
+
+    def discard(self) -> None:
+        """Frees the connection. It is kept for reuse only if little is left to read."""
+        unread = self.raw.length_remaining
+        if unread is not None and unread <= _MAX_DRAINED_BYTES:
+            self.raw.drain_conn()
+        else:
+            self.raw.close()
+        self.raw.release_conn()
+
+
+def explain_failure(host: str, error: Exception, timeout_was_shortened: bool) -> Exception:
+    """The error to raise for a failed connection. Its message is the same from one try to the next."""
+    match error:
+        case exceptions.ProxyError():
+            return explain_failure(f"the proxy for {host}", error.original_error, timeout_was_shortened)
+        case exceptions.NameResolutionError():
+            return Unreachable(f"{host} is not found in DNS")
+        case exceptions.NewConnectionError():
+            if isinstance(error.__cause__, ConnectionRefusedError):
+                return Unreachable(f"{host} refuses connections")
+            return Unreachable(f"there is no route to {host}")
+        case exceptions.TimeoutError() | TimeoutError():
+            if timeout_was_shortened:
+                return OutOfTime()
+            return Unreachable(f"{host} does not answer")
+        case exceptions.SSLError():
+            return Unreachable(f"TLS with {host} fails: {_tls_problem(error)}", fix=_TLS_FIX)
+    return ConnectionDropped(f"{host} broke off the connection")
+
+
+def _tls_problem(error: exceptions.SSLError) -> str:
+    cause = error.args[0]
+    if isinstance(cause, ssl.SSLCertVerificationError) and cause.verify_message:
+        return cause.verify_message
+    return "no handshake"
