@@ -1,6 +1,7 @@
-"""Answers the modules' `external` data sources from this checkout's own code: python3 builder QUESTION
+"""Answers the `external` data sources of the Terraform modules: python3 builder QUESTION
 
-The arguments are a JSON object on standard input. It needs only Python and pip, and installs the rest itself.
+The question's arguments are a JSON object on standard input. The builder needs only Python and pip. It
+downloads the other packages that it needs into a cache of its own.
 """
 
 import json
@@ -13,16 +14,21 @@ import packages
 
 
 def main(question: str) -> None:
-    sys.path[1:1] = [str(packages.CHECKOUT / "shared"), str(packages.for_this_machine())]
+    # The checkout and the locked packages come before any that the user's Python has installed.
+    sys.path.insert(1, str(packages.CHECKOUT / "shared"))
+    sys.path.insert(2, str(packages.for_this_machine()))
     import answers
 
     from glowplug.errors import GlowplugError
 
+    arguments = json.loads(sys.stdin.buffer.read())
     try:
-        answer = answers.QUESTIONS[question](**json.loads(sys.stdin.buffer.read()))
+        answer = answers.QUESTIONS[question](**arguments)
     except GlowplugError as error:
         sys.exit(f"{error}\n{error.fix}")
-    print(json.dumps({"json": json.dumps(answer)}))  # The data source takes only strings.
+
+    # The data source accepts only strings as values, so the answer is encoded twice.
+    print(json.dumps({"json": json.dumps(answer)}))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What the modules ask for. All of it comes from Glowplug's own code, so none of it can fall behind."""
+"""What the Terraform modules ask for. The answers come from Glowplug's own code, so they cannot go stale."""
 
 import json
 from collections.abc import Callable
@@ -16,58 +16,96 @@ from glowplug.manager.capabilities import CAPABILITIES, load
 from glowplug.manager.dispatcher import TICK_SUCCEEDED
 from glowplug.manager.reporter import FAILURES
 
-# Relative to where Terraform runs, so that the path is the same on every machine and travels with a plan.
-_BUNDLES = Path(".terraform", "glowplug")
+# The path is relative to where Terraform runs, so it is the same on every machine and valid in a saved plan.
+_BUNDLE_FOLDER = Path(".terraform", "glowplug")
 
 
 def aws_lambda(architecture: str) -> Json:
     bundles.check_python()
-    return {"bundle": bundles.for_lambda(_BUNDLES, architecture).as_posix(), **_about_the_functions()}
+    bundle = bundles.for_lambda(_BUNDLE_FOLDER, architecture)
+    return {"bundle": bundle.as_posix(), **_about_the_functions()}
 
 
 def cloud_run(aws_sdk: str) -> Json:
     bundles.check_python()
-    paths = {name: bundles.for_cloud_run(_BUNDLES, name, aws_sdk == "true").as_posix() for name in FUNCTIONS}
+    paths = {}
+    for function in FUNCTIONS:
+        bundle = bundles.for_cloud_run(_BUNDLE_FOLDER, function, aws_sdk=aws_sdk == "true")
+        paths[function] = bundle.as_posix()
     return {"bundles": paths, **_about_the_functions()}
 
 
 def manifests(config: str, previous_config: str, namespace: str, subjects: str, serve: str) -> Json:
-    """What `glowplug init` prints, by kind and name."""
-    bound = json.loads(subjects)
-    objects = _install("previous_config", previous_config, namespace, bound) if previous_config else []
-    objects += _install("config", config, namespace, bound)
-    if resident := json.loads(serve):
-        objects += ServeDeployment(**resident).manifests(config, namespace)
-    return {_key(body): _as_stored(body) for body in objects}
+    """The objects that `glowplug init` prints, by kind, namespace and name.
+
+    Terraform passes only strings, so `subjects` and `serve` are JSON. Where both configurations have the same
+    object, the current one wins.
+    """
+    role_subjects = json.loads(subjects)
+    objects = []
+    if previous_config:
+        objects += _install_manifests("previous_config", previous_config, namespace, role_subjects)
+    objects += _install_manifests("config", config, namespace, role_subjects)
+
+    serve_options = json.loads(serve)
+    if serve_options:
+        objects += ServeDeployment(**serve_options).manifests(config, namespace)
+    return {_key(body): _without_empty_fields(body) for body in objects}
 
 
-def _install(variable: str, text: str, namespace: str, subjects: list[Json]) -> list[Json]:
+def _install_manifests(variable: str, text: str, namespace: str, subjects: list[Json]) -> list[Json]:
+    """An error names the Terraform variable that the configuration came from."""
     try:
         return install.manifests(text, namespace, subjects)
     except ConfigError as error:
-        faults = "\n".join(f"{variable}: {fault}" for fault in error.faults)
-        raise GlowplugError(faults, reason=error.reason, fix=error.fix) from None
+        lines = [f"{variable}: {fault}" for fault in error.faults]
+        raise GlowplugError("\n".join(lines), reason=error.reason, fix=error.fix) from None
 
 
-def _as_stored(value: object) -> object:
+def _without_empty_fields(value: object) -> object:
     """The API server drops an empty list, and the provider then fails because it did not come back."""
-    if isinstance(value, dict):
-        return {key: _as_stored(item) for key, item in value.items() if item not in (None, [], ())}
-    return list(map(_as_stored, value)) if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [_without_empty_fields(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    fields = {}
+    for name, field in value.items():
+        if field not in (None, [], ()):
+            fields[name] = _without_empty_fields(field)
+    return fields
 
 
 def _key(body: Json) -> str:
-    return "/".join(filter(None, [body["kind"], body["metadata"].get("namespace"), body["metadata"]["name"]]))
+    kind = body["kind"]
+    name = body["metadata"]["name"]
+    namespace = body["metadata"].get("namespace")
+    if namespace:
+        return f"{kind}/{namespace}/{name}"
+    return f"{kind}/{name}"
 
 
 def _about_the_functions() -> Json:
-    metrics = [FAILURES, *(metric for name in CAPABILITIES for metric in load(name).metrics)]
     return {
         "python": bundles.PYTHON,
         "capabilities": len(CAPABILITIES),
         "tick_succeeded": TICK_SUCCEEDED,
-        "metrics": {m.name: {"type": m.type, "help": m.help, "labels": m.split_by} for m in metrics},
+        "metrics": _metrics(),
     }
+
+
+def _metrics() -> Json:
+    metrics = [FAILURES]
+    for capability in CAPABILITIES:
+        metrics.extend(load(capability).metrics)
+
+    described = {}
+    for metric in metrics:
+        described[metric.name] = {
+            "type": metric.type,
+            "help": metric.help,
+            "labels": metric.split_by,
+        }
+    return described
 
 
 QUESTIONS: dict[str, Callable[..., object]] = {

@@ -1,4 +1,7 @@
-"""Picks packages from requirements.lock, and keeps them unpacked in the cache. Standard library only."""
+"""Picks packages from requirements.lock, and keeps them unpacked in a cache.
+
+This module runs before any package is there, so it uses only the standard library.
+"""
 
 import hashlib
 import os
@@ -15,12 +18,23 @@ from pathlib import Path
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 AWS_SDK = frozenset({"boto3"})
-GOOGLE_SDK = frozenset({"functions-framework", "google-auth", "google-cloud-pubsub", "google-cloud-storage"})
-# Only `serve` and the other commands use these. A function reaches its cluster by its cloud identity, so it
+GOOGLE_SDK = frozenset(
+    {
+        "functions-framework",
+        "google-auth",
+        "google-cloud-pubsub",
+        "google-cloud-storage",
+        "requests",
+    }
+)
+# Only `serve` and the other commands use these. A function reaches its cluster with its cloud identity, so it
 # reads no kubeconfig.
 NOT_IN_FUNCTIONS = frozenset({"cheroot", "kubernetes", "prometheus-client", "rich"})
 
 _PROJECT = "glowplug"
+_REQUIREMENT = re.compile(r"(?P<name>[\w.-]+)==(?P<version>\S+) *(?P<marker>;[^\\\n]*)?")
+_HASH = re.compile(r"--hash=\S+")
+_VIA_COMMENT = re.compile(r"# +(?:via )?([\w.-]+)")
 
 
 class BuildError(Exception):
@@ -29,6 +43,8 @@ class BuildError(Exception):
 
 @dataclass(frozen=True)
 class Pin:
+    """One entry of a lock file."""
+
     name: str
     version: str
     marker: str
@@ -36,88 +52,136 @@ class Pin:
     needed_by: frozenset[str]
 
     def __str__(self) -> str:
-        return " ".join([f"{self.name}=={self.version}", *filter(None, [self.marker]), *self.hashes])
+        words = [f"{self.name}=={self.version}"]
+        if self.marker:
+            words.append(self.marker)
+        words.extend(self.hashes)
+        return " ".join(words)
 
 
 def locked(without: frozenset[str], also: Iterable[str] = ()) -> list[Pin]:
-    """Glowplug's dependencies, less those in `without` and all that only they need."""
-    pins = read_lock((CHECKOUT / "requirements.lock").read_text(encoding="utf-8"))
-    names = {pin.name for pin in pins if _PROJECT in pin.needed_by} - without | set(also)
-    while more := {pin.name for pin in pins if pin.needed_by & names} - names:
-        names |= more
+    """Glowplug's dependencies and those in `also`, except those in `without` and what only they need."""
+    lock = (CHECKOUT / "requirements.lock").read_text(encoding="utf-8")
+    pins = read_lock(lock)
+
+    names = _needed_by({_PROJECT}, pins) - without
+    names.update(also)
+    while True:
+        indirect = _needed_by(names, pins) - names
+        if not indirect:
+            break
+        names.update(indirect)
     return [pin for pin in pins if pin.name in names]
 
 
 def read_lock(text: str) -> list[Pin]:
     pins = []
+    # An entry starts at the left margin, and its hashes and comments are indented.
     for entry in re.split(r"\n(?=\w)", text):
-        if found := re.match(r"([\w.-]+)==(\S+) *(;[^\\\n]*)?", entry):
-            needed_by = frozenset(re.findall(r"# +(?:via )?([\w.-]+)", entry)) - {"via"}
-            hashes = tuple(re.findall(r"--hash=\S+", entry))
-            pins.append(Pin(found[1], found[2], (found[3] or "").strip(), hashes, needed_by))
+        requirement = _REQUIREMENT.match(entry)
+        if not requirement:
+            continue
+        marker = requirement["marker"] or ""
+        pin = Pin(
+            name=requirement["name"],
+            version=requirement["version"],
+            marker=marker.strip(),
+            hashes=tuple(_HASH.findall(entry)),
+            needed_by=frozenset(_VIA_COMMENT.findall(entry)) - {"via"},
+        )
+        pins.append(pin)
     return pins
 
 
 def requirements(pins: Iterable[Pin]) -> str:
+    """The text of a requirements.txt."""
     return "".join(f"{pin}\n" for pin in pins)
 
 
 def own_pins() -> list[Pin]:
-    """What the builder needs to import Glowplug, and to read the lock's markers."""
+    """What the builder needs to import Glowplug, and to evaluate the markers in the lock file."""
     return locked(without=AWS_SDK | GOOGLE_SDK | NOT_IN_FUNCTIONS, also=["packaging"])
 
 
 def for_this_machine() -> Path:
+    """A folder that holds the builder's own packages."""
     pins = own_pins()
     key = fingerprint(requirements(pins), sysconfig.get_platform())
     return cached("builder", key, lambda folder: unpack(pins, folder))
 
 
 def unpack(pins: Sequence[Pin], folder: Path, platforms: Sequence[str] = ()) -> None:
-    """Wheels are unzipped, not installed: no package's code runs, and nothing records this machine."""
+    """Wheels are unzipped and not installed, so no package's code runs and no file names this machine."""
     with tempfile.TemporaryDirectory() as scratch:
-        download(pins, Path(scratch), platforms)
-        for wheel in sorted(Path(scratch).glob("*.whl")):
+        downloads = Path(scratch)
+        download(pins, downloads, platforms)
+        for wheel in sorted(downloads.glob("*.whl")):
             with zipfile.ZipFile(wheel) as archive:
                 archive.extractall(folder)
 
 
 def download(pins: Sequence[Pin], folder: Path, platforms: Sequence[str] = ()) -> None:
-    """pip does it, so the user's own index, proxy and certificates apply."""
-    wanted = folder / "requirements.txt"
-    wanted.write_text(requirements(pins), encoding="utf-8")
-    options = ["--quiet", "--no-input", "--no-deps", "--require-hashes", "--only-binary=:all:"]
-    options += [f"--platform={platform}" for platform in platforms]
-    python("-m", "pip", "download", *options, "--requirement", str(wanted), "--dest", str(folder))
+    """pip does the downloading, so the user's own index, proxy and certificates apply."""
+    requirements_file = folder / "requirements.txt"
+    requirements_file.write_text(requirements(pins), encoding="utf-8")
+    options = [
+        "--quiet",
+        "--no-input",
+        "--no-deps",
+        "--require-hashes",
+        "--only-binary=:all:",
+        f"--requirement={requirements_file}",
+        f"--dest={folder}",
+    ]
+    for platform in platforms:
+        options.append(f"--platform={platform}")
+    run_module("pip", "download", *options)
 
 
-def cached(name: str, key: str, make: Callable[[Path], None]) -> Path:
-    """A folder that `make` fills once. It appears whole, so builders may race or be interrupted."""
-    parent = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "glowplug" / "builder"
+def cached(name: str, key: str, fill: Callable[[Path], None]) -> Path:
+    """A folder that `fill` fills once. It appears whole, so builders may race or be interrupted."""
+    cache_home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    parent = Path(cache_home, "glowplug", "builder")
     folder = parent / f"{name}-{key}"
-    if not folder.exists():
-        parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=parent) as scratch:
-            (draft := Path(scratch, name)).mkdir()
-            make(draft)
-            try:
-                draft.rename(folder)
-            except OSError:
-                if not folder.exists():
-                    raise
+    if folder.exists():
+        return folder
+
+    parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=parent) as scratch:
+        draft = Path(scratch, name)
+        draft.mkdir()
+        fill(draft)
+        try:
+            draft.rename(folder)
+        except OSError:
+            another_builder_was_first = folder.exists()
+            if not another_builder_was_first:
+                raise
     return folder
 
 
 def fingerprint(*parts: str | bytes) -> str:
-    """Covers the version of Python too, since wheels and bytecode are made for one."""
+    """It covers the version of Python too, because wheels and bytecode are made for one version."""
     digest = hashlib.sha256(sys.implementation.cache_tag.encode())
     for part in parts:
-        digest.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
+        content = part.encode() if isinstance(part, str) else part
+        digest.update(hashlib.sha256(content).digest())
     return digest.hexdigest()[:16]
 
 
-def python(*arguments: str) -> None:
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        tool = arguments[arguments.index("-m") + 1]
-        raise BuildError(f"{tool} failed under {sys.executable}:\n{(done.stderr or done.stdout)[-2000:]}")
+def run_module(module: str, *arguments: str, isolated: bool = False) -> None:
+    """Runs `python -m module`. An isolated Python ignores the user's PYTHON* variables."""
+    command = [sys.executable]
+    if isolated:
+        command.append("-I")
+    command += ["-m", module, *arguments]
+
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        output = result.stderr or result.stdout
+        raise BuildError(f"{module} failed under {sys.executable}:\n{output[-2000:]}")
+
+
+def _needed_by(names: set[str], pins: Iterable[Pin]) -> set[str]:
+    """The direct dependencies of these packages."""
+    return {pin.name for pin in pins if pin.needed_by & names}

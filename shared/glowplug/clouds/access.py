@@ -1,4 +1,4 @@
-"""What a cloud tells about the way into one of its clusters."""
+"""The address and credentials with which a function reaches a cloud's managed cluster."""
 
 import base64
 from collections.abc import Callable
@@ -10,25 +10,39 @@ from glowplug.errors import GlowplugError
 @dataclass(frozen=True)
 class ClusterAccess:
     server: str
-    ca_pem: str  # Empty: trust the public roots.
-    token: Callable[[], str]  # A bearer token that is valid now.
+
+    ca_pem: str
+    """If this is empty, the public certificate authorities are trusted."""
+
+    token: Callable[[], str]
+    """Returns a bearer token that is valid now."""
 
 
 def server_url(endpoint: str) -> str:
     endpoint = endpoint.strip().rstrip("/")
-    return endpoint if "://" in endpoint else f"https://{endpoint}"
+    if "://" in endpoint:
+        return endpoint
+    return f"https://{endpoint}"
 
 
 def decode_ca(text: str) -> str:
-    """Reads a cluster's CA as both clouds give it, PEM in base64, or as plain PEM."""
-    try:
-        pem = text if "-----BEGIN" in text else base64.b64decode(text).decode()
-    except ValueError:
-        pem = ""
-    if text.strip() and "-----BEGIN CERTIFICATE-----" not in pem:
-        raise GlowplugError(
-            "GLOWPLUG_CLUSTER_CA is not a PEM certificate in base64",
-            reason="InvalidEnvironment",
-            fix="Set it to the cluster's CA certificate, exactly as the cloud's API gives it.",
-        )
+    """Reads a cluster's CA certificate. Both clouds give it as PEM in base64, and plain PEM works too."""
+    if not text.strip():
+        return ""
+    pem = text
+    if "-----BEGIN" not in text:
+        try:
+            pem = base64.b64decode(text).decode()
+        except ValueError:
+            raise _bad_ca() from None
+    if "-----BEGIN CERTIFICATE-----" not in pem:
+        raise _bad_ca()
     return pem
+
+
+def _bad_ca() -> GlowplugError:
+    return GlowplugError(
+        "GLOWPLUG_CLUSTER_CA is not a PEM certificate in base64",
+        reason="InvalidEnvironment",
+        fix="Set it to the cluster's CA certificate, exactly as the cloud's API gives it.",
+    )

@@ -1,4 +1,4 @@
-"""A value that is fetched when first needed and again before it expires: tokens, keys, secrets."""
+"""A token, key or secret that is fetched when it is first needed, and again before it expires."""
 
 import threading
 import time
@@ -9,21 +9,23 @@ from glowplug.errors import GlowplugError
 
 T = TypeVar("T")
 
-_RENEW_AT = 0.75  # The share of its life after which a value is renewed.
+_RENEW_AFTER_FRACTION_OF_LIFETIME = 0.75
 _RETRY_SECONDS = 5.0
 
 
 class Expiring(Generic[T]):
-    """`fetch` gives a value and the seconds that it lasts. If renewal fails, the old one serves until then.
+    """`fetch` returns a value and its lifetime in seconds.
 
-    Time is the wall clock's: a monotonic clock may stand still while a function instance is frozen.
+    If a renewal fails, the old value is used until it expires. Times come from the wall clock, because a
+    monotonic clock may stand still while a function instance is frozen.
     """
 
     def __init__(self, fetch: Callable[[], tuple[T, float]]) -> None:
         self._fetch = fetch
         self._lock = threading.Lock()
         self._value: T
-        self._renew_at = self._expires_at = 0.0
+        self._renew_at = 0.0
+        self._expires_at = 0.0
 
     def get(self) -> T:
         with self._lock:
@@ -34,10 +36,13 @@ class Expiring(Generic[T]):
     def _renew(self) -> None:
         started = time.time()
         try:
-            self._value, seconds = self._fetch()
+            value, lifetime = self._fetch()
         except GlowplugError:
-            if time.time() >= self._expires_at:
+            now = time.time()
+            if now >= self._expires_at:
                 raise
-            self._renew_at = min(time.time() + _RETRY_SECONDS, self._expires_at)
-        else:
-            self._renew_at, self._expires_at = started + seconds * _RENEW_AT, started + seconds
+            self._renew_at = min(now + _RETRY_SECONDS, self._expires_at)
+            return
+        self._value = value
+        self._renew_at = started + lifetime * _RENEW_AFTER_FRACTION_OF_LIFETIME
+        self._expires_at = started + lifetime

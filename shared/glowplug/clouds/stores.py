@@ -1,4 +1,4 @@
-"""Object stores: a folder in Cloud Storage, in S3 or on a disk, named by its URL."""
+"""Object stores. A store is a folder in Cloud Storage, in S3 or on a disk, and is named by its URL."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,8 +8,11 @@ from typing import Protocol
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, Unavailable
 
-CHUNK = 1 << 20
-PART = 8 << 20  # S3 wants at least 5 MiB, and Cloud Storage a multiple of 256 KiB.
+CHUNK_BYTES = 1 << 20
+"""How much of an object is handed to a reader at once."""
+
+PART_BYTES = 8 << 20
+"""How much of an object one request carries. S3 needs 5 MiB or more, Cloud Storage a multiple of 256 KiB."""
 
 _BUCKET_URL = re.compile(r"(gs|s3)://[a-z0-9][a-z0-9._-]{1,220}[a-z0-9](/[\w.=@+-]+)*", re.ASCII)
 _FILE_URL = re.compile(r"file://(/[^/\x00-\x1f]+)+")
@@ -20,7 +23,7 @@ class StoreRefused(GlowplugError):
 
 
 class NoBucket(StoreRefused):
-    """The store says that the bucket does not exist."""
+    """The store itself says that the bucket does not exist."""
 
 
 class StoreUnavailable(Unavailable):
@@ -28,6 +31,8 @@ class StoreUnavailable(Unavailable):
 
 
 class Missing(GlowplugError):
+    """The store itself says that the object does not exist."""
+
     reason = "ContentMissing"
 
     def __init__(self, url: str) -> None:
@@ -35,56 +40,64 @@ class Missing(GlowplugError):
 
 
 class Store(Protocol):
-    """Keys are paths below the folder. Threads may share a store."""
+    """A key is a path below the store's folder. Several threads may use one store."""
 
-    width: int
+    concurrency: int
     """How many calls are worth making at once."""
 
     def write(self, key: str, chunks: Iterable[bytes]) -> None:
-        """The object appears whole or not at all, whatever `chunks` raises."""
+        """The object appears whole or not at all, even if `chunks` raises an error."""
 
     def read(self, key: str) -> Iterator[bytes]:
-        """Raises Missing only if the store says that there is no such object."""
+        """Raises Missing if there is no such object."""
 
     def sizes(self) -> dict[str, int]:
-        """Every object in the folder."""
+        """The size of every object in the folder, by its key."""
 
     def delete(self, keys: Sequence[str]) -> None:
-        """One that is gone already is no error."""
+        """It is no error if an object is gone already."""
 
     def clear(self) -> None:
-        """Removes the whole folder. One whose bucket is gone is no error."""
+        """Removes the whole folder. It is no error if the bucket is gone."""
 
 
 def check_url(url: str) -> str:
+    """Returns the URL without a trailing slash. Raises ValueError if it names no store."""
     url = url.rstrip("/")
-    if not (_BUCKET_URL.fullmatch(url) or _FILE_URL.fullmatch(url)) or {".", ".."} & set(url.split("/")):
+    is_well_formed = _BUCKET_URL.fullmatch(url) or _FILE_URL.fullmatch(url)
+    segments = url.split("/")
+    if not is_well_formed or "." in segments or ".." in segments:
         raise ValueError(f"{url!r} is not gs://bucket/prefix, s3://bucket/prefix or file:///folder")
     return url
 
 
 def open_store(url: str, deadline: Deadline) -> Store:
-    scheme, _, place = url.partition("://")
-    bucket, _, prefix = place.partition("/")
-    if scheme == "gs":
-        from glowplug.clouds.google.gcs import GcsStore
+    """Each cloud's SDK is slow to import, so it is imported only when a URL asks for it."""
+    scheme, _, location = url.partition("://")
+    bucket, _, folder = location.partition("/")
+    prefix = f"{folder}/" if folder else ""
 
-        return GcsStore(bucket, f"{prefix}/".lstrip("/"), deadline)
+    if scheme == "gs":
+        try:
+            from glowplug.clouds.google.gcs import GcsStore
+        except ModuleNotFoundError:
+            raise StoreRefused(
+                f"could not open gs://{bucket}: google-cloud-storage is not installed",
+                fix="Functions on AWS Lambda have only the AWS SDK. Use an s3:// store there.",
+            ) from None
+        return GcsStore(bucket, prefix, deadline)
+
     if scheme == "s3":
         from glowplug.clouds.aws.s3 import S3Store
 
-        return S3Store(bucket, f"{prefix}/".lstrip("/"), deadline)
+        return S3Store(bucket, prefix, deadline)
+
     from glowplug.clouds.disk import DiskStore
 
-    return DiskStore(Path(place))
+    return DiskStore(Path(location))
 
 
-def parts(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """The same bytes in pieces of PART, each with whether it is the last. There is at least one."""
-    held = bytearray()
-    for chunk in chunks:
-        held += chunk
-        while len(held) > PART:
-            yield bytes(memoryview(held)[:PART]), False
-            del held[:PART]
-    yield bytes(held), True
+def content_type(key: str) -> str:
+    if key.endswith(".json"):
+        return "application/json"
+    return "text/plain"

@@ -4,9 +4,8 @@ from unittest import mock
 
 import pytest
 
-from glowplug.clouds import stores
 from glowplug.clouds.aws import sdk
-from glowplug.clouds.stores import Missing, StoreRefused, StoreUnavailable, check_url, open_store
+from glowplug.clouds.stores import PART_BYTES, Missing, StoreRefused, StoreUnavailable, check_url, open_store
 from glowplug.deadline import Deadline
 from tests.support.buckets import cloud_storage
 from tests.support.queues import moto
@@ -86,23 +85,23 @@ def test_a_bucket_that_is_gone_has_nothing_to_clear(gs, s3):
         open_store("gs://bucket/a", Deadline()).clear()
 
 
-def test_cloud_storage_is_tried_again_a_few_times(gs, monkeypatch):
-    monkeypatch.setattr("urllib3.Retry.sleep", lambda *_: None)
-    store = open_store("gs://bucket", Deadline())
-    gs.statuses = [503, 429]
-    store.write("a", [b"a"])
-    gs.statuses = [503] * 4
-    with pytest.raises(StoreUnavailable, match="503"):
+@pytest.mark.parametrize("size", [2 << 20, PART_BYTES, 2 * PART_BYTES])
+def test_an_object_may_end_where_a_part_ends(url, size):
+    content = (LARGE * 2)[:size]
+    store = open_store(url, Deadline())
+    store.write("a", [content, b""])
+    assert b"".join(store.read("a")) == content
+
+
+@pytest.mark.parametrize("page", [b"<html><p>Sign in</p></html>", b"<html><br>Sign in</html>", b""])
+def test_a_page_from_a_proxy_is_not_an_empty_s3_listing(gs, s3, page):
+    gs.statuses = [(200, {}, page)] * 3
+    with mock.patch.dict("os.environ", AWS_ENDPOINT_URL_S3=gs.url):
+        sdk.forget()
+        store = open_store("s3://bucket/a", Deadline())
+    sdk.forget()
+    with pytest.raises(StoreUnavailable, match="could not list"):
         store.sizes()
-    assert gs.objects == {"a": b"a"}
-
-
-@pytest.mark.parametrize("size", [0, 3, 4, 5, 8, 9])
-def test_only_an_empty_object_has_an_empty_last_part(size, monkeypatch):
-    monkeypatch.setattr(stores, "PART", 4)
-    *full, (last, is_last) = stores.parts([b"x"] * size)
-    assert (full, is_last) == ([(b"xxxx", False)] * len(full), True)
-    assert (4 * len(full) + len(last), bool(last)) == (size, bool(size))
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,11 @@ def test_nothing_that_a_function_imports_is_left_out(built):
 
     only_serve = {"glowplug/hosts/server.py cheroot"}
     assert missing(bundles.cloud_run_python(built["tick"]), built["tick"]) == only_serve
-    only_google = {"glowplug/clouds/google/oidc.py google"}
+    only_google = {
+        "glowplug/clouds/google/gcs.py requests",
+        "glowplug/clouds/google/oidc.py google",
+        "glowplug/clouds/google/session.py requests",
+    }
     assert missing(bundles.lambda_python(), built["lambda"]) == only_serve | only_google
 
 

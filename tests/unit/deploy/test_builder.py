@@ -74,7 +74,7 @@ def test_a_python_that_the_clouds_lack_is_refused(monkeypatch):
 
 
 def test_a_bundle_past_the_limit_is_refused_and_not_left_behind(tmp_path, monkeypatch):
-    monkeypatch.setattr(builder, "_MOST_UNPACKED", 1000)
+    monkeypatch.setattr(builder, "_MAX_UNZIPPED_BYTES", 1000)
     with pytest.raises(packages.BuildError, match="the limits are"):
         builder._write(tmp_path / "large.zip", {"zeros": bytes(1001)}, "/")
     assert not list(tmp_path.iterdir())

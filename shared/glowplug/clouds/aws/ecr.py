@@ -1,4 +1,4 @@
-"""Amazon ECR: its host names, and the passwords that open them."""
+"""Amazon ECR: its host names, and the tokens that log in to them."""
 
 import base64
 import re
@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from glowplug.clouds.aws import sdk
 from glowplug.errors import Unavailable
 
-# The region's form is strict because anybody can own `….dkr.ecr.s3.amazonaws.com`: it is a bucket.
-_PRIVATE = re.compile(
-    r"(?P<account>[0-9]{12})\.dkr[.-]ecr(?P<fips>-fips)?\.(?P<region>[a-z]{2,4}(?:-[a-z]+)+-[0-9]+)\."
+# The pattern for the region is strict, because `….dkr.ecr.s3.amazonaws.com` is a bucket that anybody can own.
+_PRIVATE_HOST = re.compile(
+    r"(?P<account>[0-9]{12})\.dkr[.-]ecr(?P<fips>-fips)?\."
+    r"(?P<region>[a-z]{2,4}(?:-[a-z]+)+-[0-9]+)\."
     r"(?:amazonaws\.(?:com|com\.cn|eu)|on\.aws|on\.amazonwebservices\.com\.cn"
     r"|c2s\.ic\.gov|sc2s\.sgov\.gov|cloud\.adc-e\.uk|csp\.hci\.ic\.gov)"
 )
-_PUBLIC = ("public.ecr.aws", "ecr-public.aws.com")
+_PUBLIC_HOSTS = ("public.ecr.aws", "ecr-public.aws.com")
 _PUBLIC_REGION = "us-east-1"
 
 
@@ -26,11 +27,19 @@ class EcrHost:
 
     @staticmethod
     def parse(host: str) -> "EcrHost | None":
+        """Returns None if the host is not one of ECR's."""
         host = host.lower()
-        if host in _PUBLIC:
+        if host in _PUBLIC_HOSTS:
             return EcrHost(host, _PUBLIC_REGION)
-        match = _PRIVATE.fullmatch(host)
-        return EcrHost(host, match["region"], match["account"], bool(match["fips"])) if match else None
+        match = _PRIVATE_HOST.fullmatch(host)
+        if not match:
+            return None
+        return EcrHost(
+            host=host,
+            region=match["region"],
+            account=match["account"],
+            fips=bool(match["fips"]),
+        )
 
     @property
     def public(self) -> bool:
@@ -41,18 +50,24 @@ class EcrHost:
 class EcrToken:
     username: str
     password: str = field(repr=False)
+
     expires: float
-    """Epoch seconds, as ECR states them."""
+    """The expiry that ECR states, in seconds since the epoch."""
 
 
 def authorization(host: EcrHost, credentials: sdk.Credentials | None = None) -> EcrToken:
-    """A new token. It opens every registry of the host's region that the caller may read."""
-    with sdk.errors(f"get an ECR token in {host.region}"):
-        client = sdk.client("ecr-public" if host.public else "ecr", host.region, credentials)
-        answer = client.get_authorization_token()
+    """A new token. It is valid for every registry in the host's region that the caller may read."""
+    doing = f"get an ECR token in {host.region}"
+    service = "ecr-public" if host.public else "ecr"
+    with sdk.errors(doing):
+        client = sdk.client(service, host.region, credentials)
+        response = client.get_authorization_token()
     try:
-        data = answer["authorizationData"] if host.public else answer["authorizationData"][0]
-        username, password = base64.b64decode(data["authorizationToken"]).decode().split(":", 1)
+        data = response["authorizationData"]
+        if not host.public:
+            data = data[0]  # Only the private API wraps its one token in a list.
+        login = base64.b64decode(data["authorizationToken"]).decode()
+        username, password = login.split(":", 1)
         return EcrToken(username, password, data["expiresAt"].timestamp())
     except (LookupError, ValueError):
-        raise Unavailable(f"could not get an ECR token in {host.region}: the answer has none") from None
+        raise Unavailable(f"could not {doing}: the answer has none") from None

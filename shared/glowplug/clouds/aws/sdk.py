@@ -1,4 +1,4 @@
-"""Clients for AWS. The SDK is imported by the first one, so other paths never pay for it."""
+"""Clients for AWS. boto3 is slow to import, so it is imported when the first client is made."""
 
 import os
 import threading
@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
+from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, Unavailable
 
 _CONNECT_SECONDS = 2
 _READ_SECONDS = 10
 _ATTEMPTS = 3
 
-_lock = threading.RLock()  # Clients are thread-safe; the session that makes them is not.
+# Clients are thread-safe, but the session that makes them is not.
+_session_lock = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,18 @@ def client(
     read_seconds: float = _READ_SECONDS,
 ) -> Any:
     """A shared boto3 client. Without `credentials` it acts as the function's own role."""
-    with _lock, errors(f"reach AWS {service}"):
-        return _client(service, region or default_region(), credentials, endpoint, read_seconds)
+    region = region or default_region()
+    with _session_lock, errors(f"reach AWS {service}"):
+        return _client(service, region, credentials, endpoint, read_seconds)
+
+
+def read_seconds_within(deadline: Deadline) -> int:
+    """A read timeout with which all attempts at a call fit before the deadline.
+
+    It is in whole seconds, because each different timeout needs a client of its own.
+    """
+    seconds = min(_READ_SECONDS, deadline.remaining / _ATTEMPTS)
+    return max(1, int(seconds))
 
 
 def default_region() -> str | None:
@@ -43,32 +55,27 @@ def default_region() -> str | None:
 
 def forget() -> None:
     """Drops every client, so that the next one reads the environment again."""
-    with _lock:
+    with _session_lock:
         _client.cache_clear()
         _session.cache_clear()
 
 
 @contextmanager
 def errors(doing: str) -> Iterator[None]:
-    """Turns the SDK's exceptions into ours. `doing` completes "could not …"."""
+    """Turns the SDK's exceptions into ours. `doing` completes the message "could not …"."""
     try:
         from botocore import exceptions
     except ModuleNotFoundError:
-        fix = "Set `aws_sdk = true` on the module terraform/gcp."
-        raise GlowplugError(f"could not {doing}: boto3 is absent", reason="NoAwsSdk", fix=fix) from None
+        raise GlowplugError(
+            f"could not {doing}: boto3 is absent",
+            reason="NoAwsSdk",
+            fix="Set `aws_sdk = true` on the module terraform/gcp.",
+        ) from None
 
     try:
         yield
     except exceptions.ClientError as error:
-        # AWS's own message can quote the request, credentials included, so only its code is kept.
-        code = error.response.get("Error", {}).get("Code", "Unknown")
-        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-        message = f"could not {doing}: AWS answered {code}"
-        if status >= 500 or status == 429 or "Throttl" in code or "LimitExceeded" in code:
-            raise Unavailable(message) from None
-        raise GlowplugError(
-            message, reason="AwsRefused", fix="Check the resource's name and the caller's IAM policy."
-        ) from None
+        raise _error_from_response(doing, error.response) from None
     except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
         raise Unavailable(f"could not {doing}: {type(error).__name__}") from None
     except exceptions.BotoCoreError as error:
@@ -77,6 +84,28 @@ def errors(doing: str) -> Iterator[None]:
             reason="AwsNotConfigured",
             fix="Give the process an AWS identity and set AWS_REGION.",
         ) from None
+    except Exception as error:
+        from botocore.parsers import ResponseParserError  # Importing this earlier would slow a cold start.
+
+        if isinstance(error, ResponseParserError):
+            raise Unavailable(f"could not {doing}: the answer cannot be read") from None
+        raise
+
+
+def _error_from_response(doing: str, response: Any) -> GlowplugError:
+    # AWS's own message can quote the request with its credentials, so only the code is kept.
+    code = response.get("Error", {}).get("Code", "Unknown")
+    status = response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+    message = f"could not {doing}: AWS answered {code}"
+
+    is_throttled = status == 429 or "Throttl" in code or "LimitExceeded" in code
+    if is_throttled or status >= 500:
+        return Unavailable(message)
+    return GlowplugError(
+        message,
+        reason="AwsRefused",
+        fix="Check the resource's name and the caller's IAM policy.",
+    )
 
 
 @cache
@@ -88,20 +117,24 @@ def _session() -> Any:
 
 @lru_cache(maxsize=64)
 def _client(
-    service: str, region: str | None, keys: Credentials | None, endpoint: str | None, read_seconds: float
+    service: str,
+    region: str | None,
+    credentials: Credentials | None,
+    endpoint: str | None,
+    read_seconds: float,
 ) -> Any:
     from botocore.config import Config
 
-    return _session().client(
-        service,
-        region_name=region,
-        endpoint_url=endpoint,
-        aws_access_key_id=keys and keys.access_key_id,
-        aws_secret_access_key=keys and keys.secret_access_key,
-        aws_session_token=(keys and keys.session_token) or None,
-        config=Config(
-            connect_timeout=_CONNECT_SECONDS,
-            read_timeout=read_seconds,
-            retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},
-        ),
+    config = Config(
+        connect_timeout=_CONNECT_SECONDS,
+        read_timeout=read_seconds,
+        retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},
     )
+    keys = {}
+    if credentials:
+        keys = {
+            "aws_access_key_id": credentials.access_key_id,
+            "aws_secret_access_key": credentials.secret_access_key,
+            "aws_session_token": credentials.session_token or None,
+        }
+    return _session().client(service, region_name=region, endpoint_url=endpoint, config=config, **keys)

@@ -6,27 +6,43 @@ from glowplug.clouds.aws import sdk
 
 _SESSION_NAME = "glowplug"
 
-# The call goes unsigned. With no keys at all, the SDK would first look for some at a metadata address.
-_NO_KEYS = sdk.Credentials("unsigned", "unsigned")
+# Exchanging an ID token needs no signature. But without any keys, the SDK would first look for some at a
+# metadata address.
+_PLACEHOLDER_KEYS = sdk.Credentials("unsigned", "unsigned")
 
 
 def assume_role(
-    role: str, region: str, keys: sdk.Credentials | None, external_id: str = ""
+    role: str,
+    region: str,
+    keys: sdk.Credentials | None,
+    external_id: str = "",
 ) -> sdk.Credentials:
-    """Without `keys`, the function's own role is the caller."""
-    more = {"ExternalId": external_id} if external_id else {}
+    """Without `keys`, the caller is the function's own role."""
+    request = {"RoleArn": role, "RoleSessionName": _SESSION_NAME}
+    if external_id:
+        request["ExternalId"] = external_id
     with sdk.errors(f"assume {role}"):
         client = sdk.client("sts", region, keys)
-        return _keys(client.assume_role(RoleArn=role, RoleSessionName=_SESSION_NAME, **more))
+        response = client.assume_role(**request)
+    return _credentials(response)
 
 
 def exchange(role: str, region: str, id_token: str) -> sdk.Credentials:
-    """For a role that trusts the issuer of `id_token`."""
+    """Assumes a role that trusts the issuer of `id_token`."""
     with sdk.errors(f"assume {role} with an identity token"):
-        call = sdk.client("sts", region, _NO_KEYS).assume_role_with_web_identity
-        return _keys(call(RoleArn=role, RoleSessionName=_SESSION_NAME, WebIdentityToken=id_token))
+        client = sdk.client("sts", region, _PLACEHOLDER_KEYS)
+        response = client.assume_role_with_web_identity(
+            RoleArn=role,
+            RoleSessionName=_SESSION_NAME,
+            WebIdentityToken=id_token,
+        )
+    return _credentials(response)
 
 
-def _keys(answer: Any) -> sdk.Credentials:
-    found = answer["Credentials"]
-    return sdk.Credentials(found["AccessKeyId"], found["SecretAccessKey"], found["SessionToken"])
+def _credentials(response: Any) -> sdk.Credentials:
+    keys = response["Credentials"]
+    return sdk.Credentials(
+        access_key_id=keys["AccessKeyId"],
+        secret_access_key=keys["SecretAccessKey"],
+        session_token=keys["SessionToken"],
+    )

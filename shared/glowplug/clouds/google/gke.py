@@ -1,4 +1,4 @@
-"""The way into a GKE cluster, with the function's own identity."""
+"""Access to a GKE cluster with the function's own identity."""
 
 from collections.abc import Mapping
 from urllib.parse import urlsplit
@@ -10,9 +10,11 @@ from glowplug.errors import GlowplugError
 
 def access(environ: Mapping[str, str]) -> ClusterAccess:
     server = server_url(environ["GLOWPLUG_GKE_ENDPOINT"])
-    if (urlsplit(server).hostname or "").endswith(".gke.goog"):
-        # The DNS endpoint's certificate is publicly signed; the cluster's CA would not verify it.
-        return ClusterAccess(server, "", identity.access_token)
+    hostname = urlsplit(server).hostname or ""
+    if hostname.endswith(".gke.goog"):
+        # The DNS endpoint has a publicly signed certificate, which the cluster's CA would not verify.
+        return ClusterAccess(server, ca_pem="", token=identity.access_token)
+
     ca_pem = decode_ca(environ.get("GLOWPLUG_CLUSTER_CA", ""))
     if not ca_pem:
         raise GlowplugError(
@@ -20,4 +22,4 @@ def access(environ: Mapping[str, str]) -> ClusterAccess:
             reason="InvalidEnvironment",
             fix="Set GLOWPLUG_CLUSTER_CA to the cluster's masterAuth.clusterCaCertificate.",
         )
-    return ClusterAccess(server, ca_pem, identity.access_token)
+    return ClusterAccess(server, ca_pem, token=identity.access_token)

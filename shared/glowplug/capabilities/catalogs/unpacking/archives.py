@@ -11,7 +11,7 @@ import zstandard
 
 from glowplug.capabilities.catalogs.unpacking import limits
 from glowplug.capabilities.catalogs.unpacking.limits import BadCatalog, TooLarge
-from glowplug.clouds.stores import CHUNK
+from glowplug.clouds.stores import CHUNK_BYTES
 
 _GZIP, _ZSTD, _ZSTD_SKIPPABLE = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\x2a\x4d\x18"
 _DAMAGE = (
@@ -72,7 +72,7 @@ class Archives:
 
 def _content(archive: tarfile.TarFile, info: tarfile.TarInfo) -> Iterator[bytes]:
     file = archive.extractfile(info) if info.isreg() else None
-    while file and (chunk := file.read(CHUNK)):
+    while file and (chunk := file.read(CHUNK_BYTES)):
         yield chunk
 
 
@@ -81,7 +81,7 @@ def _decompressed(chunks: Iterator[bytes]) -> Any:
     magic = b""
     while len(magic) < len(_ZSTD) and (chunk := next(chunks, None)) is not None:
         magic += chunk
-    raw = io.BufferedReader(_Joined(magic, chunks), CHUNK)
+    raw = io.BufferedReader(_Joined(magic, chunks), CHUNK_BYTES)
     if magic.startswith(_GZIP):
         return gzip.GzipFile(fileobj=raw)
     if magic.startswith(_ZSTD) or magic[1:4] == _ZSTD_SKIPPABLE:
@@ -114,7 +114,7 @@ class _Forward:
         self._spend, self._position = spend, 0
 
     def read(self, size: int) -> bytes:
-        if not 0 <= size <= CHUNK:  # Contents come in chunks, so this is a header.
+        if not 0 <= size <= CHUNK_BYTES:  # Contents come in chunks, so this is a header.
             raise tarfile.ReadError("a header is too long")
         data: bytes = self.source.read(size)
         self._position, self.last = self._position + len(data), data
@@ -124,7 +124,7 @@ class _Forward:
     def seek(self, position: int) -> None:
         if position < self._position:
             raise tarfile.ReadError("an entry points backwards")
-        while self._position < position and self.read(min(CHUNK, position - self._position)):
+        while self._position < position and self.read(min(CHUNK_BYTES, position - self._position)):
             pass
 
     def tell(self) -> int:

@@ -37,7 +37,7 @@ class Files:
     def flush(self) -> None:
         self._pulse()
         unsent, self._unsent, self._unsent_bytes = self._unsent, {}, 0
-        each(lambda path: self._store.write(FILES + path, [unsent[path]]), unsent, self._store.width)
+        each(lambda path: self._store.write(FILES + path, [unsent[path]]), unsent, self._store.concurrency)
 
     def delete(self, paths: Sequence[str]) -> None:
         for path in paths:
@@ -56,7 +56,7 @@ class Files:
         for batch in _batches(files):
             self._pulse()
             small = [path for path, size in batch if size <= _SMALL]
-            fetched = dict(zip(small, each(self._fetch, small, self._store.width), strict=True))
+            fetched = dict(zip(small, each(self._fetch, small, self._store.concurrency), strict=True))
             for path, _ in batch:
                 yield path, partial(iter, fetched.pop(path)) if path in fetched else partial(self.read, path)
 
