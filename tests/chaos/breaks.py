@@ -9,7 +9,7 @@ from glowplug.capabilities.catalogs import records as catalog_records
 from glowplug.capabilities.catalogs.state import digest_of
 from glowplug.capabilities.pullsecrets import plan as secrets_plan
 from glowplug.capabilities.pullsecrets.secret import ExistingSecret
-from glowplug.capabilities.vmimages import runs
+from glowplug.capabilities.vmimages import claims
 from glowplug.capabilities.warm.pulls import job as pulls
 from glowplug.capabilities.warm.pulls import results as verdicts
 
@@ -65,8 +65,8 @@ def unheld_build():
     def job_first(plan, *_):
         return replace(plan, steps=[replace(step, actions=step.actions[::-1]) for step in plan.steps])
 
-    _wrap(runs, "held_job", start_at_once)
-    _wrap(runs, "start", job_first)
+    _wrap(claims, "suspended_job", start_at_once)
+    _wrap(claims, "make_claim", job_first)
 
 
 @_caught_by("no half catalog is visible")

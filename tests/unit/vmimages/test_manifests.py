@@ -4,7 +4,9 @@ import subprocess
 import pytest
 import yaml
 
-from glowplug.capabilities.vmimages.manifests import BadManifest, containers, parse, script
+from glowplug.capabilities.vmimages.job import all_containers
+from glowplug.capabilities.vmimages.manifests import script
+from glowplug.capabilities.vmimages.user_manifests import BadManifest, parse
 from glowplug.cluster.kinds import CONFIG_MAP, JOB, SECRET
 from glowplug.config.document import ConfigError
 from glowplug.manager import configuration
@@ -81,7 +83,7 @@ def test_the_default_jobs_keep_the_rules(provider, vm_type):
     assert "NoSourceImage" in model.tick()
     model.configure(provider=provider, vmType=vm_type, sourceImage="prebuilt")
     model.tick()
-    build, _ = containers(parse("default", json.dumps(model.started[0]), "create"))
+    build, _ = all_containers(parse("default", json.dumps(model.started[0]), "create"))
     assert build["command"][-1] == script(provider, "create")
     assert subprocess.run(["sh", "-n", "-c", build["command"][-1]]).returncode == 0
     assert "$$" not in build["command"][-1]  # The kubelet would make it one.

@@ -1,8 +1,8 @@
 import pytest
 
 from glowplug.capabilities.vmimages import openshift
+from glowplug.capabilities.vmimages.cleanup import KEPT_PODS
 from glowplug.capabilities.vmimages.reconciler import RECONCILER
-from glowplug.capabilities.vmimages.sweep import KEPT_PODS
 from glowplug.cluster.errors import Forbidden, NotFound
 from glowplug.cluster.kinds import CONFIG_MAP, JOB, POD, SECRET
 from glowplug.reconcile.outcome import HORIZON

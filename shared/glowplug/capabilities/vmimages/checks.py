@@ -1,56 +1,73 @@
-"""What `doctor` tries: whether an image could be built, and deleted again."""
+"""What `glowplug doctor` tries: whether the API server would accept the create Job and the delete Job."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from glowplug.capabilities.vmimages import openshift
-from glowplug.capabilities.vmimages.manifests import key_of
-from glowplug.capabilities.vmimages.next_job import held_job, task
-from glowplug.capabilities.vmimages.observe import read_manifests, read_peer_settings, read_record
+from glowplug.capabilities.vmimages import conditions, openshift
+from glowplug.capabilities.vmimages.job import suspended_job
+from glowplug.capabilities.vmimages.manifests import manifest_key
+from glowplug.capabilities.vmimages.next_job import desired_job
+from glowplug.capabilities.vmimages.observe import read_record, read_user_manifests
+from glowplug.capabilities.vmimages.peer_pods import PeerSettings
 from glowplug.capabilities.vmimages.records import Image, Verb
 from glowplug.capabilities.vmimages.settings import VmImageSettings
-from glowplug.capabilities.vmimages.snapshot import SUBJECT, USER_JOBS, Snapshot
+from glowplug.capabilities.vmimages.snapshot import SUBJECT, Snapshot
+from glowplug.capabilities.vmimages.user_manifests import USER_JOBS
 from glowplug.cluster.errors import Conflict
 from glowplug.cluster.kinds import JOB
 from glowplug.errors import GlowplugError
 from glowplug.reconcile import pods
 from glowplug.reconcile.context import Context
-from glowplug.reconcile.outcome import Outcome, done, failed, from_error
+from glowplug.reconcile.outcome import Outcome, done, from_error
 
 
 def checks(ctx: Context, settings: VmImageSettings) -> Iterator[Outcome]:
     try:
-        yield from _checks(ctx, settings)
+        yield from _check_both_jobs(ctx, settings)
     except GlowplugError as error:
         yield from_error(SUBJECT, error)
 
 
-def _checks(ctx: Context, settings: VmImageSettings) -> Iterator[Outcome]:
-    provider = openshift.provider(ctx.cluster, settings)
-    if not provider:
-        yield failed(
-            SUBJECT, "ProviderUnknown", "no Infrastructure names the cloud", fix="Set vmImages.provider."
-        )
-    elif not (cloud := settings.cloud(provider)):
-        yield done(SUBJECT, "Skipped", f"there are no pod VM images for {provider}")
-    else:
-        snapshot = Snapshot(ctx.clock(), settings, read_record(ctx), True, provider, settings.namespace)
-        peer, _ = read_peer_settings(ctx, settings.namespace)
-        snapshot = replace(snapshot, peer=peer, manifests=read_manifests(ctx), user=pods.user_id(ctx))
-        image = Image(provider, settings.vm_type, cloud.key, build="check")
-        yield _job(ctx, snapshot, "create", image)
-        yield _job(ctx, snapshot, "delete", image)
+def _check_both_jobs(ctx: Context, settings: VmImageSettings) -> Iterator[Outcome]:
+    provider_name = openshift.provider_name(ctx.cluster, settings)
+    if not provider_name:
+        yield replace(conditions.PROVIDER_UNKNOWN, state="failed")
+        return
+    provider = settings.find_provider(provider_name)
+    if provider is None:
+        yield conditions.unsupported_provider(provider_name)
+        return
+
+    snapshot = Snapshot(
+        now=ctx.clock(),
+        settings=settings,
+        record=read_record(ctx),
+        wanted=True,
+        provider_name=provider_name,
+        namespace=settings.namespace,
+        peer=PeerSettings.read(ctx.cluster, settings.namespace),
+        user_manifests=read_user_manifests(ctx),
+        run_as_user=pods.user_id(ctx),
+    )
+    image = Image(provider_name, settings.vm_type, provider.key, build="check")
+    yield _check_job(ctx, snapshot, "create", image)
+    yield _check_job(ctx, snapshot, "delete", image)
 
 
-def _job(ctx: Context, snapshot: Snapshot, verb: Verb, image: Image) -> Outcome:
-    key, found = key_of(verb, image), task(snapshot, verb, image)
-    if isinstance(found, Outcome):
-        return replace(found, state="failed", subject=key)
+def _check_job(ctx: Context, snapshot: Snapshot, verb: Verb, image: Image) -> Outcome:
+    key = manifest_key(verb, image)
+    desired = desired_job(snapshot, verb, image)
+    if isinstance(desired, Outcome):
+        return replace(desired, state="failed", subject=key)
+
+    job = suspended_job(snapshot, desired.manifest, desired.claim, claim_number=0)
     try:
-        ctx.cluster.create(JOB, held_job(snapshot, found, 0), dry_run=True)
+        ctx.cluster.create(JOB, job, dry_run=True)
     except Conflict:
-        pass  # One is running, and this one got as far as its name.
+        # A Job of that name exists. The API server checks names last, so this one passed everything else.
+        pass
     except GlowplugError as error:
         return from_error(key, error)
-    source = f"the Job in {USER_JOBS}" if key in snapshot.manifests else "the default Job"
+
+    source = f"the Job in {USER_JOBS}" if key in snapshot.user_manifests else "the default Job"
     return done(key, "JobAccepted", f"its settings are there, and the API server accepts {source}")

@@ -1,141 +1,99 @@
-"""Which Job is called for next, if any, and what keeps it from starting."""
+"""Decides which Job should run next, or says why that Job cannot run."""
 
 import json
 from dataclasses import dataclass, field
 
-from glowplug.capabilities.vmimages import manifests
-from glowplug.capabilities.vmimages.records import NAME, Image, Run, Verb
-from glowplug.capabilities.vmimages.snapshot import (
-    CREDENTIAL,
-    HELD,
-    PEER_CONFIG,
-    PEER_SECRET,
-    RUN,
-    SUBJECT,
-    Snapshot,
-)
-from glowplug.cluster.kinds import JOB, Json
+from glowplug.capabilities.vmimages.manifests import find_manifest
+from glowplug.capabilities.vmimages.peer_pods import PEER_CONFIG, PEER_SECRET, is_credential
+from glowplug.capabilities.vmimages.records import Image, JobClaim, Verb
+from glowplug.capabilities.vmimages.settings import Provider
+from glowplug.capabilities.vmimages.snapshot import SUBJECT, Snapshot
+from glowplug.capabilities.vmimages.user_manifests import BadManifest
+from glowplug.cluster.kinds import Json
 from glowplug.reconcile import ownership
 from glowplug.reconcile.outcome import Outcome, failed, from_error, waiting
 
-# What the API server adds to a Job, and refuses in a new one. A manifest saved with kubectl has them.
-_GENERATED = (
-    "controller-uid",
-    "job-name",
-    "batch.kubernetes.io/controller-uid",
-    "batch.kubernetes.io/job-name",
-)
-# A time to live would delete the pod, and the id with it, while the functions are down.
-_DROPPED = ("ttlSecondsAfterFinished", "selector", "manualSelector")
-
 
 @dataclass(frozen=True)
-class Task:
-    run: Run
+class DesiredJob:
+    claim: JobClaim
     manifest: Json = field(repr=False)
 
 
-def next_task(snapshot: Snapshot) -> Task | Outcome | None:
-    """An outcome says why the Job that is called for cannot start."""
+def next_job(snapshot: Snapshot) -> DesiredJob | Outcome | None:
+    """Returns None if no Job is needed, and an Outcome if one is needed but cannot run."""
     if snapshot.wanted is False and snapshot.state.images:
-        return task(snapshot, "delete", snapshot.state.images[0])
-    cloud = snapshot.settings.cloud(snapshot.provider)
-    if snapshot.wanted and cloud and not snapshot.image_id:
-        return task(
-            snapshot,
-            "create",
-            Image(snapshot.provider, snapshot.settings.vm_type, cloud.key, _build(snapshot)),
+        return desired_job(snapshot, "delete", snapshot.state.images[0])
+
+    provider = snapshot.provider
+    if snapshot.wanted and provider and not snapshot.image_id:
+        image = Image(
+            provider=snapshot.provider_name,
+            vm_type=snapshot.settings.vm_type,
+            key=provider.key,
+            build=_build_tag(snapshot),
         )
+        return desired_job(snapshot, "create", image)
     return None
 
 
-def task(snapshot: Snapshot, verb: Verb, image: Image) -> Task | Outcome:
-    if not (cloud := snapshot.settings.cloud(image.provider)):
+def desired_job(snapshot: Snapshot, verb: Verb, image: Image) -> DesiredJob | Outcome:
+    provider = snapshot.settings.find_provider(image.provider)
+    if provider is None:
         message = f"{image.id} cannot be deleted, since the provider {image.provider} is no longer configured"
         return failed(SUBJECT, "UnknownProvider", message, fix="Put it back under vmImages.providers.")
-    missing = [key for key in cloud.required if not snapshot.peer.has(key)]
-    if verb == "create" and not snapshot.peer.config:
-        missing.insert(0, f"the ConfigMap {PEER_CONFIG}")
+
+    missing = _missing_settings(snapshot, verb, provider)
     if missing:
         fix = f"Set them in the ConfigMap {PEER_CONFIG} or the Secret {PEER_SECRET}, in {snapshot.namespace}."
         return waiting(SUBJECT, "SettingsMissing", f"missing: {', '.join(missing)}", after=None, fix=fix)
+
     try:
-        manifest = manifests.manifest(snapshot, verb, image)
-    except manifests.BadManifest as error:
+        manifest = find_manifest(snapshot, verb, image)
+    except BadManifest as error:
         return from_error(SUBJECT, error)
-    values = {key: value for key, value in snapshot.peer.values.items() if key != image.key}
-    plain = {key: value for key, value in values.items() if not CREDENTIAL.search(key)}
-    recipe = _fingerprint(verb, image.id, manifest, snapshot.settings.model_dump(mode="json"), plain)
-    inputs = _fingerprint(recipe, values, snapshot.peer.secret_fingerprint)
-    return Task(Run(verb, image, inputs, recipe), manifest)
+    return DesiredJob(_claim_for(snapshot, verb, image, manifest), manifest)
 
 
-def held_job(snapshot: Snapshot, task: Task, number: int) -> Json:
-    """The manifest, marked as ours, told what to work on, and suspended."""
-    manifest = json.loads(json.dumps(task.manifest))
-    for container in manifests.containers(manifest):
-        _set_environment(snapshot, task.run, container)
-    metadata, spec = manifest["metadata"], manifest["spec"]
-    template = spec["template"].get("metadata") or {}
-    spec["template"]["metadata"] = template | {"labels": _labels(template) | ownership.labels(NAME)}
-    spec = {key: value for key, value in spec.items() if key not in _DROPPED and value is not None}
-    return ownership.new_object(
-        JOB,
-        NAME,
-        snapshot.namespace,
-        metadata["name"],
-        more_labels=_labels(metadata),
-        annotations={**(metadata.get("annotations") or {}), RUN: str(number), HELD: "true"},
-        spec={"activeDeadlineSeconds": int(snapshot.settings.timeout), **spec, "suspend": True},
-    )
+def _missing_settings(snapshot: Snapshot, verb: Verb, provider: Provider) -> list[str]:
+    missing = []
+    if verb == "create" and snapshot.peer.config is None:
+        # The new image's id would have nowhere to go.
+        missing.append(f"the ConfigMap {PEER_CONFIG}")
+    for key in provider.required:
+        if not snapshot.peer.has(key):
+            missing.append(key)
+    return missing
 
 
-def _fingerprint(*parts: object) -> str:
+def _claim_for(snapshot: Snapshot, verb: Verb, image: Image, manifest: Json) -> JobClaim:
+    # The id is a result of the Job, and not one of its inputs.
+    config_data = dict(snapshot.peer.config_data)
+    config_data.pop(image.key, None)
+    without_credentials = {key: value for key, value in config_data.items() if not is_credential(key)}
+
+    settings = snapshot.settings.model_dump(mode="json")
+    recipe = _hash(verb, image.id, manifest, settings, without_credentials)
+    inputs = _hash(recipe, config_data, snapshot.peer.secret_hash)
+    return JobClaim(verb, image, inputs, recipe)
+
+
+def _hash(*parts: object) -> str:
     return ownership.fingerprint(json.dumps(parts, sort_keys=True))
 
 
-def _build(snapshot: Snapshot) -> str:
-    """The tag of the image to come. The ConfigMap's UID tells clusters apart that share a cloud account."""
-    state, settings = snapshot.state, snapshot.settings
-    earlier = state.run or (state.setback and state.setback.run)
-    source = ownership.fingerprint(f"{settings.source_image} {settings.vm_type}", 6)
-    if earlier and earlier.verb == "create" and earlier.image.build.startswith(source):
-        return earlier.image.build
-    return source + ownership.fingerprint(
-        f"{snapshot.peer.config and snapshot.peer.config.uid} {snapshot.now} {state.runs}"
-    )
+def _build_tag(snapshot: Snapshot) -> str:
+    """The tag for the next image. A retry from the same source keeps the tag, so that it can resume."""
+    state = snapshot.state
+    settings = snapshot.settings
+    source_hash = ownership.fingerprint(f"{settings.source_image} {settings.vm_type}", 6)
 
+    previous = state.claim
+    if previous is None and state.last_failure:
+        previous = state.last_failure.claim
+    if previous and previous.verb == "create" and previous.image.build.startswith(source_hash):
+        return previous.image.build
 
-def _set_environment(snapshot: Snapshot, run: Run, container: Json) -> None:
-    ours = {
-        "GLOWPLUG_BUILD": run.image.build,
-        "GLOWPLUG_VM_TYPE": run.image.vm_type,
-        "GLOWPLUG_SOURCE_IMAGE": snapshot.settings.source_image,
-        "GLOWPLUG_SOURCE_REGION": snapshot.settings.source_region,
-    }
-    if run.verb == "delete":  # Whatever the ConfigMap says by now: `env` wins over `envFrom`.
-        ours[run.image.key] = run.image.id
-    theirs = [entry for entry in container.get("env") or () if entry.get("name") not in ours]
-    named = [*ours, *(entry.get("name") for entry in theirs)]
-    shadowed = _shadowed(snapshot) if container.get("envFrom") else {}
-    container["env"] = [
-        *({"name": name, "value": value} for name, value in ours.items()),
-        *({"name": name, "valueFrom": source} for name, source in shadowed.items() if name not in named),
-        *theirs,
-    ]
-
-
-def _shadowed(snapshot: Snapshot) -> dict[str, Json]:
-    """Keys that are blank in one of the two objects. With `envFrom` alone, the blank might win."""
-    peer = snapshot.peer
-    return {
-        key: {"secretKeyRef": {"name": PEER_SECRET, "key": key}}
-        if in_secret
-        else {"configMapKeyRef": {"name": PEER_CONFIG, "key": key}}
-        for key, in_secret in sorted(peer.in_secret.items())
-        if key in peer.values and in_secret != bool(peer.value(key))
-    }
-
-
-def _labels(metadata: Json) -> dict[str, str]:
-    return {key: value for key, value in (metadata.get("labels") or {}).items() if key not in _GENERATED}
+    # The ConfigMap's UID keeps apart the tags of clusters that share a cloud account.
+    config_uid = snapshot.peer.config.uid if snapshot.peer.config else None
+    return source_hash + ownership.fingerprint(f"{config_uid} {snapshot.now} {state.runs}")

@@ -1,61 +1,56 @@
-"""Reads the record, and all else as it stood while the record was at that version.
+"""Reads the record, and everything else as it was while the record stayed unchanged.
 
-These reads go to the API server itself: a watch that lags would show a running Job as gone.
+These reads go straight to the API server. An Informer that lags could show a running Job as deleted.
 """
 
-import base64
-import json
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
 from glowplug.capabilities.vmimages import openshift
+from glowplug.capabilities.vmimages.job_result import JobResult, StartedJob, Succeeded, job_result
+from glowplug.capabilities.vmimages.own_jobs import OwnJob, OwnPod
+from glowplug.capabilities.vmimages.peer_pods import BOOT_FIPS, PeerSettings, data_of
 from glowplug.capabilities.vmimages.records import NAME, RECORD_NAME, STATE, State
 from glowplug.capabilities.vmimages.settings import VmImageSettings
-from glowplug.capabilities.vmimages.snapshot import (
-    BOOT_FIPS,
-    CREDENTIAL,
-    PEER_CONFIG,
-    PEER_SECRET,
-    USER_JOBS,
-    Failed,
-    OwnJob,
-    OwnPod,
-    PeerSettings,
-    Running,
-    Snapshot,
-    Verdict,
-)
-from glowplug.capabilities.vmimages.verdict import judge
+from glowplug.capabilities.vmimages.snapshot import Snapshot
+from glowplug.capabilities.vmimages.user_manifests import USER_JOBS
 from glowplug.cluster.errors import Forbidden, NotFound
-from glowplug.cluster.kinds import CONFIG_MAP, JOB, NAMESPACE, POD, SECRET, Json, ObjectRef
+from glowplug.cluster.kinds import CONFIG_MAP, JOB, NAMESPACE, POD
 from glowplug.cluster.query import Query
 from glowplug.errors import Unavailable
 from glowplug.reconcile import jobs, ownership, pods
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.records import Record
 
-_ATTEMPTS = 5
+_READ_ATTEMPTS = 5
 _LONGEST_MESSAGE = 600
 
 
 def observe(ctx: Context, settings: VmImageSettings) -> Snapshot:
-    return take_snapshot(ctx, settings, openshift.wanted(ctx.cluster, settings))
+    wanted = openshift.is_image_wanted(ctx.cluster, settings)
+    return take_snapshot(ctx, settings, wanted)
 
 
 def take_snapshot(ctx: Context, settings: VmImageSettings, wanted: bool | None) -> Snapshot:
-    provider = openshift.provider(ctx.cluster, settings)
-    refusals = tuple(error for _, error in ctx.failed_actions)
+    provider_name = openshift.provider_name(ctx.cluster, settings)
     record = read_record(ctx)
-    for _ in range(_ATTEMPTS):
-        # A Job is seen to its end where it began, even if the setting has changed since.
-        namespace = record.value.settings["namespace"] if record.value.run else settings.namespace
-        snapshot = Snapshot(ctx.clock(), settings, record, wanted, provider, namespace)
-        if not record.version and not (settings.cloud(provider) and (wanted or settings.state == "absent")):
-            return snapshot  # The namespace need not even exist.
+    for _ in range(_READ_ATTEMPTS):
+        snapshot = Snapshot(
+            now=ctx.clock(),
+            settings=settings,
+            record=record,
+            wanted=wanted,
+            provider_name=provider_name,
+            namespace=_job_namespace(settings, record.value),
+            paused=ctx.paused,
+            write_errors=tuple(error for _, error in ctx.failed_actions),
+        )
+        if not _needs_namespace(snapshot):
+            return snapshot
         try:
-            snapshot = _in_namespace(ctx, replace(snapshot, paused=ctx.paused, refusals=refusals))
-        except NotFound:  # A pod, whose log another invocation may have read first.
+            snapshot = _read_namespace(ctx, snapshot)
+        except NotFound:
+            # Another invocation may have saved the Job's result, and deleted the pod whose log we wanted.
             if read_record(ctx).version == record.version:
                 raise
         record = read_record(ctx)
@@ -66,81 +61,97 @@ def take_snapshot(ctx: Context, settings: VmImageSettings, wanted: bool | None) 
 
 def read_record(ctx: Context) -> Record[State]:
     body = ctx.cluster.get(CONFIG_MAP, ctx.namespace, RECORD_NAME)
-    return STATE.decode(body) if body else STATE.empty(ctx.namespace, RECORD_NAME)
+    if body is None:
+        return STATE.empty(ctx.namespace, RECORD_NAME)
+    return STATE.decode(body)
 
 
-def read_peer_settings(ctx: Context, namespace: str) -> tuple[PeerSettings, list[str]]:
-    """And the values that no message may hold."""
-    config = ctx.cluster.get(CONFIG_MAP, namespace, PEER_CONFIG)
-    secret = ctx.cluster.get(SECRET, namespace, PEER_SECRET)
-    values = _data(config)
-    hidden = {key: base64.b64decode(value).decode(errors="replace") for key, value in _data(secret).items()}
-    # Salted with the UID, it gives nothing to guess against to anyone who cannot read the Secret.
-    salted = json.dumps([secret and secret["metadata"]["uid"], hidden], sort_keys=True)
-    peer = PeerSettings(
-        ObjectRef.to(CONFIG_MAP, config) if config else None,
-        config["metadata"]["resourceVersion"] if config else "",
-        values,
-        {key: bool(value.strip()) for key, value in hidden.items()},
-        ownership.fingerprint(salted),
-    )
-    return peer, [*hidden.values(), *(value for key, value in values.items() if CREDENTIAL.search(key))]
+def read_user_manifests(ctx: Context) -> dict[str, str]:
+    return data_of(ctx.cluster.get(CONFIG_MAP, ctx.namespace, USER_JOBS))
 
 
-def read_manifests(ctx: Context) -> dict[str, str]:
-    return _data(ctx.cluster.get(CONFIG_MAP, ctx.namespace, USER_JOBS))
+def _job_namespace(settings: VmImageSettings, state: State) -> str:
+    """A claimed Job is followed where it began, even if the setting has changed since."""
+    if state.claim:
+        return str(state.settings["namespace"])
+    return settings.namespace
 
 
-def _in_namespace(ctx: Context, snapshot: Snapshot) -> Snapshot:
+def _needs_namespace(snapshot: Snapshot) -> bool:
+    """While peer pods have never been used, their namespace need not even exist."""
+    if snapshot.record.exists:
+        return True
+    if snapshot.provider is None:
+        return False
+    return bool(snapshot.wanted) or snapshot.settings.state == "absent"
+
+
+def _read_namespace(ctx: Context, snapshot: Snapshot) -> Snapshot:
+    namespace = snapshot.namespace
     try:
-        peer, hidden = read_peer_settings(ctx, snapshot.namespace)
+        peer = PeerSettings.read(ctx.cluster, namespace)
     except Forbidden:
-        if ctx.cluster.get(NAMESPACE, "", snapshot.namespace):
+        if ctx.cluster.get(NAMESPACE, "", namespace):
             raise
-        return replace(
-            snapshot, verdict=_verdict(ctx, snapshot, [])
-        )  # Our Role went with it, and so did any Job.
-    if snapshot.state.run:  # Only so that a pass that waits is woken when they change.
-        jobs.read_jobs(ctx, NAME, snapshot.namespace)
-        jobs.read_pods(ctx, NAME, snapshot.namespace)
+        # The namespace was deleted, and with it our Role and any Job.
+        return replace(snapshot, job_result=_read_job_result(ctx, snapshot))
+
+    if snapshot.state.claim:
+        # These reads only start Informers, so that a change to the Job or its pod ends a wait early.
+        jobs.read_jobs(ctx, NAME, namespace)
+        jobs.read_pods(ctx, NAME, namespace)
+
+    # Jobs are read before pods. If a complete Job then has no pod, that pod is really gone.
     ours = ownership.selector(NAME)
-    # Jobs before pods: a Job that is complete then has its pod among them, unless that is gone for good.
-    own_jobs, _ = ctx.cluster.scan(Query(JOB, snapshot.namespace, labels=ours), OwnJob.parse)
-    own_pods, _ = ctx.cluster.scan(Query(POD, snapshot.namespace, labels=ours), OwnPod.parse)
+    own_jobs, _ = ctx.cluster.scan(Query(JOB, namespace, labels=ours), OwnJob.parse)
+    own_pods, _ = ctx.cluster.scan(Query(POD, namespace, labels=ours), OwnPod.parse)
     own_pods.sort(key=lambda own: (own.pod.created, own.pod.target.name))
     snapshot = replace(snapshot, peer=peer, jobs=tuple(own_jobs), pods=tuple(own_pods))
-    snapshot = replace(snapshot, verdict=_verdict(ctx, snapshot, hidden))
-    if snapshot.verdict or (snapshot.wanted and snapshot.image_id):
-        return snapshot  # No Job is about to start.
-    fips = (
-        bool(snapshot.wanted) and not peer.has(BOOT_FIPS) and openshift.fips(ctx.cluster, snapshot.settings)
+
+    result = _read_job_result(ctx, snapshot)
+    if result:
+        return replace(snapshot, job_result=result)
+    if snapshot.wanted and snapshot.image_id:
+        return snapshot
+    return _read_inputs_of_next_job(ctx, snapshot)
+
+
+def _read_inputs_of_next_job(ctx: Context, snapshot: Snapshot) -> Snapshot:
+    needs_fips_key = False
+    if snapshot.wanted and not snapshot.peer.has(BOOT_FIPS):
+        needs_fips_key = openshift.uses_fips(ctx.cluster, snapshot.settings)
+    return replace(
+        snapshot,
+        user_manifests=read_user_manifests(ctx),
+        needs_fips_key=needs_fips_key,
+        run_as_user=pods.user_id(ctx),
     )
-    return replace(snapshot, manifests=read_manifests(ctx), fips=fips, user=pods.user_id(ctx))
 
 
-def _verdict(ctx: Context, snapshot: Snapshot, hidden: list[str]) -> Verdict | None:
-    run, job = snapshot.state.run, snapshot.job
-    if not run or not run.job_uid or (job and job.held):
+def _read_job_result(ctx: Context, snapshot: Snapshot) -> JobResult | None:
+    claim = snapshot.state.claim
+    if claim is None or not claim.job_uid:
         return None
-    its_pods = [own.pod for own in snapshot.pods if own.made_by == run.job_uid]
-    refusal = "" if its_pods or not job else jobs.read_refusals(ctx, snapshot.namespace).get(run.job_uid, "")
-    cloud = snapshot.settings.cloud(run.image.provider)
-    log = partial(ctx.cluster.log, snapshot.namespace)
-    verdict = judge(
-        run, job.job if job else None, its_pods, refusal, cloud.gone if cloud else (), log, snapshot.now
+    own_job = snapshot.claimed_job
+    if own_job and not own_job.was_started:
+        return None
+
+    its_pods = [own.pod for own in snapshot.pods if own.job_uid == claim.job_uid]
+    pod_refusal = ""
+    if own_job and not its_pods:
+        pod_refusal = jobs.read_refusals(ctx, snapshot.namespace).get(claim.job_uid, "")
+    provider = snapshot.settings.find_provider(claim.image.provider)
+    started = StartedJob(
+        claim=claim,
+        job=own_job.job if own_job else None,
+        pods=its_pods,
+        pod_refusal=pod_refusal,
+        gone_errors=provider.gone if provider else (),
+        read_log=partial(ctx.cluster.log, snapshot.namespace),
     )
-    if isinstance(verdict, Running | Failed):
-        return replace(verdict, message=redact(verdict.message, hidden)[:_LONGEST_MESSAGE])
-    return verdict
-
-
-def redact(text: str, hidden: Iterable[str]) -> str:
-    lines = {line.strip() for value in hidden for line in value.splitlines()}
-    for line in sorted(lines, key=len, reverse=True):
-        if len(line) > 3:  # Hiding every "1" would hide the exit code, and no secret.
-            text = text.replace(line, "***")
-    return text
-
-
-def _data(body: Json | None) -> dict[str, str]:
-    return (body or {}).get("data") or {}
+    result = job_result(started, snapshot.now)
+    if isinstance(result, Succeeded):
+        return result
+    # The message may quote a container's output, and it goes into status, Events and the record.
+    message = snapshot.peer.mask(result.message)
+    return replace(result, message=message[:_LONGEST_MESSAGE])

@@ -1,50 +1,81 @@
-"""What OpenShift's APIs say: whether peer pods are on, on which cloud, and whether with FIPS."""
+"""Asks OpenShift's APIs for what the settings leave open: whether peer pods are on, the cloud, and FIPS."""
 
 import re
 
+from glowplug.capabilities.vmimages.peer_pods import data_of
 from glowplug.capabilities.vmimages.settings import VmImageSettings
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.errors import NotFound
-from glowplug.cluster.kinds import CONFIG_MAP, Kind, ObjectRef
+from glowplug.cluster.kinds import CONFIG_MAP, Json, Kind, ObjectRef
 from glowplug.cluster.query import Query
 
-KATA_CONFIG = Kind("kataconfiguration.openshift.io", "v1", "KataConfig", "kataconfigs", namespaced=False)
-_INFRASTRUCTURE = Kind("config.openshift.io", "v1", "Infrastructure", "infrastructures", namespaced=False)
+KATA_CONFIG = Kind(
+    group="kataconfiguration.openshift.io",
+    version="v1",
+    name="KataConfig",
+    plural="kataconfigs",
+    namespaced=False,
+)
+_INFRASTRUCTURE = Kind(
+    group="config.openshift.io",
+    version="v1",
+    name="Infrastructure",
+    plural="infrastructures",
+    namespaced=False,
+)
 _MACHINE_CONFIG = Kind(
-    "machineconfiguration.openshift.io", "v1", "MachineConfig", "machineconfigs", namespaced=False
+    group="machineconfiguration.openshift.io",
+    version="v1",
+    name="MachineConfig",
+    plural="machineconfigs",
+    namespaced=False,
 )
 
 PLATFORM = ObjectRef(_INFRASTRUCTURE, "", "cluster")
 WORKER_FIPS = ObjectRef(_MACHINE_CONFIG, "", "99-worker-fips")
 INSTALL_CONFIG = ObjectRef(CONFIG_MAP, "kube-system", "cluster-config-v1")
 
-_FIPS_ON = re.compile(r"^fips: +true\b", re.MULTILINE)  # The installer writes this file, always as a block.
+# OpenShift's installer writes this YAML itself, always with one top-level key on each line.
+_FIPS_IS_ON = re.compile(r"^fips: +true\b", re.MULTILINE)
 
 
-def wanted(cluster: Cluster, settings: VmImageSettings) -> bool | None:
-    """None if there is no KataConfig API: only a list that was read can say that peer pods are off."""
+def is_image_wanted(cluster: Cluster, settings: VmImageSettings) -> bool | None:
+    """None if the KataConfig API is missing. Only a list that was really read may lead to a deletion."""
     if settings.state != "auto":
         return settings.state == "present"
     try:
-        configs = cluster.items(Query(KATA_CONFIG))
+        kata_configs = cluster.items(Query(KATA_CONFIG))
     except NotFound:
         return None
-    staying = (config for config in configs if "deletionTimestamp" not in config["metadata"])
-    return any((config.get("spec") or {}).get("enablePeerPods") for config in staying)
+    return any(_enables_peer_pods(kata_config) for kata_config in kata_configs)
 
 
-def provider(cluster: Cluster, settings: VmImageSettings) -> str:
+def _enables_peer_pods(kata_config: Json) -> bool:
+    if "deletionTimestamp" in kata_config["metadata"]:
+        return False
+    spec = kata_config.get("spec") or {}
+    return bool(spec.get("enablePeerPods"))
+
+
+def provider_name(cluster: Cluster, settings: VmImageSettings) -> str:
     if settings.provider:
         return settings.provider
-    status = (cluster.get(PLATFORM.kind, "", PLATFORM.name) or {}).get("status") or {}
-    # Clusters that were installed long ago have only the older field.
-    return str((status.get("platformStatus") or {}).get("type") or status.get("platform") or "").lower()
+    status = _get(cluster, PLATFORM).get("status") or {}
+    platform_status = status.get("platformStatus") or {}
+    # Clusters that were installed long ago have only the field `platform`.
+    name = platform_status.get("type") or status.get("platform") or ""
+    return str(name).lower()
 
 
-def fips(cluster: Cluster, settings: VmImageSettings) -> bool:
+def uses_fips(cluster: Cluster, settings: VmImageSettings) -> bool:
     if settings.fips is not None:
         return settings.fips
-    if ((cluster.get(WORKER_FIPS.kind, "", WORKER_FIPS.name) or {}).get("spec") or {}).get("fips"):
+    worker_spec = _get(cluster, WORKER_FIPS).get("spec") or {}
+    if worker_spec.get("fips"):
         return True
-    installed = cluster.get(CONFIG_MAP, INSTALL_CONFIG.namespace, INSTALL_CONFIG.name) or {}
-    return bool(_FIPS_ON.search((installed.get("data") or {}).get("install-config", "")))
+    install_config = data_of(_get(cluster, INSTALL_CONFIG)).get("install-config", "")
+    return _FIPS_IS_ON.search(install_config) is not None
+
+
+def _get(cluster: Cluster, target: ObjectRef) -> Json:
+    return cluster.get(target.kind, target.namespace, target.name) or {}

@@ -1,86 +1,76 @@
-"""Decides the next step. A pass takes at most one that writes the record; runs.py says why that is safe."""
+"""Decides what to do next. A pass has at most one step that writes the record; claims.py explains why."""
 
 from dataclasses import replace
 
-from glowplug.capabilities.vmimages import runs
-from glowplug.capabilities.vmimages.next_job import Task, next_task
+from glowplug.capabilities.vmimages import claims, conditions
+from glowplug.capabilities.vmimages.claims import one_step
+from glowplug.capabilities.vmimages.cleanup import KEPT_PODS, plan_cleanup
+from glowplug.capabilities.vmimages.next_job import DesiredJob, next_job
+from glowplug.capabilities.vmimages.peer_pods import PEER_CONFIG
 from glowplug.capabilities.vmimages.records import Image
-from glowplug.capabilities.vmimages.snapshot import PEER_CONFIG, SUBJECT, Snapshot
-from glowplug.capabilities.vmimages.sweep import KEPT_PODS, sweep
+from glowplug.capabilities.vmimages.snapshot import SUBJECT, Snapshot
 from glowplug.errors import Unavailable
-from glowplug.reconcile.outcome import Outcome, done, waiting
+from glowplug.reconcile.outcome import waiting
 from glowplug.reconcile.plan import Plan
+
+_RETRY_SECONDS = 2
 
 
 def plan(snapshot: Snapshot) -> Plan:
-    result = work(snapshot)
-    result.outcomes += _notices(snapshot)
+    result = plan_work(snapshot, KEPT_PODS)
+    result.outcomes += conditions.notices(snapshot)
     return result
 
 
-def work(snapshot: Snapshot, kept_pods: int = KEPT_PODS) -> Plan:
-    result = sweep(snapshot, kept_pods)
-    result += _advance(snapshot)
-    # Each step makes way for the next, unless it is one that will only be refused again.
-    if result.steps and all(isinstance(error, Unavailable) for error in snapshot.refusals):
-        result.outcomes.append(waiting(SUBJECT, "Working", after=2 if snapshot.refusals else 0))
+def plan_work(snapshot: Snapshot, kept_pods: int) -> Plan:
+    result = plan_cleanup(snapshot, kept_pods)
+    result += _next_step(snapshot)
+
+    # Each step makes the next one possible, so ask for another pass, unless it would only be refused again.
+    was_refused = any(not isinstance(error, Unavailable) for error in snapshot.write_errors)
+    if result.steps and not was_refused:
+        delay = _RETRY_SECONDS if snapshot.write_errors else 0
+        result.outcomes.append(waiting(SUBJECT, "Working", after=delay))
     return result
 
 
-def _advance(snapshot: Snapshot) -> Plan:
+def _next_step(snapshot: Snapshot) -> Plan:
     state = snapshot.state
-    if state.run:
-        return runs.follow(snapshot, state.run)
-    fresh = next((image for image in state.images if not image.offered), None)
-    if fresh and snapshot.wanted is not False and snapshot.peer.config:
-        return _offer(snapshot, fresh)
-    task = next_task(snapshot)
-    if isinstance(task, Task):
-        return runs.start(snapshot, task)
-    if task:
-        return Plan(outcomes=[task])
-    if (
-        state.setback
-        and state.setback.run.verb == "create"
-        and snapshot.wanted is not None
-        and not snapshot.jobs
-    ):
-        return runs.step("FailureForgotten", snapshot.record.save(replace(state, setback=None)))
+    if state.claim:
+        return claims.follow_claim(snapshot, state.claim)
+
+    new_images = [image for image in state.images if not image.offered]
+    if new_images and snapshot.wanted is not False and snapshot.peer.config:
+        return _publish_id(snapshot, new_images[0])
+
+    desired = next_job(snapshot)
+    if isinstance(desired, DesiredJob):
+        return claims.make_claim(snapshot, desired)
+    if desired is not None:
+        return Plan(outcomes=[desired])
+
+    if _failed_build_no_longer_matters(snapshot):
+        return one_step("FailureForgotten", snapshot.record.save(replace(state, setback=None)))
     return Plan()
 
 
-def _offer(snapshot: Snapshot, image: Image) -> Plan:
-    """Writes the id once, and only into an empty key: what the user puts there, or takes away, stands."""
-    images = tuple(replace(each, offered=True) if each == image else each for each in snapshot.state.images)
-    note = snapshot.record.save(replace(snapshot.state, images=images))
-    if snapshot.peer.value(image.key):
-        return runs.step("ImageNoted", note)
+def _publish_id(snapshot: Snapshot, image: Image) -> Plan:
+    """Writes the id only once, and only into an empty key, so that the user's own changes to it last."""
+    images = list(snapshot.state.images)
+    images[images.index(image)] = replace(image, offered=True)
+    save_record = snapshot.record.save(replace(snapshot.state, images=tuple(images)))
+    if snapshot.peer.config_value(image.key):
+        return one_step("ImageNoted", save_record)
+
+    set_id = snapshot.peer.set_key(image.key, image.id)
     message = f"{image.key} in {PEER_CONFIG} is {image.id}"
-    return runs.step("ImageReady", runs.set_key(snapshot, image.key, image.id) + note, message, snapshot)
+    return one_step("ImageReady", set_id + save_record, message, about=snapshot.peer.config)
 
 
-def _notices(snapshot: Snapshot) -> list[Outcome]:
-    if snapshot.wanted is None:
-        fix = "Install the sandboxed-containers operator, or set vmImages.state."
-        return [done(SUBJECT, "NoKataConfigApi", "the cluster has no KataConfig API", fix=fix)]
-    if not snapshot.provider:
-        message, fix = "no Infrastructure names the cloud", "Set vmImages.provider."
-        return [waiting(SUBJECT, "ProviderUnknown", message, after=None, fix=fix)] if snapshot.wanted else []
-    if not snapshot.settings.cloud(snapshot.provider):
-        fix = "To build there, add it to vmImages.providers."
-        return [done(SUBJECT, "Skipped", f"there are no pod VM images for {snapshot.provider}", fix=fix)]
-    ours = [image.id for image in snapshot.state.images]
-    if not snapshot.wanted:
-        theirs = snapshot.image_id and snapshot.image_id not in ours
-        return (
-            [done(snapshot.image_id, "NotOurs", "Glowplug did not build it, so it stays")] if theirs else []
-        )
-    notices = [
-        done(image.id, "Unused", "it is no longer in use, and is deleted once no image is wanted")
-        for image in snapshot.state.images
-        if image.offered and image.id != snapshot.image_id
-    ]
-    if (setback := snapshot.state.setback) and setback.run.image.id == snapshot.image_id != "":
-        fix = f"If it no longer boots, clear {setback.run.image.key} to build another."
-        notices.append(done(snapshot.image_id, "DeletionFailed", "a try at deleting it failed", fix=fix))
-    return notices
+def _failed_build_no_longer_matters(snapshot: Snapshot) -> bool:
+    """Asked only when no Job is needed."""
+    last_failure = snapshot.state.last_failure
+    if last_failure is None or last_failure.claim.verb != "create":
+        return False
+    # The cleanup needs the failure until the failed Job is gone, in order to keep its pods.
+    return snapshot.wanted is not None and not snapshot.jobs

@@ -1,17 +1,18 @@
-"""`vmImages`: the events that it cares about, and the rights that it needs."""
+"""The reconciler of `vmImages`: the changes that trigger it, and the permissions that it needs."""
 
 from collections.abc import Iterator
 
 from glowplug.capabilities.vmimages import openshift
 from glowplug.capabilities.vmimages.checks import checks
 from glowplug.capabilities.vmimages.observe import observe
+from glowplug.capabilities.vmimages.peer_pods import PEER_CONFIG, PEER_SECRET
 from glowplug.capabilities.vmimages.plan import plan
 from glowplug.capabilities.vmimages.records import NAME
 from glowplug.capabilities.vmimages.settings import VmImageSettings
-from glowplug.capabilities.vmimages.snapshot import PEER_CONFIG, PEER_SECRET, Snapshot
+from glowplug.capabilities.vmimages.snapshot import Snapshot
 from glowplug.capabilities.vmimages.status import status
 from glowplug.capabilities.vmimages.teardown import teardown
-from glowplug.cluster.kinds import CONFIG_MAP, JOB, NAMESPACE, POD, SECRET
+from glowplug.cluster.kinds import CONFIG_MAP, JOB, NAMESPACE, POD, SECRET, ObjectRef
 from glowplug.events.triggers import Change, Push
 from glowplug.reconcile import jobs
 from glowplug.reconcile.reconciler import READ, Interest, Permission, Reconciler
@@ -40,20 +41,34 @@ class VmImages(Reconciler[VmImageSettings, Snapshot]):
         return trigger.namespace == settings.namespace
 
     def permissions(self, settings: VmImageSettings, namespace: str) -> Iterator[Permission]:
-        there = settings.namespace
-        yield from jobs.permissions(there)
-        yield Permission(JOB, ("patch",), there)
-        yield Permission(POD, ("patch", "delete"), there)
-        yield Permission(POD, ("get",), there, subresource="log")
-        yield Permission(CONFIG_MAP, (*READ, "patch"), there, (PEER_CONFIG,))
-        yield Permission(SECRET, READ, there, (PEER_SECRET,))
-        yield Permission(NAMESPACE, ("get",), names=(there,))
-        if settings.state == "auto":
-            yield Permission(openshift.KATA_CONFIG, ("list", "watch"))
-        asked = [] if settings.provider else [openshift.PLATFORM]
-        asked += [openshift.WORKER_FIPS, openshift.INSTALL_CONFIG] if settings.fips is None else []
-        for target in asked:
-            yield Permission(target.kind, ("get",), target.namespace, (target.name,))
+        yield from _peer_namespace_permissions(settings.namespace)
+        yield from _openshift_permissions(settings)
+
+
+def _peer_namespace_permissions(namespace: str) -> Iterator[Permission]:
+    yield from jobs.permissions(namespace)
+    yield Permission(JOB, ("patch",), namespace)
+    yield Permission(POD, ("patch", "delete"), namespace)
+    yield Permission(POD, ("get",), namespace, subresource="log")
+    yield Permission(CONFIG_MAP, (*READ, "patch"), namespace, names=(PEER_CONFIG,))
+    yield Permission(SECRET, READ, namespace, names=(PEER_SECRET,))
+    # This tells a deleted namespace from a missing Role.
+    yield Permission(NAMESPACE, ("get",), names=(namespace,))
+
+
+def _openshift_permissions(settings: VmImageSettings) -> Iterator[Permission]:
+    """OpenShift's APIs are read only for what the settings leave open."""
+    if settings.state == "auto":
+        yield Permission(openshift.KATA_CONFIG, ("list", "watch"))
+    if not settings.provider:
+        yield _permission_to_get(openshift.PLATFORM)
+    if settings.fips is None:
+        yield _permission_to_get(openshift.WORKER_FIPS)
+        yield _permission_to_get(openshift.INSTALL_CONFIG)
+
+
+def _permission_to_get(target: ObjectRef) -> Permission:
+    return Permission(target.kind, ("get",), target.namespace, names=(target.name,))
 
 
 RECONCILER = VmImages()

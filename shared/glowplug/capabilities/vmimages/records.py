@@ -1,4 +1,7 @@
-"""What `vmImages` stores: the images that it built, and the one Job that may run."""
+"""What `vmImages` stores: the images that it built, and the one Job that may run.
+
+The names of these fields are the keys of the stored JSON, so they cannot change.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -16,38 +19,85 @@ Verb = Literal["create", "delete"]
 class Image:
     provider: str
     vm_type: str
-    key: str  # Where its id goes in peer-pods-cm.
-    build: str  # What the Jobs tag it with. Every try at one image has the same, and can resume the last.
-    id: str = ""  # Empty until it is built.
-    offered: bool = False  # Its id was written, or found the key taken. It is never written again.
+
+    key: str
+    """The key of peer-pods-cm that holds its id."""
+
+    build: str
+    """The tag that Jobs put on cloud resources. Retries have the same one, so that they can resume."""
+
+    id: str = ""
+    """Empty until the image is built."""
+
+    offered: bool = False
+    """Its id was written to peer-pods-cm, or the key had a value already. It is never written again."""
 
 
 @dataclass(frozen=True)
-class Run:
-    """A claim on one Job."""
+class JobClaim:
+    """Reserves the one Job that may run."""
 
     verb: Verb
     image: Image
-    inputs: str  # A fingerprint of all that the Job depends on.
-    recipe: str  # The same without credentials. A new key is a reason to retry, but not to build again.
-    job_uid: str = ""  # The only Job that may be released for it.
+
+    inputs: str
+    """A hash of everything that the Job depends on. When it changes, a failed Job is tried again."""
+
+    recipe: str
+    """The same hash without credentials. New credentials justify a retry, but not another image."""
+
+    job_uid: str = ""
+    """The only Job that may be started for this claim."""
 
 
 @dataclass(frozen=True)
-class Setback:
-    run: Run
+class LastFailure:
+    run: JobClaim
     failure: Failure
+
+    @property
+    def claim(self) -> JobClaim:
+        return self.run
 
 
 @dataclass(frozen=True)
 class State:
-    runs: int = 0  # The number of the latest claim. It never goes back, so the record stays.
-    run: Run | None = None
-    setback: Setback | None = None
-    images: tuple[Image, ...] = ()  # Only these are ever deleted.
-    built_from: str = ""  # The recipe of the latest image,
-    builds: int = 0  # and how many in a row were built from it.
-    settings: dict[str, Any] = field(default_factory=dict)  # As of the latest claim: teardown is given none.
+    runs: int = 0
+    """The number of the latest claim. It must never go back, so the record stays even without images."""
+
+    run: JobClaim | None = None
+    setback: LastFailure | None = None
+
+    images: tuple[Image, ...] = ()
+    """The images that Glowplug built. No other image is ever deleted."""
+
+    built_from: str = ""
+    """The `recipe` of the latest build."""
+
+    builds: int = 0
+    """How many images in a row were built with that same `recipe`."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The settings at the time of the latest claim. Teardown needs them, and has no configuration."""
+
+    @property
+    def claim(self) -> JobClaim | None:
+        return self.run
+
+    @property
+    def last_failure(self) -> LastFailure | None:
+        return self.setback
+
+    @property
+    def image_ids(self) -> list[str]:
+        return [image.id for image in self.images]
+
+    def failure_of(self, claim: JobClaim) -> Failure | None:
+        """The last failure, if that Job had the same inputs as this claim."""
+        last = self.last_failure
+        if last and last.claim.inputs == claim.inputs:
+            return last.failure
+        return None
 
 
 STATE = RecordType(NAME, "state", State)

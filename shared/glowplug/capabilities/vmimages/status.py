@@ -5,30 +5,43 @@ from glowplug.reconcile.reconciler import StatusRow
 
 
 def status(snapshot: Snapshot) -> list[StatusRow]:
-    built = [image.id for image in snapshot.state.images]
-    facts = {
-        "wanted": snapshot.wanted,
-        "provider": snapshot.provider,
-        "vmType": snapshot.settings.vm_type,
-        "id": snapshot.image_id,
-        "built": built,
-        "job": snapshot.job.target.name if snapshot.job else "",
-    }
-    total = int(
-        bool(snapshot.wanted and (snapshot.settings.cloud(snapshot.provider) or not snapshot.provider))
+    is_skipped = bool(snapshot.provider_name) and snapshot.provider is None
+    total = 1 if snapshot.wanted and not is_skipped else 0
+    job = snapshot.claimed_job
+    row = StatusRow(
+        name=SUBJECT,
+        ready=total if snapshot.image_id else 0,
+        total=total,
+        detail=_detail(snapshot),
+        facts={
+            "wanted": snapshot.wanted,
+            "provider": snapshot.provider_name,
+            "vmType": snapshot.settings.vm_type,
+            "id": snapshot.image_id,
+            "built": snapshot.state.image_ids,
+            "job": job.target.name if job else "",
+        },
     )
-    return [StatusRow(SUBJECT, total if snapshot.image_id else 0, total, _detail(snapshot, built), facts)]
+    return [row]
 
 
-def _detail(snapshot: Snapshot, built: list[str]) -> str:
-    if run := snapshot.state.run:
-        return f"building on {run.image.provider}" if run.verb == "create" else f"deleting {run.image.id}"
+def _detail(snapshot: Snapshot) -> str:
+    claim = snapshot.state.claim
+    if claim and claim.verb == "create":
+        return f"building on {claim.image.provider}"
+    if claim:
+        return f"deleting {claim.image.id}"
+
+    built = snapshot.state.image_ids
+    if snapshot.wanted is False and built:
+        return f"not wanted; still to delete: {', '.join(built)}"
     if snapshot.wanted is False:
-        return f"not wanted; still to delete: {', '.join(built)}" if built else "not wanted"
+        return "not wanted"
+
+    if snapshot.image_id in built:
+        return snapshot.image_id
     if snapshot.image_id:
-        return (
-            snapshot.image_id
-            if snapshot.image_id in built
-            else f"{snapshot.image_id} (not built by Glowplug)"
-        )
-    return "not built" if snapshot.wanted and snapshot.settings.cloud(snapshot.provider) else "skipped"
+        return f"{snapshot.image_id} (not built by Glowplug)"
+    if snapshot.wanted and snapshot.provider:
+        return "not built"
+    return "skipped"

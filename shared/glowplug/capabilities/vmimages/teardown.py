@@ -1,14 +1,14 @@
-"""Sees a running Job to its end, and then removes the Jobs, their pods and the record.
+"""Waits for a running Job to end, and then removes the Jobs, their pods and the record.
 
-Images stay in the cloud unless the user has asked for a purge.
+The images stay in the cloud, unless the user has asked to delete them too.
 """
 
+from glowplug.capabilities.vmimages.claims import one_step
+from glowplug.capabilities.vmimages.cleanup import KEPT_PODS
 from glowplug.capabilities.vmimages.observe import read_record, take_snapshot
-from glowplug.capabilities.vmimages.plan import work
-from glowplug.capabilities.vmimages.runs import step
+from glowplug.capabilities.vmimages.plan import plan_work
 from glowplug.capabilities.vmimages.settings import VmImageSettings
 from glowplug.capabilities.vmimages.snapshot import Snapshot
-from glowplug.capabilities.vmimages.sweep import KEPT_PODS
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.outcome import done
 from glowplug.reconcile.plan import Plan
@@ -16,25 +16,33 @@ from glowplug.reconcile.plan import Plan
 
 def teardown(ctx: Context) -> Plan:
     record = read_record(ctx)
-    if not record.version:
+    if not record.exists:
         return Plan()
-    # Any provider will do, and spares a read: each image has its own.
+    # Each image knows its own provider. Naming one here saves asking the cluster for it.
     settings = VmImageSettings.model_validate(record.value.settings | {"provider": "none"})
-    return plan_teardown(take_snapshot(ctx, settings, wanted=False if ctx.purge else None))
+    wanted = False if ctx.purge else None
+    return _plan_teardown(take_snapshot(ctx, settings, wanted))
 
 
-def plan_teardown(snapshot: Snapshot) -> Plan:
-    purging = snapshot.wanted is False and snapshot.state.images
-    plan = work(snapshot, kept_pods=KEPT_PODS if purging else 0)
-    if plan.steps or plan.outcomes or not snapshot.record.version:
+def _plan_teardown(snapshot: Snapshot) -> Plan:
+    # While images remain to be deleted, a person may need the log of a delete Job that failed.
+    is_deleting_images = snapshot.wanted is False and snapshot.state.images
+    plan = plan_work(snapshot, kept_pods=KEPT_PODS if is_deleting_images else 0)
+    is_busy = plan.steps or plan.outcomes
+    if is_busy or not snapshot.record.exists:
         return plan
-    images, forget = snapshot.state.images, snapshot.record.delete()
-    if not images:
-        return step("Removed", forget)
-    # The record is about to go, so the log and an Event get the ids too.
-    plan = step("Removed", forget, f"left in the cloud: {', '.join(image.id for image in images)}", snapshot)
-    fix = "Delete it there once no peer pod needs it."
-    plan.outcomes += [
-        done(image.id, "ImageKept", f"it stays in {image.provider}", fix=fix) for image in images
-    ]
+    return _remove_record(snapshot)
+
+
+def _remove_record(snapshot: Snapshot) -> Plan:
+    delete_record = snapshot.record.delete()
+    if not snapshot.state.images:
+        return one_step("Removed", delete_record)
+
+    # After this, only the log and an Event say which images Glowplug built.
+    message = f"left in the cloud: {', '.join(snapshot.state.image_ids)}"
+    plan = one_step("Removed", delete_record, message, about=snapshot.peer.config)
+    for image in snapshot.state.images:
+        fix = "Delete it there once no peer pod needs it."
+        plan.outcomes.append(done(image.id, "ImageKept", f"it stays in {image.provider}", fix=fix))
     return plan
