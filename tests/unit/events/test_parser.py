@@ -14,6 +14,7 @@ from glowplug.cli.explain import command as explain
 from glowplug.events import requeue
 from glowplug.events.decoding import MAX_BYTES, MAX_DEPTH, TooLarge
 from glowplug.events.parser import MAX_LAYERS, MAX_PARTS, parse_event
+from glowplug.events.sender import all_senders
 from glowplug.events.triggers import Change, Push, Requeue, Tick
 from tests.support import payloads as p
 from tests.support.payloads import DIGEST
@@ -138,6 +139,17 @@ def test_each_sender_is_read_bare_and_in_every_envelope(event, expected):
     assert triggers(event) == expected
     for wrap in ENVELOPES:
         assert triggers(wrap(event)) == expected, wrap
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_no_two_senders_claim_the_same_event(name):
+    """Otherwise the order of their file names would decide which one reads it."""
+    event, _ = CASES[name]
+    body = event[0] if isinstance(event, list) else event
+    claims = []
+    for sender in all_senders():
+        claims += [each.name for each in sender.formats if not each.is_fallback and each.matches(body)]
+    assert len(claims) <= 1
 
 
 @given(st.lists(st.sampled_from(ENVELOPES), max_size=4))
