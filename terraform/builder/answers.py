@@ -58,7 +58,7 @@ def _install_manifests(variable: str, text: str, namespace: str, subjects: list[
     try:
         return install.manifests(text, namespace, subjects)
     except ConfigError as error:
-        lines = [f"{variable}: {fault}" for fault in error.faults]
+        lines = [f"{variable}: {line_error}" for line_error in error.errors]
         raise GlowplugError("\n".join(lines), reason=error.reason, fix=error.fix) from None
 
 

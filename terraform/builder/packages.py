@@ -29,7 +29,7 @@ GOOGLE_SDK = frozenset(
 )
 # Only `serve` and the other commands use these. A function reaches its cluster with its cloud identity, so it
 # reads no kubeconfig.
-NOT_IN_FUNCTIONS = frozenset({"cheroot", "kubernetes", "prometheus-client", "rich"})
+NOT_IN_FUNCTIONS = frozenset({"cheroot", "click", "kubernetes", "prometheus-client", "rich"})
 
 _PROJECT = "glowplug"
 _REQUIREMENT = re.compile(r"(?P<name>[\w.-]+)==(?P<version>\S+) *(?P<marker>;[^\\\n]*)?")

@@ -15,15 +15,15 @@ _LARGEST_KIB = 400
 
 
 def read_configuration(file: BinaryIO) -> Configuration:
-    """Prints every fault with its line, and exits with 1, if there is one."""
+    """Prints every error with its line, and exits with 1, if there is one."""
     content = file.read(_LARGEST_KIB * 1024 + 1)
     if len(content) > _LARGEST_KIB * 1024:
         raise click.ClickException(f"the file is over {_LARGEST_KIB} KiB, too large for a configuration")
     try:
         return parse(decode(content))
     except ConfigError as error:
-        for fault in error.faults:
-            terminal.warn(f"{name_of(file)}: {fault}")
+        for line_error in error.errors:
+            terminal.warn(f"{name_of(file)}: {line_error}")
         raise click.exceptions.Exit(1) from None
 
 

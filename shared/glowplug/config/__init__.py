@@ -1,1 +1,1 @@
-"""How config.yaml is read, and the settings that are common to all capabilities."""
+"""Reads and validates config.yaml, and defines the settings that all capabilities share."""

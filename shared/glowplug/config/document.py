@@ -1,5 +1,6 @@
-"""Reads YAML as people save it, and remembers the line that each value stands on."""
+"""Reads YAML as people save it, and remembers the line of each value."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +12,12 @@ from glowplug.errors import GlowplugError
 
 Path = tuple[str | int, ...]
 
-_MOST_VALUES = 200_000  # Aliases can multiply a small file beyond any memory.
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,18})(\.\d{0,8}[1-9])?")
-_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
-_PASTED = {
+_MAX_VALUES = 200_000  # Aliases can expand a small file beyond any memory.
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,18})(\.\d{0,8}[1-9])?")
+_KEYWORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+
+# These often come with text that was copied from a web page or a chat.
+_ADVICE_FOR_PASTED_TEXT = {
     "\t": "indent with spaces, not tabs",
     "\u00a0": "there is a no-break space on this line or the one above",
     "```": "remove the Markdown fence",
@@ -23,7 +26,7 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @dataclass(frozen=True, order=True)
-class Fault:
+class LineError:
     line: int
     message: str
 
@@ -35,100 +38,140 @@ class ConfigError(GlowplugError):
     reason = "InvalidConfiguration"
     fix = "Correct config.yaml; `glowplug check FILE` validates it offline."
 
-    def __init__(self, *faults: Fault) -> None:
-        self.faults = sorted(set(faults))
-        super().__init__("; ".join(map(str, self.faults)))
+    def __init__(self, *errors: LineError) -> None:
+        self.errors = sorted(set(errors))
+        super().__init__("; ".join(str(error) for error in self.errors))
 
 
 def decode(content: bytes) -> str:
-    """UTF-8, or the UTF-16 that Windows PowerShell writes."""
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    """Reads UTF-8, and also the UTF-16 that Windows PowerShell writes."""
     try:
-        return content.decode(encoding).replace("\r\n", "\n")
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise ConfigError(Fault(line, "this is not UTF-8; save the file as UTF-8")) from None
+        raise ConfigError(LineError(line, "this is not UTF-8; save the file as UTF-8")) from None
+    return text.replace("\r\n", "\n")
 
 
 class Document:
-    """A scalar stays the text that was written unless it is plainly a number, true, false or null.
+    """A scalar stays the text that was written, unless it is plainly a number, true, false or null.
 
-    So the names `007`, `1.10` and `no` survive, and a model still reads `no` as false where it wants a flag.
+    So names such as `007`, `1.10` and `no` keep their spelling. A setting that is a flag still reads `no`
+    as false.
     """
 
     def __init__(self, text: str) -> None:
         self._lines: dict[Path, int] = {}
         try:
-            self.value = self._read(_root(text.removeprefix("\ufeff")), ())
+            root = _parse(text.removeprefix("\ufeff"))
+            self.value = self._read(root, ()) if root else None
         except RecursionError:
-            raise ConfigError(Fault(1, "the nesting is too deep, or an alias contains itself")) from None
+            raise ConfigError(LineError(1, "the nesting is too deep, or an alias contains itself")) from None
 
     def line(self, path: Sequence[str | int]) -> int:
-        """The line of the value at `path`, or of the nearest one above it that is in the file."""
-        prefixes = (tuple(path[:length]) for length in range(len(path), 0, -1))
-        return next((self._lines[prefix] for prefix in prefixes if prefix in self._lines), 1)
+        """The line of the value at `path`. For a value that is not in the file, that of its parent."""
+        ancestor = tuple(path)
+        while ancestor:
+            if ancestor in self._lines:
+                return self._lines[ancestor]
+            ancestor = ancestor[:-1]
+        return 1
 
-    def _read(self, node: yaml.Node | None, path: Path) -> Any:
-        if node is None:
-            return None
-        self._lines.setdefault(path, _line(node))
-        if len(self._lines) > _MOST_VALUES:
-            raise ConfigError(Fault(_line(node), f"aliases expand to over {_MOST_VALUES:,} values"))
+    def _read(self, node: yaml.Node, path: Path) -> Any:
+        self._lines.setdefault(path, _line_of(node))
+        if len(self._lines) > _MAX_VALUES:
+            raise _error_at(node, f"aliases expand to over {_MAX_VALUES:,} values")
         if not node.tag.startswith("tag:yaml.org,2002:"):
-            raise ConfigError(Fault(_line(node), f"{node.tag} is read as a YAML tag; put it in quotes"))
-        if isinstance(node, yaml.SequenceNode):
-            return [self._read(item, (*path, index)) for index, item in enumerate(node.value)]
-        if isinstance(node, yaml.MappingNode):
-            return self._mapping(node, path)
-        return _scalar(node)
+            raise _error_at(node, f"{node.tag} is read as a YAML tag; put it in quotes")
 
-    def _mapping(self, node: yaml.MappingNode, path: Path) -> dict[str, Any]:
+        if isinstance(node, yaml.SequenceNode):
+            return self._read_sequence(node, path)
+        if isinstance(node, yaml.MappingNode):
+            return self._read_mapping(node, path)
+        return _read_scalar(node)
+
+    def _read_sequence(self, node: yaml.SequenceNode, path: Path) -> list[Any]:
+        items = []
+        for index, item in enumerate(node.value):
+            items.append(self._read(item, (*path, index)))
+        return items
+
+    def _read_mapping(self, node: yaml.MappingNode, path: Path) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
-                raise ConfigError(Fault(_line(key), "a key must be a word; is this an unfilled template?"))
+                raise _error_at(key, "a key must be a word; is this an unfilled template?")
             if key.tag.endswith(":merge"):
-                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                    if not isinstance(source, yaml.MappingNode):
-                        raise ConfigError(Fault(_line(key), "<< needs a mapping to merge"))
-                    merged = self._mapping(source, (*path, "<<", len(self._lines))) | merged
-            elif key.value in own:
-                first = self._lines[*path, key.value]
-                raise ConfigError(Fault(_line(key), f"{key.value!r} is already set on line {first}"))
-            else:
-                self._lines[*path, key.value] = _line(key)
-                own[key.value] = self._read(value, (*path, key.value))
+                merged = self._read_merge(key, value, path) | merged
+                continue
+
+            value_path = (*path, key.value)
+            if key.value in own:
+                raise _error_at(key, f"{key.value!r} is already set on line {self._lines[value_path]}")
+            self._lines[value_path] = _line_of(key)
+            own[key.value] = self._read(value, value_path)
         return merged | own
 
+    def _read_merge(self, key: yaml.Node, value: yaml.Node, path: Path) -> dict[str, Any]:
+        """Reads `<<: *one` or `<<: [*one, *other]`. An earlier mapping wins over a later one."""
+        sources = value.value if isinstance(value, yaml.SequenceNode) else [value]
+        merged: dict[str, Any] = {}
+        for source in sources:
+            if not isinstance(source, yaml.MappingNode):
+                raise _error_at(key, "<< needs a mapping to merge")
+            # With a path of its own, a merged key does not share its line with a key that overrides it.
+            source_path = (*path, "<<", len(self._lines))
+            merged = self._read_mapping(source, source_path) | merged
+        return merged
 
-def _root(text: str) -> yaml.Node | None:
+
+def _parse(text: str) -> yaml.Node | None:
     try:
-        documents = [node for node in yaml.compose_all(text, _Loader) if node.value != ""]
+        documents: list[yaml.Node] = list(yaml.compose_all(text, _Loader))
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        line = mark.line if mark else 0
-        near = "".join(text.split("\n")[max(line - 1, 0) : line + 1])
-        cause = next((advice for sign, advice in _PASTED.items() if sign in near), error.problem)
-        raise ConfigError(Fault(line + 1, f"this is not valid YAML: {cause}")) from None
+        raise _syntax_error(text, error) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
-        raise ConfigError(Fault(line, "there is a control character here")) from None
+        raise ConfigError(LineError(line, "there is a control character here")) from None
+
+    # A `---` at the end of the file starts an empty document, which does no harm.
+    documents = [document for document in documents if document.value != ""]
     if len(documents) > 1:
-        raise ConfigError(Fault(_line(documents[1]), "a second YAML document starts here; use only one"))
+        raise _error_at(documents[1], "a second YAML document starts here; use only one")
     return documents[0] if documents else None
 
 
-def _scalar(node: Any) -> Any:
+def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> ConfigError:
+    mark = error.problem_mark or error.context_mark
+    line = mark.line + 1 if mark else 1
+    lines_so_far = text.split("\n")[:line]
+    # The parser often notices a mistake only on the line after it.
+    nearby_text = "".join(lines_so_far[-2:])
+
+    cause = error.problem
+    for pasted, advice in _ADVICE_FOR_PASTED_TEXT.items():
+        if pasted in nearby_text:
+            cause = advice
+            break
+    return ConfigError(LineError(line, f"this is not valid YAML: {cause}"))
+
+
+def _read_scalar(node: Any) -> Any:
     text: str = node.value
-    if node.style or node.tag.endswith(":str"):
+    is_quoted = bool(node.style)
+    if is_quoted or node.tag.endswith(":str"):
         return text
-    if text.lower() in _WORDS:
-        return _WORDS[text.lower()]
-    if _NUMBER.fullmatch(text):
-        return float(text) if "." in text else int(text)
-    return text
+    if text.lower() in _KEYWORDS:
+        return _KEYWORDS[text.lower()]
+    if not _PLAIN_NUMBER.fullmatch(text):
+        return text
+    return float(text) if "." in text else int(text)
 
 
-def _line(node: yaml.Node) -> int:
+def _line_of(node: yaml.Node) -> int:
     return int(node.start_mark.line) + 1
+
+
+def _error_at(node: yaml.Node, message: str) -> ConfigError:
+    return ConfigError(LineError(_line_of(node), message))

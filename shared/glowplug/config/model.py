@@ -40,62 +40,86 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
+    def _check_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        valid = [field.alias or name for name, field in cls.model_fields.items()]
+        valid_keys = cls.yaml_keys()
         for key in given:
-            if key not in valid:
-                raise fault_at([key], unknown_key(key, valid))
+            if key not in valid_keys:
+                raise error_at([key], unknown_key(key, valid_keys))
         return {key: value for key, value in given.items() if value is not None}
 
+    @classmethod
+    def yaml_keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
 
-def fault_at(path: Sequence[str | int], message: str) -> PydanticCustomError:
-    """For a validator to raise, when the fault lies at `path` below the value that it was given."""
-    return PydanticCustomError("glowplug", "{message}", {"message": message, "path": tuple(path)})
+
+def error_at(path: Sequence[str | int], message: str) -> PydanticCustomError:
+    """The error for a validator to raise when the mistake is at `path`, below the value that it checks."""
+    context = {"message": message, "path": tuple(path)}
+    return PydanticCustomError("glowplug", "{message}", context)
 
 
-def with_values(given: Any, *limits: str) -> Any:
-    """If an empty key counted as absent here, commenting out a list's last entry would lift a limit."""
-    for key in limits:
-        if isinstance(given, dict) and given.get(key, "") is None:
-            raise fault_at([key], "this has no value; give it one, or remove the key to lift the limit")
+def with_values(given: Any, *keys: str) -> Any:
+    """Refuses these keys if they have no value. Use it for a key whose absence lifts a limit.
+
+    Otherwise, commenting out the last entry of a list would allow everything.
+    """
+    if not isinstance(given, dict):
+        return given
+    for key in keys:
+        if key in given and given[key] is None:
+            raise error_at([key], "this has no value; give it one, or remove the key to lift the limit")
     return given
 
 
-def unknown_key(key: str, valid: Iterable[str]) -> str:
-    by_lower = {name.lower(): name for name in valid}
-    if near := difflib.get_close_matches(key.lower(), by_lower, n=1, cutoff=0.5):
-        return f"unknown key; did you mean {by_lower[near[0]]!r}?"
-    return f"unknown key; the keys here are {', '.join(by_lower.values())}"
+def unknown_key(key: str, valid_keys: Iterable[str]) -> str:
+    """The message for a key that is not valid, with the closest valid one."""
+    by_lower_case = {name.lower(): name for name in valid_keys}
+    similar = difflib.get_close_matches(key.lower(), by_lower_case, n=1, cutoff=0.5)
+    if similar:
+        suggestion = by_lower_case[similar[0]]
+        return f"unknown key; did you mean {suggestion!r}?"
+    all_keys = ", ".join(by_lower_case.values())
+    return f"unknown key; the keys here are {all_keys}"
 
 
-def unique(items: Sequence[T], key: str) -> Sequence[T]:
-    """For a list's validator: refuses two entries with the same value under `key`."""
+def unique(items: Sequence[T], field: str) -> Sequence[T]:
+    """Refuses a list in which two items have the same value in this field."""
     seen = set()
     for index, item in enumerate(items):
-        if (value := getattr(item, key)) in seen:
-            raise fault_at([index, to_camel(key)], f"{value!r} is used twice")
+        value = getattr(item, field)
+        if value in seen:
+            raise error_at([index, to_camel(field)], f"{value!r} is used twice")
         seen.add(value)
     return items
 
 
-def _text(value: object) -> str:
-    if isinstance(value, dict | list) or value is None:
-        found = "nothing" if value is None else "a list" if isinstance(value, list) else "key: value"
-        raise ValueError(f"expected text, but found {found}")
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
 def parsed_by(parse: Callable[[str], object]) -> PlainValidator:
-    """Annotates a field that is written as one word and held as what `parse` makes of it."""
-    return PlainValidator(lambda value: parse(_text(value).strip()))
+    """Annotates a field that is written as text, and held as whatever `parse` makes of that text."""
+
+    def validate(value: object) -> object:
+        return parse(_text(value).strip())
+
+    return PlainValidator(validate)
 
 
-def _matching(pattern: str, longest: int, rule: str) -> AfterValidator:
+def _text(value: object) -> str:
+    if value is None:
+        raise ValueError("expected text, but found nothing")
+    if isinstance(value, list):
+        raise ValueError("expected text, but found a list")
+    if isinstance(value, dict):
+        raise ValueError("expected text, but found key: value")
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return str(value)
+
+
+def _name_syntax(pattern: str, max_length: int, characters: str) -> AfterValidator:
     def check(text: str) -> str:
-        if len(text) > longest or not re.fullmatch(pattern, text):
-            raise ValueError(f"{text!r} is not a valid name: use up to {longest} {rule}")
+        if len(text) > max_length or not re.fullmatch(pattern, text):
+            raise ValueError(f"{text!r} is not a valid name: use up to {max_length} {characters}")
         return text
 
     return AfterValidator(check)
@@ -107,18 +131,22 @@ def _host(text: str) -> str:
     return canonical_host(text)
 
 
-_STRING = WithJsonSchema({"type": "string"})
-WORD_OR_NUMBER = WithJsonSchema({"type": ["string", "number"]})
-_AS_TEXT = PlainSerializer(str)
+_DNS_LABEL = _name_syntax(_LABEL, 63, "lower-case letters, digits and '-'")
+_DNS_SUBDOMAIN = _name_syntax(rf"{_LABEL}(\.{_LABEL})*", 253, "lower-case letters, digits, '-' and '.'")
 
-Text = Annotated[str, BeforeValidator(_text), WithJsonSchema({"type": ["string", "number", "boolean"]})]
-Name = Annotated[Text, _matching(_LABEL, 63, "lower-case letters, digits and '-'")]
-ObjectName = Annotated[
-    Text, _matching(rf"{_LABEL}(\.{_LABEL})*", 253, "lower-case letters, digits, '-' and '.'")
-]
+# What the JSON Schema says about a field.
+_STRING = WithJsonSchema({"type": "string"})
+_ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
+WORD_OR_NUMBER = WithJsonSchema({"type": ["string", "number"]})
+
+_SERIALIZED_AS_TEXT = PlainSerializer(str)
+
+Text = Annotated[str, BeforeValidator(_text), _ANY_SCALAR]
+Name = Annotated[Text, _DNS_LABEL]
+ObjectName = Annotated[Text, _DNS_SUBDOMAIN]
 LabelKey = Annotated[Text, AfterValidator(check_label_key)]
 Host = Annotated[Text, AfterValidator(_host)]
-Image = Annotated[ImageRef, parsed_by(ImageRef.parse), _STRING, _AS_TEXT]
-LabelSelector = Annotated[Selector, parsed_by(Selector.parse), _STRING, _AS_TEXT]
+Image = Annotated[ImageRef, parsed_by(ImageRef.parse), _STRING, _SERIALIZED_AS_TEXT]
+LabelSelector = Annotated[Selector, parsed_by(Selector.parse), _STRING, _SERIALIZED_AS_TEXT]
 Seconds = Annotated[float, parsed_by(parse_duration), WORD_OR_NUMBER]
 Bytes = Annotated[int, parsed_by(parse_bytes), WORD_OR_NUMBER]

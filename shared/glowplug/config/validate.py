@@ -6,12 +6,13 @@ from typing import TypeVar
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from glowplug.config.document import ConfigError, Document, Fault, Path
+from glowplug.config.document import ConfigError, Document, LineError, Path
 from glowplug.config.model import Settings
 
 S = TypeVar("S", bound=Settings)
 
-_PLAIN_WORDS = {
+# Pydantic's own messages for these errors speak of Python's types.
+_MESSAGES = {
     "missing": "this key is required",
     "model_type": "expected keys and values",
     "dict_type": "expected keys and values",
@@ -26,18 +27,40 @@ _PLAIN_WORDS = {
 
 
 def validate(model: type[S], value: object, document: Document, at: Path = ()) -> S:
+    """`value` is the part of the document at the path `at`. Raises ConfigError with all that is wrong."""
     try:
         return model.model_validate(value)
     except ValidationError as error:
-        raise ConfigError(*(_fault(detail, document, at) for detail in error.errors())) from None
+        details = error.errors()
+    errors = []
+    for detail in details:
+        path = [*at, *_path(detail)]
+        errors.append(line_error(document, path, _message(detail)))
+    raise ConfigError(*errors)
 
 
-def fault(document: Document, path: Sequence[str | int], message: str) -> Fault:
-    where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
-    return Fault(document.line(path), f"{where}: {message}" if where else message)
+def line_error(document: Document, path: Sequence[str | int], message: str) -> LineError:
+    """An error that names its place, as in "warm[0].name: this key is required"."""
+    place = ""
+    for part in path:
+        place += f"[{part}]" if isinstance(part, int) else f".{part}"
+    place = place.lstrip(".")
+    if place:
+        message = f"{place}: {message}"
+    return LineError(document.line(path), message)
 
 
-def _fault(detail: ErrorDetails, document: Document, at: Path) -> Fault:
-    path = (*at, *(part for part in detail["loc"] if part != "[key]"), *detail.get("ctx", {}).get("path", ()))
-    message = detail["msg"].removeprefix("Value error, ").replace("Input should be", "must be")
-    return fault(document, path, _PLAIN_WORDS.get(detail["type"], message))
+def _path(detail: ErrorDetails) -> list[str | int]:
+    # Pydantic adds "[key]" when it is a mapping's key that is wrong.
+    path = [part for part in detail["loc"] if part != "[key]"]
+    # `error_at` points to a place below the value that was validated.
+    context = detail.get("ctx", {})
+    path += context.get("path", ())
+    return path
+
+
+def _message(detail: ErrorDetails) -> str:
+    if detail["type"] in _MESSAGES:
+        return _MESSAGES[detail["type"]]
+    message = detail["msg"].removeprefix("Value error, ")
+    return message.replace("Input should be", "must be")

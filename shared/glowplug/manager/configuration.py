@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 from glowplug.config.common import Common
-from glowplug.config.document import ConfigError, Document, Fault, Path
+from glowplug.config.document import ConfigError, Document, LineError, Path
 from glowplug.config.model import Settings, unknown_key
-from glowplug.config.validate import fault, validate
+from glowplug.config.validate import line_error, validate
 from glowplug.manager.capabilities import CAPABILITIES, WARM, load
 
 CONFIG_NAME = "glowplug"
@@ -36,19 +36,19 @@ class Configuration:
 
 @lru_cache(maxsize=4)
 def parse(text: str) -> Configuration:
-    """Raises ConfigError with every fault that it finds."""
+    """Raises ConfigError with every error that it finds."""
     document = Document(text)
     sections = _top_level(document)
-    faults = []
+    errors = []
     for key in sections:
         if key not in _VALID_KEYS:
-            faults.append(fault(document, [key], unknown_key(key, _VALID_KEYS)))
+            errors.append(line_error(document, [key], unknown_key(key, _VALID_KEYS)))
 
     def validated(model: type[Settings], value: object, path: Path = ()) -> Any:
         try:
             return validate(model, value, document, path)
         except ConfigError as error:
-            faults.extend(error.faults)
+            errors.extend(error.errors)
             return None
 
     common = validated(Common, _only(sections, _COMMON_KEYS))
@@ -67,8 +67,8 @@ def parse(text: str) -> Configuration:
         warm_settings = validated(load(WARM).settings, warm_sections)
         settings = {WARM: warm_settings, **settings}
 
-    if faults:
-        raise ConfigError(*faults)
+    if errors:
+        raise ConfigError(*errors)
     return Configuration(text, common, settings)
 
 
@@ -84,11 +84,11 @@ def _top_level(document: Document) -> dict[str, Any]:
     value = document.value
     if not value:
         message = "the configuration is empty; to remove Glowplug, use `glowplug uninstall`"
-        raise ConfigError(Fault(1, message))
+        raise ConfigError(LineError(1, message))
     if not isinstance(value, dict):
         message = "expected keys and values, such as `warm:`"
-        raise ConfigError(Fault(document.line([0]), message))
+        raise ConfigError(LineError(document.line([0]), message))
     if "apiVersion" in value and "kind" in value:
         message = f"this is a Kubernetes manifest; give only the text of its key {CONFIG_KEY}"
-        raise ConfigError(Fault(document.line(["kind"]), message))
+        raise ConfigError(LineError(document.line(["kind"]), message))
     return value

@@ -44,17 +44,17 @@ RULE = "warm:\n  - name: shop\n    images: [nginx]\n"
         ("apiVersion: v1\nkind: ConfigMap\n", 2, "Kubernetes manifest"),
     ],
 )
-def test_a_fault_is_named_with_its_line(text, line, cause):
+def test_an_error_is_named_with_its_line(text, line, cause):
     with pytest.raises(ConfigError) as raised:
         parse(text)
-    (fault,) = raised.value.faults
-    assert fault.line == line and cause in fault.message
+    (line_error,) = raised.value.errors
+    assert line_error.line == line and cause in line_error.message
 
 
-def test_all_faults_are_told_at_once():
+def test_all_errors_are_told_at_once():
     with pytest.raises(ConfigError) as raised:
         parse("helperImage: A\nwarm:\n  - name: a\n    images: [b]\n    keep: many\nghate: {}\n")
-    assert [fault.line for fault in raised.value.faults] == [1, 5, 6]
+    assert [line_error.line for line_error in raised.value.errors] == [1, 5, 6]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -124,4 +124,4 @@ def test_any_text_is_read_or_refused_with_a_line(text):
     try:
         assert parse(text).text == text
     except ConfigError as error:
-        assert all(fault.line >= 1 for fault in error.faults)
+        assert all(line_error.line >= 1 for line_error in error.errors)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from glowplug.capabilities.catalogs.directory import check_directory
 from glowplug.clouds.stores import check_url
-from glowplug.config.model import Image, ObjectName, Seconds, Settings, Text, fault_at, unique
+from glowplug.config.model import Image, ObjectName, Seconds, Settings, Text, error_at, unique
 
 _SHORTEST_RECHECK = 60
 
@@ -51,9 +51,9 @@ class CatalogSettings(Settings):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if self.images and not self.store:
-            raise fault_at(["store"], "this key is required: it says where the content goes")
+            raise error_at(["store"], "this key is required: it says where the content goes")
         if self.recheck < _SHORTEST_RECHECK:
-            raise fault_at(["recheck"], "must be at least 1m, since each check runs a pod")
+            raise error_at(["recheck"], "must be at least 1m, since each check runs a pod")
         return self
 
     def way(self, entry: Entry) -> Way:

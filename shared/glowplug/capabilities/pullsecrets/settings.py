@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from glowplug.capabilities.pullsecrets.registry_rule import AccountName, RegistryRule
 from glowplug.capabilities.pullsecrets.token_provider import all_providers, find_provider
 from glowplug.cluster.kinds import Json
-from glowplug.config.model import Name, ObjectName, Settings, fault_at, unique, with_values
+from glowplug.config.model import Name, ObjectName, Settings, error_at, unique, with_values
 
 
 def _parse_rule(given: Any) -> RegistryRule:
@@ -17,13 +17,13 @@ def _parse_rule(given: Any) -> RegistryRule:
     if not isinstance(given, dict):
         return RegistryRule.model_validate(given)
     if given.get("host") is None:
-        raise fault_at([], "this needs the key 'host'")
+        raise error_at([], "this needs the key 'host'")
 
     host = RegistryRule(host=given["host"]).host
     provider = find_provider(host)
     if provider is None:
         supported = ", or ".join(known.host_description for known in all_providers())
-        raise fault_at(["host"], f"{host!r} is not {supported}")
+        raise error_at(["host"], f"{host!r} is not {supported}")
     return provider.rule_type.model_validate(given)
 
 

@@ -17,7 +17,7 @@ from glowplug.config.model import (
     Seconds,
     Settings,
     Text,
-    fault_at,
+    error_at,
     parsed_by,
     unique,
 )
@@ -67,14 +67,14 @@ class RuleSettings(Settings):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if not self.images and not self.source:
-            raise fault_at(["images"], "a rule needs images, or `from`")
+            raise error_at(["images"], "a rule needs images, or `from`")
         for key, needs in (("namespace", ""), ("registries", ""), ("selector", "workloads")):
             if key in self.model_fields_set and not (self.source and needs in ("", self.source)):
-                raise fault_at([key], f"this goes with `from{needs and ': '}{needs}`; `nodes` selects nodes")
+                raise error_at([key], f"this goes with `from{needs and ': '}{needs}`; `nodes` selects nodes")
         if self.source == "selkies" and not self.namespace:
-            raise fault_at(["from"], "selkies needs `namespace`, where the BrokerAppConfigs are")
+            raise error_at(["from"], "selkies needs `namespace`, where the BrokerAppConfigs are")
         if self.source == "selkies" and not self.registries:
-            raise fault_at(["from"], "users write these objects, so list the `registries` that are allowed")
+            raise error_at(["from"], "users write these objects, so list the `registries` that are allowed")
         return self
 
 

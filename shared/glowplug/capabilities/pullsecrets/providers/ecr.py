@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from glowplug.capabilities.pullsecrets.registry_rule import RegistryRule
 from glowplug.capabilities.pullsecrets.token_provider import StoredKeys, Token, TokenProvider
 from glowplug.clouds.aws import ecr, sdk, sts
-from glowplug.config.model import Text, fault_at
+from glowplug.config.model import Text, error_at
 from glowplug.errors import GlowplugError
 
 _ROLE_ARN = re.compile(r"arn:aws[a-z-]*:iam::[0-9]{12}:role/[!-~]+")
@@ -51,11 +51,11 @@ class EcrRule(RegistryRule):
     def _aws_keys_fit_together(self) -> Self:
         is_google = self.identity == "google"
         if is_google and not self.role_arn:
-            raise fault_at(["identity"], "google needs roleArn: the role that trusts the service account")
+            raise error_at(["identity"], "google needs roleArn: the role that trusts the service account")
         if self.external_id and (is_google or not self.role_arn):
-            raise fault_at(["externalId"], "this needs roleArn, and does not go with `identity: google`")
+            raise error_at(["externalId"], "this needs roleArn, and does not go with `identity: google`")
         if "audience" in self.model_fields_set and not is_google:
-            raise fault_at(["audience"], "this needs `identity: google`")
+            raise error_at(["audience"], "this needs `identity: google`")
         return self
 
     @property
