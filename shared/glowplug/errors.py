@@ -1,4 +1,4 @@
-"""The failures that Glowplug expects, sorted by who can mend them."""
+"""The failures that Glowplug expects, sorted by whether they need a person."""
 
 
 class GlowplugError(Exception):
@@ -23,4 +23,4 @@ class Unavailable(GlowplugError):
 
 
 class OutOfTime(Exception):
-    """The invocation's time is up. This is no failure: what remains is handed over."""
+    """The invocation's time is up. This is no failure: what remains is requeued."""

@@ -18,7 +18,7 @@ def each(
 ) -> list[R]:
     """Maps `work` over `items`, in order. The first exception is raised once all threads have ended.
 
-    `on_interrupt` is how Ctrl-C gets long work to end.
+    On Ctrl-C, `on_interrupt` is called. It must make the work that has started end soon.
     """
     todo = list(items)
     if len(todo) < 2 or width < 2:
@@ -34,6 +34,8 @@ def each(
 
 
 def both(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
+    """Calls the two side by side."""
     with ThreadPoolExecutor(1) as pool:
-        other = pool.submit(second)
-        return first(), other.result()
+        second_future = pool.submit(second)
+        first_result = first()
+        return first_result, second_future.result()

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Action(ABC):
     @abstractmethod
     def run(self, ctx: "Context") -> None:
-        """Raises Conflict if someone else came first, or another GlowplugError."""
+        """Raises Conflict if someone else wrote first, or another GlowplugError."""
 
     @abstractmethod
     def __str__(self) -> str:
@@ -39,20 +39,22 @@ class _Put(Action):
         return _masked(self.kind, self.body)
 
     def __str__(self) -> str:
-        return f"{type(self).__name__.lower()} {self.target}"
+        verb = type(self).__name__.lower()
+        return f"{verb} {self.target}"
 
 
 class Create(_Put):
-    """Of two racing creates, one wins; the other's step stops there. That is how work is claimed."""
+    """Of two racing creates only one succeeds, and the other's step stops. Work is claimed this way."""
 
     def run(self, ctx: "Context") -> None:
         try:
-            ctx.informers.record_write(self.kind, ctx.cluster.create(self.kind, self.body))
+            created = ctx.cluster.create(self.kind, self.body)
         except Conflict:
-            found = ctx.cluster.get(self.kind, self.target.namespace, self.target.name)
-            if found and not is_ours(found):
+            existing = ctx.cluster.get(self.kind, self.target.namespace, self.target.name)
+            if existing and not is_ours(existing):
                 raise Foreign(self.target) from None
             raise
+        ctx.informers.record_write(self.kind, created)
 
 
 class Replace(_Put):
@@ -60,16 +62,19 @@ class Replace(_Put):
 
     def run(self, ctx: "Context") -> None:
         try:
-            ctx.informers.record_write(self.kind, ctx.cluster.replace(self.kind, self.body))
+            replaced = ctx.cluster.replace(self.kind, self.body)
         except NotFound as error:
+            # The object was deleted since the plan, which is a lost race like any other.
             raise Conflict(str(error)) from None
+        ctx.informers.record_write(self.kind, replaced)
 
 
 class Apply(_Put):
     """Server-side apply. A resourceVersion in the body is a precondition, if the object exists."""
 
     def run(self, ctx: "Context") -> None:
-        ctx.informers.record_write(self.kind, ctx.cluster.apply(self.kind, self.body))
+        applied = ctx.cluster.apply(self.kind, self.body)
+        ctx.informers.record_write(self.kind, applied)
 
 
 @dataclass(frozen=True)
@@ -82,15 +87,14 @@ class Patch(Action):
     subresource: str = ""
 
     def run(self, ctx: "Context") -> None:
-        patch = self.patch
+        patch = dict(self.patch)
         if self.version:
-            patch = {**patch, "metadata": {**patch.get("metadata", {}), "resourceVersion": self.version}}
+            patch["metadata"] = patch.get("metadata", {}) | {"resourceVersion": self.version}
         try:
-            ctx.informers.record_write(
-                self.target.kind, ctx.cluster.patch(self.target, patch, self.subresource)
-            )
+            patched = ctx.cluster.patch(self.target, patch, self.subresource)
         except NotFound as error:
             raise Conflict(str(error)) from None
+        ctx.informers.record_write(self.target.kind, patched)
 
     def preview(self) -> Json:
         return _masked(self.target.kind, self.patch)
@@ -101,13 +105,16 @@ class Patch(Action):
 
 @dataclass(frozen=True)
 class Delete(Action):
-    target: ObjectRef  # With its UID.
+    """The target carries its UID, so that a new object of the same name is never deleted."""
+
+    target: ObjectRef
     version: str = ""
     propagation: str = "Background"
 
     def run(self, ctx: "Context") -> None:
         answer = ctx.cluster.delete(self.target, self.version, self.propagation)
-        if answer.get("metadata", {}).get("finalizers"):
+        is_terminating = bool(answer.get("metadata", {}).get("finalizers"))
+        if is_terminating:
             ctx.informers.record_write(self.target.kind, answer)
         else:
             ctx.informers.record_delete(self.target)
@@ -119,7 +126,11 @@ class Delete(Action):
 def _masked(kind: Kind, body: Json) -> Json:
     if kind != SECRET:
         return body
-    masked = {key: dict.fromkeys(body[key], "***") for key in ("data", "stringData") if body.get(key)}
-    # Annotations go too: `kubectl apply` keeps a copy of the data in one.
-    metadata = {key: value for key, value in body.get("metadata", {}).items() if key != "annotations"}
-    return {**body, **masked, "metadata": metadata}
+    masked = dict(body)
+    for key in ("data", "stringData"):
+        if body.get(key):
+            masked[key] = dict.fromkeys(body[key], "***")
+    # The annotations go too, since `kubectl apply` keeps a copy of the data in one of them.
+    masked["metadata"] = dict(body.get("metadata", {}))
+    masked["metadata"].pop("annotations", None)
+    return masked

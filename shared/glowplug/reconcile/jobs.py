@@ -1,4 +1,4 @@
-"""Reading Jobs and their pods."""
+"""Reads Jobs and their pods into small types."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -27,11 +27,16 @@ PULL_FAILURES = frozenset(
     }
 )
 
+JobState = Literal["active", "complete", "failed"]
+
 
 @dataclass(frozen=True, slots=True)
 class Container:
     name: str
-    image: str  # As it stands in the pod, after admission.
+
+    image: str
+    """As it stands in the pod, which admission may have rewritten."""
+
     init: bool = False
     state: Literal["waiting", "running", "terminated"] = "waiting"
     reason: str = ""
@@ -50,26 +55,35 @@ class Pod:
     job_uid: str
     created: float
     phase: str
-    reason: str = ""  # Why the kubelet rejected or evicted it.
+
+    reason: str = ""
+    """Why the kubelet rejected or evicted it."""
+
     message: str = ""
     containers: tuple[Container, ...] = ()
 
     @staticmethod
     def parse(body: Json) -> "Pod":
-        metadata, status = body["metadata"], body.get("status", {})
-        owners = (o["uid"] for o in metadata.get("ownerReferences") or () if o["kind"] == "Job")
+        metadata = body["metadata"]
+        spec = body["spec"]
+        status = body.get("status", {})
+        containers = _containers(spec.get("initContainers"), status.get("initContainerStatuses"), init=True)
+        containers += _containers(spec.get("containers"), status.get("containerStatuses"), init=False)
         return Pod(
-            ObjectRef.to(POD, body),
-            next(owners, ""),
-            parse_time(metadata["creationTimestamp"]),
-            status.get("phase", "Unknown"),
-            status.get("reason", ""),
-            status.get("message", ""),
-            (*_containers(body, init=True), *_containers(body, init=False)),
+            target=ObjectRef.to(POD, body),
+            job_uid=_job_uid(metadata),
+            created=parse_time(metadata["creationTimestamp"]),
+            phase=status.get("phase", "Unknown"),
+            reason=status.get("reason", ""),
+            message=status.get("message", ""),
+            containers=tuple(containers),
         )
 
     def container(self, name: str) -> Container | None:
-        return next((container for container in self.containers if container.name == name), None)
+        for container in self.containers:
+            if container.name == name:
+                return container
+        return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +92,7 @@ class Job:
     created: float
     labels: Mapping[str, str] = field(default_factory=dict)
     annotations: Mapping[str, str] = field(default_factory=dict)
-    state: Literal["active", "complete", "failed"] = "active"
+    state: JobState = "active"
     reason: str = ""
     message: str = ""
     deleting: bool = False
@@ -86,24 +100,28 @@ class Job:
     @staticmethod
     def parse(body: Json) -> "Job":
         metadata = body["metadata"]
-        conditions = {
-            c["type"]: c for c in body.get("status", {}).get("conditions") or () if c["status"] == "True"
-        }
+        conditions = _true_conditions(body)
+        # FailureTarget is set as soon as the Job is bound to fail. Failed waits until its pods have ended.
         failure = conditions.get("Failed") or conditions.get("FailureTarget") or {}
+        state: JobState = "active"
+        if failure:
+            state = "failed"
+        elif "Complete" in conditions:
+            state = "complete"
         return Job(
-            ObjectRef.to(JOB, body),
-            parse_time(metadata["creationTimestamp"]),
-            metadata.get("labels") or {},
-            metadata.get("annotations") or {},
-            "failed" if failure else "complete" if "Complete" in conditions else "active",
-            failure.get("reason", ""),
-            failure.get("message", ""),
-            "deletionTimestamp" in metadata,
+            target=ObjectRef.to(JOB, body),
+            created=parse_time(metadata["creationTimestamp"]),
+            labels=metadata.get("labels") or {},
+            annotations=metadata.get("annotations") or {},
+            state=state,
+            reason=failure.get("reason", ""),
+            message=failure.get("message", ""),
+            deleting="deletionTimestamp" in metadata,
         )
 
 
 def permissions(namespace: str) -> list[Permission]:
-    """What it takes to run Jobs and to use the functions here."""
+    """What it takes to run Jobs, and to use this module."""
     return [
         Permission(JOB, (*READ, "create", "delete"), namespace),
         Permission(POD, READ, namespace),
@@ -112,13 +130,15 @@ def permissions(namespace: str) -> list[Permission]:
 
 
 def read_jobs(ctx: Context, capability: str, namespace: str) -> list[Job]:
-    jobs = ctx.informers.parsed(Query(JOB, namespace, labels=ownership.selector(capability)), Job.parse)
+    query = Query(JOB, namespace, labels=ownership.selector(capability))
+    jobs = ctx.informers.parsed(query, Job.parse)
     return sorted(jobs, key=lambda job: job.target.name)
 
 
 def read_pods(ctx: Context, capability: str, namespace: str) -> dict[str, list[Pod]]:
-    """By the UID of their Job, oldest first; those that have outlived theirs are under ""."""
-    pods = ctx.informers.parsed(Query(POD, namespace, labels=ownership.selector(capability)), Pod.parse)
+    """By the UID of their Job, oldest first. The pods that have outlived their Job are under an empty UID."""
+    query = Query(POD, namespace, labels=ownership.selector(capability))
+    pods = ctx.informers.parsed(query, Pod.parse)
     by_job = defaultdict(list)
     for pod in sorted(pods, key=lambda pod: (pod.created, pod.target.name)):
         by_job[pod.job_uid].append(pod)
@@ -126,35 +146,60 @@ def read_pods(ctx: Context, capability: str, namespace: str) -> dict[str, list[P
 
 
 def refused_creates(ctx: Context) -> list[tuple[Create, GlowplugError]]:
-    """The Jobs that the previous pass could not make, for a cause that will not pass by itself."""
-    return [
-        (action, error)
-        for action, error in ctx.failed_actions
-        if isinstance(action, Create) and action.kind == JOB and not isinstance(error, Unavailable)
-    ]
+    """The Jobs that the previous pass could not create, for a cause that will not pass by itself."""
+    refused = []
+    for action, error in ctx.failed_actions:
+        if isinstance(error, Unavailable):
+            continue
+        if isinstance(action, Create) and action.kind == JOB:
+            refused.append((action, error))
+    return refused
 
 
 def read_refusals(ctx: Context, namespace: str) -> dict[str, str]:
-    """Why a quota or admission refused a Job's pod, by the Job's UID. Only an Event tells."""
+    """Why a quota or admission refused a Job's pod, by the Job's UID. Only an Event says so."""
     query = Query(EVENT, namespace, fields="reason=FailedCreate,involvedObject.kind=Job")
-    return dict(ctx.informers.parsed(query, _refusal))
+    return dict(ctx.informers.parsed(query, _job_uid_and_cause))
 
 
-def _refusal(event: Json) -> tuple[str, str]:
-    message = event.get("message", "").removeprefix("(combined from similar events): ")
-    return event["involvedObject"].get("uid", ""), message.removeprefix("Error creating: ")
+def _job_uid_and_cause(event: Json) -> tuple[str, str]:
+    job_uid = event["involvedObject"].get("uid", "")
+    cause = event.get("message", "")
+    cause = cause.removeprefix("(combined from similar events): ")
+    cause = cause.removeprefix("Error creating: ")
+    return job_uid, cause
 
 
-def _containers(pod: Json, init: bool) -> list[Container]:
-    spec_key, status_key = (
-        ("initContainers", "initContainerStatuses") if init else ("containers", "containerStatuses")
-    )
-    statuses = {status["name"]: status for status in pod.get("status", {}).get(status_key) or ()}
-    found = []
-    for spec in pod["spec"].get(spec_key) or ():
-        status = statuses.get(spec["name"], {})
-        state, detail = next(iter((status.get("state") or {"waiting": {}}).items()))
-        reason, message, code = detail.get("reason", ""), detail.get("message", ""), detail.get("exitCode")
-        image_id = status.get("imageID", "")
-        found.append(Container(spec["name"], spec["image"], init, state, reason, message, code, image_id))
-    return found
+def _job_uid(pod_metadata: Json) -> str:
+    for owner in pod_metadata.get("ownerReferences") or ():
+        if owner["kind"] == "Job":
+            return str(owner["uid"])
+    return ""
+
+
+def _true_conditions(job: Json) -> dict[str, Json]:
+    conditions = job.get("status", {}).get("conditions") or ()
+    return {condition["type"]: condition for condition in conditions if condition["status"] == "True"}
+
+
+def _containers(specs: list[Json] | None, statuses: list[Json] | None, init: bool) -> list[Container]:
+    status_by_name = {status["name"]: status for status in statuses or ()}
+    containers = []
+    for spec in specs or ():
+        status = status_by_name.get(spec["name"], {})
+        # The state has a single key, which names it.
+        states = status.get("state") or {"waiting": {}}
+        state = next(iter(states))
+        details = states[state]
+        container = Container(
+            name=spec["name"],
+            image=spec["image"],
+            init=init,
+            state=state,
+            reason=details.get("reason", ""),
+            message=details.get("message", ""),
+            exit_code=details.get("exitCode"),
+            image_id=status.get("imageID", ""),
+        )
+        containers.append(container)
+    return containers

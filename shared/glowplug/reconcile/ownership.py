@@ -1,4 +1,4 @@
-"""How Glowplug names and marks what it makes, and knows it again."""
+"""How Glowplug names and labels what it makes, so that it can recognise it later."""
 
 import hashlib
 import re
@@ -10,8 +10,14 @@ from glowplug.errors import GlowplugError
 DOMAIN = "glowplug.dev"
 MANAGED_BY = "app.kubernetes.io/managed-by"
 CAPABILITY = f"{DOMAIN}/capability"
-INSTANCE = f"{DOMAIN}/instance"  # On Events and what `init` prints: the namespace of this Glowplug.
-CORE = "core"  # Stands for the capability on what dispatch itself makes.
+
+# The label on Events and on what `init` prints. Its value is the namespace of the installation.
+INSTANCE = f"{DOMAIN}/instance"
+
+# The value of the label CAPABILITY on what the manager makes for itself.
+CORE = "core"
+
+_HASH_LENGTH = 10
 
 
 class Foreign(GlowplugError):
@@ -31,7 +37,8 @@ def selector(capability: str) -> str:
 
 
 def is_ours(body: Json) -> bool:
-    return bool((body["metadata"].get("labels") or {}).get(MANAGED_BY) == "glowplug")
+    its_labels: dict[str, str] = body["metadata"].get("labels") or {}
+    return its_labels.get(MANAGED_BY) == "glowplug"
 
 
 def new_object(
@@ -44,7 +51,8 @@ def new_object(
     annotations: Mapping[str, str] | None = None,
     **fields: object,
 ) -> Json:
-    metadata: Json = {"name": name, "labels": {**(more_labels or {}), **labels(capability)}}
+    all_labels = dict(more_labels or {}) | labels(capability)
+    metadata: Json = {"name": name, "labels": all_labels}
     if namespace:
         metadata["namespace"] = namespace
     if annotations:
@@ -52,13 +60,16 @@ def new_object(
     return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": metadata, **fields}
 
 
-def fingerprint(text: str, length: int = 10) -> str:
+def fingerprint(text: str, length: int = _HASH_LENGTH) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:length]
 
 
 def dns_label(text: str, longest: int = 63) -> str:
-    """`text` if it is a DNS label; else as much of it as fits, with a hash that keeps it distinct."""
+    """Returns a valid DNS label as it is. Other text is cleaned and cut, and a hash keeps it distinct."""
     clean = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
     if clean == text and len(text) <= longest:
         return text
-    return f"{clean[: longest - 11].rstrip('-')}-{fingerprint(text)}".lstrip("-")
+    prefix = clean[: longest - _HASH_LENGTH - 1].rstrip("-")
+    if not prefix:
+        return fingerprint(text)
+    return f"{prefix}-{fingerprint(text)}"

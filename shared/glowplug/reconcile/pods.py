@@ -19,8 +19,8 @@ BUSYBOX = "/.glowplug/busybox"
 NOBODY = 65534
 _MOUNT = {"name": "glowplug", "mountPath": "/.glowplug"}
 _COPY = ["/bin/busybox", "cp", "/bin/busybox", BUSYBOX]
-_COPIED = "/.glowplug/copied"
-_NAP = "/bin/busybox usleep 100000"
+_COPIED_MARKER = "/.glowplug/copied"
+_SLEEP = "/bin/busybox usleep 100000"
 _SHELL = ["/bin/busybox", "sh", "-c"]
 _SECURITY_CONTEXT_CONSTRAINTS = Kind(
     "security.openshift.io",
@@ -38,11 +38,12 @@ _NO_SIDECAR_ANNOTATIONS = {
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "true",
 }
 
+# Asked once for each connection, since the answer never changes.
 _is_openshift: WeakKeyDictionary[Transport, bool] = WeakKeyDictionary()
 
 
 def user_id(ctx: Context) -> int | None:
-    """The user to run as; None on OpenShift, which assigns one and rejects any other."""
+    """The user to run as. It is None on OpenShift, which assigns one and rejects any other."""
     transport = ctx.cluster.transport
     if transport not in _is_openshift:
         _is_openshift[transport] = ctx.cluster.serves(_SECURITY_CONTEXT_CONSTRAINTS)
@@ -57,9 +58,10 @@ def container(name: str, image: str, arguments: Sequence[str], policy: str = "Al
         "imagePullPolicy": policy,
         "command": [BUSYBOX, *arguments],
         "workingDir": "/",
-        "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],  # CUDA images claim GPUs otherwise.
+        # Without this, a CUDA image would claim the node's GPUs.
+        "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
         "volumeMounts": [{**_MOUNT, "readOnly": True}],
-        # Only explicit zeros fit on a full node: a bare limit counts as a request.
+        # A limit without a request counts as a request, and a full node takes only requests of zero.
         "resources": {"requests": {"cpu": "0", "memory": "0"}, "limits": {"memory": "64Mi"}},
         "securityContext": {
             "allowPrivilegeEscalation": False,
@@ -71,24 +73,25 @@ def container(name: str, image: str, arguments: Sequence[str], policy: str = "Al
 
 def helper(common: Common) -> Json:
     """The init container that makes the copy."""
-    return container(HELPER, str(common.helper_image), (), "IfNotPresent") | {
-        "command": _COPY,
-        "volumeMounts": [_MOUNT],
-    }
+    spec = container(HELPER, str(common.helper_image), (), "IfNotPresent")
+    spec["command"] = _COPY
+    spec["volumeMounts"] = [_MOUNT]
+    return spec
 
 
 def quick_helper(common: Common) -> Json:
-    """The same as a pod's first container: a kubelet takes up to a second to see an init container end.
+    """Makes the copy as the pod's first ordinary container, which is faster than an init container.
 
-    A kubelet starts containers in order, and waits for each one's hook. So the hook makes the copy, and the
-    container only has to outlast it.
+    A kubelet takes up to a second to notice that an init container has ended. But it starts ordinary
+    containers in order, and waits for each one's postStart hook. So the hook makes the copy, and the
+    container only has to run for longer than the hook.
     """
-    copy = f"{' '.join(_COPY)} && : > {_COPIED}"
-    wait = f"until [ -e {_COPIED} ]; do {_NAP}; done; {_NAP}"
-    return helper(common) | {
-        "command": [*_SHELL, wait],
-        "lifecycle": {"postStart": {"exec": {"command": [*_SHELL, copy]}}},
-    }
+    copy = " ".join(_COPY) + f" && : > {_COPIED_MARKER}"
+    wait_for_copy = f"until [ -e {_COPIED_MARKER} ]; do {_SLEEP}; done; {_SLEEP}"
+    spec = helper(common)
+    spec["command"] = [*_SHELL, wait_for_copy]
+    spec["lifecycle"] = {"postStart": {"exec": {"command": [*_SHELL, copy]}}}
+    return spec
 
 
 def template(
@@ -100,28 +103,34 @@ def template(
     init: Sequence[Json] = (),
     **spec: object,
 ) -> Json:
-    """A pod template, with `podTemplate` merged over. It is `restricted` unless `user` is 0."""
-    security = {"runAsNonRoot": user != 0, "runAsUser": user, "seccompProfile": {"type": "RuntimeDefault"}}
+    """A pod template, with the configuration's `podTemplate` merged over it.
+
+    It meets the Pod Security Standard `restricted`, unless `user` is 0.
+    """
+    overrides = common.pod_template
     secrets = sorted({*pull_secrets, *common.helper_pull_secrets})
-    own = common.pod_template
-    ours = {
+    pod_spec = {
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        "terminationGracePeriodSeconds": 0,  # Else a pod on a dead node would never go.
-        "securityContext": {key: value for key, value in security.items() if value is not None},
+        # With a grace period, a pod on a dead node would never go.
+        "terminationGracePeriodSeconds": 0,
+        "securityContext": _security_context(user),
         "imagePullSecrets": [{"name": name} for name in secrets],
         "volumes": [{"name": _MOUNT["name"], "emptyDir": {}}],
         **spec,
     }
-    for key, group in (("initContainers", init), ("containers", containers)):
-        if group:
-            ours[key] = [_merged(each, {"resources": own.resources}) for each in group]
+    resources = {"resources": overrides.resources}
+    if init:
+        pod_spec["initContainers"] = [_merged(each, resources) for each in init]
+    if containers:
+        pod_spec["containers"] = [_merged(each, resources) for each in containers]
+
     metadata = {
-        "labels": {**_NO_SIDECAR_LABELS, **own.metadata.labels, **labels},
-        "annotations": {**_NO_SIDECAR_ANNOTATIONS, **own.metadata.annotations},
+        "labels": {**_NO_SIDECAR_LABELS, **overrides.metadata.labels, **labels},
+        "annotations": {**_NO_SIDECAR_ANNOTATIONS, **overrides.metadata.annotations},
     }
-    return {"metadata": metadata, "spec": _merged(ours, own.spec)}
+    return {"metadata": metadata, "spec": _merged(pod_spec, overrides.spec)}
 
 
 def job(
@@ -140,10 +149,18 @@ def job(
     )
 
 
-def _merged(base: Json, over: Json) -> Json:
+def _security_context(user: int | None) -> Json:
+    context: Json = {"runAsNonRoot": user != 0}
+    if user is not None:
+        context["runAsUser"] = user
+    context["seccompProfile"] = {"type": "RuntimeDefault"}
+    return context
+
+
+def _merged(base: Json, overrides: Json) -> Json:
     """Mappings merge, and null removes a key. Volumes and pull Secrets add to ours; other lists replace."""
     result: dict[str, Any] = dict(base)
-    for key, value in over.items():
+    for key, value in overrides.items():
         if value is None:
             result.pop(key, None)
         elif isinstance(value, dict) and isinstance(base.get(key), dict):

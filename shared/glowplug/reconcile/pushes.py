@@ -1,4 +1,4 @@
-"""Which references a push event may have moved."""
+"""Decides which image references a push may have moved."""
 
 from fnmatch import fnmatchcase
 
@@ -7,16 +7,19 @@ from glowplug.registry.reference import ImageRef, canonical_host, is_attachment,
 
 
 def matches(wanted: ImageRef, tag: str) -> bool:
-    """Whether a tag of `wanted`'s repository is the one that it names, or fits its pattern."""
+    """Whether a tag in the repository of `wanted` is the one that it names, or fits its pattern."""
     if wanted.is_pattern:
         return fnmatchcase(tag, wanted.tag) and not is_attachment(tag)
     return tag == wanted.tag and not wanted.digest
 
 
 def is_about(push: Push, wanted: ImageRef) -> bool:
-    """A push that gives no host may be of any."""
+    # Some senders do not name their host. Such a push may be to any registry.
     if push.host and canonical_host(push.host) != wanted.host:
         return False
+    # Docker Hub leaves the prefix out of its official images' names.
     if wanted.repository not in (push.repository, f"library/{push.repository}"):
         return False
-    return push.digest == wanted.digest if wanted.digest else is_tag(push.tag) and matches(wanted, push.tag)
+    if wanted.digest:
+        return push.digest == wanted.digest
+    return is_tag(push.tag) and matches(wanted, push.tag)

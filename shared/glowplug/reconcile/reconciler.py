@@ -1,4 +1,4 @@
-"""The one shape of every capability. RBAC, audit filters, status, doctor and uninstall derive from it."""
+"""What every capability implements. RBAC, audit filters, status, doctor and uninstall derive from it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -15,8 +15,8 @@ from glowplug.reconcile.metrics import Metric
 from glowplug.reconcile.outcome import Outcome
 from glowplug.reconcile.plan import Plan
 
-S = TypeVar("S", bound=Settings)
-W = TypeVar("W")
+SettingsT = TypeVar("SettingsT", bound=Settings)
+SnapshotT = TypeVar("SnapshotT")
 
 READ = ("get", "list", "watch")
 WRITES = ("create", "update", "patch", "delete", "deletecollection")
@@ -32,24 +32,31 @@ class Interest:
     own_namespace: bool = False
 
     def covers(self, change: Change, namespace: str) -> bool:
-        return (
-            (change.group, change.resource) == (self.kind.group, self.kind.plural)
-            and change.verb in self.verbs
-            and (self.name_contains in change.name or change.verb == "deletecollection")
-            and (not self.own_namespace or change.namespace == namespace)
-        )
+        if change.group != self.kind.group or change.resource != self.kind.plural:
+            return False
+        if change.verb not in self.verbs:
+            return False
+        if self.own_namespace and change.namespace != namespace:
+            return False
+        # Deleting a collection names no object, and may remove any.
+        return self.name_contains in change.name or change.verb == "deletecollection"
 
 
 @dataclass(frozen=True)
 class Permission:
-    """`serve --watch` follows each interest as far as a right with the verb `watch` allows."""
+    """One RBAC rule, and where it applies."""
 
     kind: Kind
     verbs: tuple[str, ...]
-    namespace: str = ""  # Empty: the whole cluster.
+
+    namespace: str = ""
+    """Empty for the whole cluster."""
+
     names: tuple[str, ...] = ()
     subresource: str = ""
-    role: str = ""  # Puts it in a role apart, which stays when other settings no longer print it.
+
+    role: str = ""
+    """Puts the rule into a separate role, which stays in the cluster when `init` no longer prints it."""
 
     @property
     def resource(self) -> str:
@@ -58,51 +65,60 @@ class Permission:
     @property
     def rule(self) -> Json:
         rule = {"apiGroups": [self.kind.group], "resources": [self.resource], "verbs": list(self.verbs)}
-        return rule | ({"resourceNames": list(self.names)} if self.names else {})
+        if self.names:
+            rule["resourceNames"] = list(self.names)
+        return rule
 
 
 @dataclass(frozen=True)
 class StatusRow:
-    """One row of status: `ready` out of `total` make a bar."""
+    """One progress bar of `status`. Its fields are also the keys of `status --json`."""
 
     name: str
     ready: int
     total: int
     detail: str = ""
-    facts: Json = field(default_factory=dict)  # More, for `status --json`.
+
+    facts: Json = field(default_factory=dict)
+    """Further details, which only `status --json` shows."""
 
 
-class Reconciler(ABC, Generic[S, W]):
-    """S is its settings, and W its world: all that `plan` needs to know, as plain data, with the time."""
+class Reconciler(ABC, Generic[SettingsT, SnapshotT]):
+    """The controller of one capability.
 
-    name: str  # Its key in config.yaml.
-    settings: type[S]
+    `observe` returns a snapshot: all that `plan` needs to know, as plain data, including the time.
+    """
+
+    name: str
+    """Its key in config.yaml."""
+
+    settings: type[SettingsT]
     interests: Sequence[Interest] = ()
     metrics: Sequence[Metric] = ()
 
-    def concerns(self, settings: S, trigger: Push | Change) -> bool:
-        """Whether a hint is worth a pass. A Change has passed `interests` already."""
+    def concerns(self, settings: SettingsT, trigger: Push | Change) -> bool:
+        """Whether a trigger is worth a pass. A Change gets here only if one of `interests` covers it."""
         return isinstance(trigger, Change)
 
     @abstractmethod
-    def permissions(self, settings: S, namespace: str) -> Iterable[Permission]:
+    def permissions(self, settings: SettingsT, namespace: str) -> Iterable[Permission]:
         """What it needs, for teardown too, beyond the ConfigMaps of its own namespace."""
 
-    def manifests(self, settings: S, common: Common, namespace: str) -> list[Json]:
+    def manifests(self, settings: SettingsT, common: Common, namespace: str) -> list[Json]:
         """Objects other than RBAC that `glowplug init` installs with it."""
         return []
 
     @abstractmethod
-    def observe(self, ctx: Context, settings: S) -> W:
-        """Reads, and changes nothing: status and dry runs call it too."""
+    def observe(self, ctx: Context, settings: SettingsT) -> SnapshotT:
+        """Only reads. It never writes or sleeps, and status and dry runs call it too."""
 
     @abstractmethod
-    def plan(self, snapshot: W) -> Plan:
-        """Pure. It has no steps when nothing differs."""
+    def plan(self, snapshot: SnapshotT) -> Plan:
+        """A pure function. The plan has no steps when nothing differs."""
 
     @abstractmethod
-    def status(self, snapshot: W) -> list[StatusRow]:
-        """Pure. Status shows the plan's outcomes below these rows."""
+    def status(self, snapshot: SnapshotT) -> list[StatusRow]:
+        """A pure function. Status shows the plan's outcomes below these rows."""
 
     @abstractmethod
     def teardown(self, ctx: Context) -> Plan:
@@ -111,14 +127,14 @@ class Reconciler(ABC, Generic[S, W]):
         It is called again until its plan is empty, or holds only notices.
         """
 
-    def checks(self, ctx: Context, settings: S) -> Iterable[Outcome]:
-        """What `doctor` tries beyond the rights: one outcome a check, a failed one with its fix."""
+    def checks(self, ctx: Context, settings: SettingsT) -> Iterable[Outcome]:
+        """What `doctor` tries, beyond permissions. Each check is one outcome, and a failure has a fix."""
         return ()
 
-    def has_demands(self, settings: S) -> bool:
-        """Whether it has image sets. If so, `warm` is on, and runs for this capability's hints too."""
+    def has_demands(self, settings: SettingsT) -> bool:
+        """Whether it wants images on nodes. If so, `warm` is on, and also runs for its triggers."""
         return False
 
-    def demands(self, ctx: Context, settings: S) -> list[Demand]:
-        """Raises if it cannot tell, and `warm` then keeps what it last got."""
+    def demands(self, ctx: Context, settings: SettingsT) -> list[Demand]:
+        """Only reads. If it raises, `warm` keeps the Demands that it last got."""
         return []
