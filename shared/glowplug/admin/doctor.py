@@ -20,6 +20,7 @@ from glowplug.manager.records import HEARTBEAT
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.outcome import OUT_OF_TIME, Outcome, done, failed, from_error
 from glowplug.reconcile.reconciler import Permission
+from glowplug.reconcile.times import is_in_future
 
 _SECONDS_PER_TOPIC = 90
 # Just over two ticks of the usual schedule.
@@ -131,6 +132,10 @@ def _check_ticks(ctx: Context) -> list[Outcome]:
     last_tick = records.read(ctx, HEARTBEAT).value.ran.get("tick")
     if not last_tick:
         return [failed("tick", "NoTicks", "it has never run", fix=fix)]
+
+    if is_in_future(last_tick, ctx.clock()):
+        message = "its last run is dated in the future"
+        return [done("tick", "Ran", message, fix="The next tick corrects this. If none does, none arrives.")]
 
     age = ctx.clock() - last_tick
     message = f"it last ran {show_duration(age)} ago"

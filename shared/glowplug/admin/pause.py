@@ -1,6 +1,9 @@
 """The pause is a record of its own, so that applying the configuration again does not end it."""
 
-from glowplug.cluster.kinds import CONFIG_MAP, ObjectRef
+from glowplug.capabilities.warm.nodes.node import Node
+from glowplug.cluster.client import Cluster
+from glowplug.cluster.kinds import CONFIG_MAP, NODE, ObjectRef
+from glowplug.cluster.query import Query
 from glowplug.errors import GlowplugError
 from glowplug.manager import records
 from glowplug.manager.configuration import CONFIG_NAME
@@ -36,6 +39,12 @@ def resume(ctx: Context) -> bool:
         raise Foreign(target)
     ctx.cluster.delete(target)
     return True
+
+
+def gated_nodes(cluster: Cluster, taint: str) -> list[str]:
+    """Asks the API server, so that what `pause` says about the gates is what the scheduler sees."""
+    nodes, _ = cluster.scan(Query(NODE), Node.parse)
+    return [node.name for node in nodes if node.has_taint(taint)]
 
 
 def _check_installed(ctx: Context) -> None:

@@ -16,9 +16,11 @@ from glowplug.manager.connection import Connection
 from glowplug.manager.loop import single_pass
 from glowplug.manager.passes import TEARING_DOWN, Request
 from glowplug.manager.records import HEARTBEAT, PROBLEMS
+from glowplug.reconcile import damage
 from glowplug.reconcile.context import Context, Mode
 from glowplug.reconcile.outcome import OUT_OF_TIME, RACED, Outcome, failed, from_error, waiting
 from glowplug.reconcile.reconciler import StatusRow
+from glowplug.reconcile.records import BadRecord
 
 FUNCTIONS = ("push", "tick", "audit")
 
@@ -61,9 +63,12 @@ class Status:
     node: str = ""
     """The node that it is narrowed to, if any."""
 
+    warnings: Sequence[Outcome] = ()
+    """About Glowplug's own records."""
+
     @property
     def ready(self) -> bool:
-        if self.config.error:
+        if self.config.errors:
             return False
         return all(section.ready for section in self.sections.values())
 
@@ -83,6 +88,7 @@ class Status:
             "configuration": _configuration_json(self.config),
             "paused": paused,
             "lastRan": last_ran,
+            "warnings": [_outcome_json(outcome) for outcome in self.warnings],
             "capabilities": {name: section.to_json() for name, section in self.sections.items()},
         }
 
@@ -99,8 +105,14 @@ def read(ctx: Context, node: str = "") -> Status:
         sections = _sections_of_node(ctx, config, node)
     else:
         sections = {name: _section(ctx, config, name, Tick()) for name in config.capabilities}
-    last_ran = records.read(ctx, HEARTBEAT).value.ran
-    return Status(ctx.namespace, ctx.clock(), config, last_ran, sections, node)
+
+    warnings = damage.read_copies(ctx)
+    if config.control_error:
+        warnings.append(config.control_error)
+    if config.control.is_damaged:
+        warnings.append(damage.damaged(config.control.target))
+    last_ran = _read_heartbeat(ctx, warnings)
+    return Status(ctx.namespace, ctx.clock(), config, last_ran, sections, node, warnings)
 
 
 def without_bookkeeping(outcomes: Iterable[Outcome]) -> list[Outcome]:
@@ -110,6 +122,17 @@ def without_bookkeeping(outcomes: Iterable[Outcome]) -> list[Outcome]:
         if outcome.state == "failed" or outcome.reason not in _BOOKKEEPING_REASONS:
             kept.append(outcome)
     return kept
+
+
+def _read_heartbeat(ctx: Context, warnings: list[Outcome]) -> dict[str, float]:
+    try:
+        heartbeat = records.read(ctx, HEARTBEAT)
+    except BadRecord as error:
+        warnings.append(from_error("heartbeat", error))
+        return {}
+    if heartbeat.is_damaged:
+        warnings.append(damage.damaged(heartbeat.target))
+    return heartbeat.value.ran
 
 
 def _sections_of_node(ctx: Context, config: ActiveConfig, node: str) -> dict[str, Section]:

@@ -99,6 +99,7 @@ def _height(lines: Iterable[Line], width: int) -> int:
 def _overview(status: Status, limits: _Limits) -> Iterator[Line]:
     yield _headline(status)
     yield from _configuration_notes(status, limits)
+    yield from _causes(status.warnings, limits)
     for name, section in status.sections.items():
         has_space_to_spare = limits.causes > 1
         if has_space_to_spare:
@@ -124,9 +125,9 @@ def _headline(status: Status) -> Line:
 def _configuration_notes(status: Status, limits: _Limits) -> Iterator[Line]:
     config = status.config
     if config.pause:
-        since = _ago(status, config.pause.since)
+        since = f" {_ago(status, config.pause.since)}" if config.pause.since else ""
         why = f" ({one_line(config.pause.reason)})" if config.pause.reason else ""
-        yield styled(f"Paused {since}{why}; `glowplug resume` ends it.", "yellow")
+        yield styled(f"Paused{since}{why}; `glowplug resume` ends it.", "yellow")
     if config.error:
         yield from _causes([config.error], limits)
         if config.configuration:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from glowplug.cluster.errors import Conflict
 from glowplug.cluster.informers import Informers
 from glowplug.cluster.kinds import CONFIG_MAP, Json, ObjectRef
+from glowplug.cluster.query import Query
 from glowplug.cluster.retry import retry_on_conflict
 from glowplug.config.document import ConfigError
 from glowplug.config.model import Settings
@@ -17,9 +18,9 @@ from glowplug.manager.records import CONTROL, PAUSE, Control, Pause
 from glowplug.manager.reporter import Reporter
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.demand import Demand
-from glowplug.reconcile.outcome import Outcome, failed
-from glowplug.reconcile.ownership import CORE
-from glowplug.reconcile.records import Record
+from glowplug.reconcile.outcome import Outcome, failed, from_error
+from glowplug.reconcile.ownership import CAPABILITY, CORE
+from glowplug.reconcile.records import BadRecord, Record
 
 SUBJECT = "configuration"
 
@@ -40,6 +41,9 @@ class ActiveConfig:
     pause: Pause | None
     control: Record[Control]
 
+    control_error: Outcome | None = None
+    """Set if a newer Glowplug wrote the control record. Work goes on, and the record is left alone."""
+
     @property
     def settings(self) -> Mapping[str, Settings]:
         """The settings of each capability that is on."""
@@ -52,11 +56,13 @@ class ActiveConfig:
 
     @property
     def errors(self) -> list[Outcome]:
-        return [self.error] if self.error else []
+        return [error for error in (self.error, self.control_error) if error]
 
     @property
     def is_new(self) -> bool:
         """Whether no function has acted on this configuration yet."""
+        if self.control_error:
+            return False
         return self.as_control() != self.control.value
 
     def is_on(self, capability: str) -> bool:
@@ -99,7 +105,13 @@ class ActiveConfig:
 def read(ctx: Context) -> ActiveConfig:
     # The control record is read before the ConfigMap. So if we can write the record under the version that
     # we read, nobody has stored a configuration that is newer than ours.
-    control = records.read(ctx, CONTROL)
+    control_error = None
+    try:
+        control = _read_control(ctx)
+    except BadRecord as error:
+        control = CONTROL.empty(ctx.namespace, records.name_of(CONTROL))
+        control_error = from_error(str(control.target), error)
+
     pause = _read_pause(ctx)
     config_map = ctx.informers.get(CONFIG_MAP, ctx.namespace, CONFIG_NAME)
     try:
@@ -107,8 +119,8 @@ def read(ctx: Context) -> ActiveConfig:
     except GlowplugError as error:
         about = ObjectRef.to(CONFIG_MAP, config_map) if config_map else None
         outcome = failed(SUBJECT, error.reason, str(error), fix=error.fix, about=about)
-        return ActiveConfig(_last_valid(control.value), outcome, pause, control)
-    return ActiveConfig(configuration, None, pause, control)
+        return ActiveConfig(_last_valid(control.value), outcome, pause, control, control_error)
+    return ActiveConfig(configuration, None, pause, control, control_error)
 
 
 def activate(ctx: Context, event_id: str) -> ActiveConfig:
@@ -147,8 +159,25 @@ def _store_latest(ctx: Context) -> ActiveConfig:
     return config
 
 
+def _read_control(ctx: Context) -> Record[Control]:
+    record = records.read(ctx, CONTROL)
+    if not record.is_damaged:
+        return record
+    # A capability that has records may still need its teardown.
+    query = Query(CONFIG_MAP, ctx.namespace, labels=CAPABILITY, metadata_only=True)
+    owners = {body["metadata"]["labels"][CAPABILITY] for body in ctx.cluster.items(query)}
+    active = tuple(sorted(owners & CAPABILITIES.keys()))
+    return replace(record, value=Control(active=active))
+
+
 def _read_pause(ctx: Context) -> Pause | None:
-    record = records.read(ctx, PAUSE)
+    """Someone has paused Glowplug if the record exists, even if it cannot be read."""
+    try:
+        record = records.read(ctx, PAUSE)
+    except BadRecord:
+        return Pause(reason="by a newer Glowplug")
+    if record.is_damaged:
+        return Pause(reason="its record is damaged")
     return record.value if record.exists else None
 
 

@@ -14,6 +14,7 @@ from glowplug.manager.records import LEASE, LeaseState
 from glowplug.manager.routing import merge
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.records import Record
+from glowplug.reconcile.times import age
 
 RENEW_SECONDS = 10.0
 
@@ -39,7 +40,7 @@ class Lease:
             if self._is_held_by_another(state) and not _has_expired(state, now):
                 return _with_triggers(state, merge([*queued, *triggers]))
 
-            was_just_renewed = state.until - now > _DURATION_SECONDS - RENEW_SECONDS
+            was_just_renewed = _seconds_since_renewal(state, now) < RENEW_SECONDS
             if state.holder == self.holder and was_just_renewed and not queued:
                 return state
 
@@ -49,7 +50,10 @@ class Lease:
                 self._received.append(Tick())
             return LeaseState(self.holder, now + _DURATION_SECONDS)
 
-        state = records.update(ctx, self._read(ctx), change)
+        record = self._read(ctx)
+        if record.is_damaged:
+            self._received.append(Tick())  # It may have held triggers.
+        state = records.update(ctx, record, change)
         is_held = state.holder == self.holder
         if is_held:
             self.was_held = True
@@ -72,8 +76,10 @@ class Lease:
 
     def is_abandoned(self, ctx: Context) -> bool:
         """Whether its holder has died. The triggers that were queued for it still need someone."""
-        state = records.read(ctx, LEASE, self._capability).value
-        return self._is_held_by_another(state) and _has_expired(state, ctx.clock())
+        record = records.read(ctx, LEASE, self._capability)
+        if record.is_damaged:
+            return True
+        return self._is_held_by_another(record.value) and _has_expired(record.value, ctx.clock())
 
     def _read(self, ctx: Context) -> Record[LeaseState]:
         record = records.read(ctx, LEASE, self._capability)
@@ -88,7 +94,11 @@ class Lease:
 
 
 def _has_expired(state: LeaseState, now: float) -> bool:
-    return state.until <= now
+    return _seconds_since_renewal(state, now) >= _DURATION_SECONDS
+
+
+def _seconds_since_renewal(state: LeaseState, now: float) -> float:
+    return age(state.until - _DURATION_SECONDS, now)
 
 
 def _queued_triggers(state: LeaseState) -> list[Trigger]:

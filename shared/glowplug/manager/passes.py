@@ -18,6 +18,7 @@ from glowplug.manager.reporter import Reporter
 from glowplug.manager.routing import merge
 from glowplug.reconcile.actions import Action
 from glowplug.reconcile.context import Cache, Context, Mode
+from glowplug.reconcile.damage import DamagedRecords
 from glowplug.reconcile.outcome import OUT_OF_TIME, Outcome, failed, from_error, waiting
 from glowplug.reconcile.plan import Plan, StepResult
 
@@ -57,7 +58,8 @@ class PassResult:
     planning_seconds: float = 0.0
     """The CPU time of observing and planning. The first pass counts none, since it mostly parses lists."""
 
-    step_results: Sequence[StepResult] = ()
+    step_results: list[StepResult] = field(default_factory=list)
+    repaired_records: bool = False
 
     made_progress: bool = False
     """Whether it made a change that no earlier pass of this loop had made."""
@@ -78,6 +80,15 @@ class PassResult:
     @property
     def ran_out_of_time(self) -> bool:
         return self.error is not None and self.error.reason == OUT_OF_TIME
+
+    @property
+    def achieved_something(self) -> bool:
+        """Whether it had a plan, and the time to try at least one of its steps if it had any."""
+        if self.error:
+            return False
+        if not self.step_results:
+            return True
+        return any(step.outcome.reason != OUT_OF_TIME for step in self.step_results)
 
     @property
     def changes(self) -> list[Outcome]:
@@ -125,8 +136,12 @@ class PassRunner:
         result = PassResult()
         try:
             self._plan(result)
+            repairs = self._ctx.cache.get(DamagedRecords).take_plan()
+            result.plan.outcomes += repairs.outcomes
             if self._ctx.mode.writes:
-                self._apply(result)
+                self._apply(result, repairs)
+            else:
+                result.plan.steps[:0] = repairs.steps
         except OutOfTime:
             result.error = waiting(self._name, OUT_OF_TIME, after=0)
         except GlowplugError as error:
@@ -166,8 +181,11 @@ class PassRunner:
         self._ctx = config.apply_to(self._ctx)
         return config
 
-    def _apply(self, result: PassResult) -> None:
-        result.step_results = self._refusals.apply(self._ctx, result.plan.steps)
+    def _apply(self, result: PassResult, repairs: Plan) -> None:
+        # A step that saves one of the damaged records then finds it gone, and is planned again.
+        result.step_results = self._refusals.apply(self._ctx, repairs.steps)
+        result.step_results += self._refusals.apply(self._ctx, result.plan.steps)
+        result.repaired_records = bool(repairs.steps)
         if self._teardown_needs_another_pass(result):
             result.plan.outcomes.append(waiting(self._name, TEARING_DOWN, after=_TEARDOWN_PAUSE_SECONDS))
 
@@ -199,7 +217,6 @@ class PassRunner:
         failed_actions = _failed_actions(result.step_results)
         is_blocked = bool(failed_actions) and not changes
         result.next_delay = self._pacer.next_delay(conditions, is_blocked)
-        result.triggers = self._ctx.triggers
 
         will_retry_a_step = any(step.outcome.after is not None for step in result.step_results)
         handled_pending = result.error is None and not will_retry_a_step
@@ -209,6 +226,9 @@ class PassRunner:
 
         pending = () if handled_pending else self._ctx.pending
         self._ctx = replace(self._ctx, pending=pending, failed_actions=failed_actions)
+        if result.repaired_records:
+            self.add_triggers([Tick()])  # What those records held must be found out again.
+        result.triggers = self._ctx.triggers
 
     def _report(self, result: PassResult, handled_pending: bool) -> list[Outcome]:
         """Returns the pass's conditions, with the failures of earlier passes that are still open."""

@@ -79,11 +79,12 @@ def name_of(record_type: RecordType[T], capability: str = "") -> str:
 
 
 def read(ctx: Context, record_type: RecordType[T], capability: str = "") -> Record[T]:
+    """A damaged record reads as empty. The next write keeps a copy of it, and replaces it."""
     name = name_of(record_type, capability)
     query = Query(CONFIG_MAP, ctx.namespace, labels=selector(CORE))
     for body in ctx.informers.items(query):
         if body["metadata"]["name"] == name:
-            return record_type.decode(body)
+            return record_type.decode_or_empty(body)
     return record_type.empty(ctx.namespace, name)
 
 
@@ -98,7 +99,7 @@ def reread(ctx: Context, record: Record[T]) -> Record[T]:
     if was_recreated:
         ctx.informers.record_delete(record.target)
     ctx.informers.record_write(CONFIG_MAP, body)
-    return record.type.decode(body)
+    return record.type.decode_or_empty(body)
 
 
 def write(ctx: Context, record: Record[T], value: T) -> None:

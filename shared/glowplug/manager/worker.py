@@ -52,6 +52,7 @@ class Worker:
         self._unfinished: Sequence[Trigger] = work.triggers
         self._gauges: Sequence[Sample] = ()
         self._latest: PassResult | None = None
+        self._achieved_something = False
 
     @property
     def outcomes(self) -> Sequence[Outcome]:
@@ -60,9 +61,11 @@ class Worker:
 
     @property
     def succeeded(self) -> bool:
-        """Whether the capability could look at the cluster. Single objects may still have failed."""
+        """Whether the capability got some work done, and can go on. Single objects may still have failed."""
         error = self._latest.error if self._latest else None
-        return error is None or error.state != "failed"
+        if error and error.state == "failed":
+            return False
+        return self._achieved_something
 
     def run(self) -> None:
         with self._invocation.connection.open(self._invocation.deadline) as ctx:
@@ -80,7 +83,7 @@ class Worker:
         result = next(reconcile(ctx, self._request(Mode.QUICK), Limits()))
         self._note(result)
         if not result.is_finished:
-            publish(self._work)
+            publish(replace(self._work, triggers=tuple(result.triggers)))
 
     def _run_without_queue(self, ctx: Context) -> None:
         """Whatever needs waiting for is left to the next scheduled tick."""
@@ -166,6 +169,8 @@ class Worker:
         is_first_pass = self._latest is None
         if result.made_progress and not is_first_pass:
             self._last_progress = time.monotonic()
+        if result.achieved_something:
+            self._achieved_something = True
         if not result.ran_out_of_time:
             self._gauges = result.plan.samples
         self._unfinished = () if result.is_finished else result.triggers

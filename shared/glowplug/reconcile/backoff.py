@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 from glowplug.cluster.kinds import ObjectRef
 from glowplug.reconcile.outcome import Outcome, failed
+from glowplug.reconcile.times import age
+
+# Keeps the power within a float.
+_MOST_DOUBLINGS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +21,8 @@ class Failure:
 
     @staticmethod
     def following(previous: "Failure | None", reason: str, message: str, now: float) -> "Failure":
-        return Failure(reason, message, round(now, 1), previous.count + 1 if previous else 1)
+        count = previous.count + 1 if previous else 1
+        return Failure(reason, message, round(now, 1), count)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +39,9 @@ class Backoff:
             return 0.0
         if self.tries is not None and failure.count >= self.tries:
             return None
-        delay = min(self.longest, self.first * 2.0 ** min(failure.count - 1, 30))
-        return max(0.0, failure.at + delay - now)
+        doublings = min(failure.count - 1, _MOST_DOUBLINGS)
+        delay = min(self.first * 2.0**doublings, self.longest)
+        return max(0.0, delay - age(failure.at, now))
 
     def outcome(
         self, subject: str, failure: Failure, now: float, fix: str = "", about: ObjectRef | None = None

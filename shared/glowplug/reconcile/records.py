@@ -5,25 +5,29 @@ import gzip
 import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
+from glowplug.cluster.errors import Conflict
 from glowplug.cluster.kinds import CONFIG_MAP, Json, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.errors import GlowplugError
 from glowplug.reconcile import ownership
 from glowplug.reconcile.actions import Action, Create, Delete, Replace
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.damage import DamagedRecords, KeepCopy
 
 T = TypeVar("T")
 
 FORMAT = f"{ownership.DOMAIN}/format"
 RECORD = f"{ownership.DOMAIN}/record"
 
-_PLAIN, _PACKED = "state.json", "state.json.gz"
-_PACK_ABOVE = 32 << 10  # Smaller ones stay readable with kubectl.
-_LARGEST = 900 << 10
+_PLAIN_KEY = "state.json"
+_GZIP_KEY = "state.json.gz"
+# Smaller records stay readable with kubectl.
+_GZIP_ABOVE_BYTES = 32 << 10
+_LARGEST_BYTES = 900 << 10
 
 
 class BadRecord(GlowplugError):
@@ -40,59 +44,79 @@ class RecordType(Generic[T]):
     format: int = 1
 
     def read(self, ctx: Context, name: str) -> "Record[T]":
-        """The record of that name; an empty one if there is none yet."""
-        found = ctx.informers.parsed(Query(CONFIG_MAP, ctx.namespace, name), self._decode_or_error)
-        return _unless_error(found[0]) if found else self.empty(ctx.namespace, name)
+        """The record of that name. It is empty if there is none yet, or if it is damaged."""
+        found = self._read(ctx, Query(CONFIG_MAP, ctx.namespace, name))
+        return found[0] if found else self.empty(ctx.namespace, name)
 
     def read_all(self, ctx: Context) -> "dict[str, Record[T]]":
         labels = f"{ownership.selector(self.capability)},{RECORD}={self.name}"
-        found = ctx.informers.parsed(Query(CONFIG_MAP, ctx.namespace, labels=labels), self._decode_or_error)
-        return {record.name: record for record in map(_unless_error, found)}
+        found = self._read(ctx, Query(CONFIG_MAP, ctx.namespace, labels=labels))
+        return {record.name: record for record in found}
 
     def empty(self, namespace: str, name: str) -> "Record[T]":
         return Record(self, ObjectRef(CONFIG_MAP, namespace, name), "", self.model())
 
     def decode(self, body: Json) -> "Record[T]":
-        target, metadata = ObjectRef.to(CONFIG_MAP, body), body["metadata"]
-        if not ownership.is_ours(body):
+        """Raises if the ConfigMap is foreign, damaged, or of a newer format."""
+        record = self.decode_or_empty(body)
+        if record.is_damaged:
+            raise BadRecord(f"{record.target} is damaged", fix="The next tick keeps a copy, and rebuilds it.")
+        return record
+
+    def decode_or_empty(self, body: Json) -> "Record[T]":
+        """Like `decode`, but a damaged record comes back empty, with `is_damaged` set."""
+        target = ObjectRef.to(CONFIG_MAP, body)
+        version = body["metadata"]["resourceVersion"]
+        if not ownership.is_ours(body) and not _has_format(body):
             raise ownership.Foreign(target)
         try:
-            if int(metadata["annotations"][FORMAT]) > self.format:
+            if int(body["metadata"]["annotations"][FORMAT]) > self.format:
                 message = f"{target} was written by a newer Glowplug, and is left as it is"
                 raise BadRecord(message, reason="NewerState", fix="Upgrade this Glowplug.")
-            packed = (body.get("binaryData") or {}).get(_PACKED)
-            content = gzip.decompress(base64.b64decode(packed)) if packed else body["data"][_PLAIN]
-            value = self._adapter.validate_json(content)
+            value = self._adapter.validate_json(_content(body))
         except (KeyError, ValueError, OSError, EOFError, zlib.error):
-            fix = f"Restore it, or start afresh: kubectl -n {target.namespace} delete configmap {target.name}"
-            raise BadRecord(f"{target} is damaged", fix=fix) from None
-        return Record(self, target, metadata["resourceVersion"], value)
+            return Record(self, target, version, self.model(), damaged_body=body)
+        return Record(self, target, version, value)
 
     def encode(self, target: ObjectRef, value: T) -> Json:
-        content = self._adapter.dump_json(value, exclude_defaults=True)
-        if len(content) <= _PACK_ABOVE:
-            fields: dict[str, Any] = {"data": {_PLAIN: content.decode()}}
-        else:
-            content = gzip.compress(content, compresslevel=4, mtime=0)
-            fields = {"binaryData": {_PACKED: base64.b64encode(content).decode()}}
-        if len(content) > _LARGEST:
-            raise BadRecord(f"{target} would outgrow a ConfigMap", reason="StateTooLarge")
-        marks: dict[str, Any] = {
-            "more_labels": {RECORD: self.name},
-            "annotations": {FORMAT: str(self.format)},
-        }
-        return ownership.new_object(
-            CONFIG_MAP, self.capability, target.namespace, target.name, **marks, **fields
+        body = ownership.new_object(
+            CONFIG_MAP,
+            self.capability,
+            target.namespace,
+            target.name,
+            more_labels={RECORD: self.name},
+            annotations={FORMAT: str(self.format)},
         )
+        content = self._adapter.dump_json(value, exclude_defaults=True)
+        if len(content) <= _GZIP_ABOVE_BYTES:
+            body["data"] = {_PLAIN_KEY: content.decode()}
+            return body
+
+        compressed = gzip.compress(content, compresslevel=4, mtime=0)
+        if len(compressed) > _LARGEST_BYTES:
+            raise BadRecord(f"{target} would outgrow a ConfigMap", reason="StateTooLarge")
+        body["binaryData"] = {_GZIP_KEY: base64.b64encode(compressed).decode()}
+        return body
 
     def show(self, value: T) -> Json:
         shown: Json = self._adapter.dump_python(value, mode="json", exclude_defaults=True)
         return shown
 
-    def _decode_or_error(self, body: Json) -> "Record[T] | GlowplugError":
+    def _read(self, ctx: Context, query: Query) -> "list[Record[T]]":
+        records = []
+        for record in ctx.informers.parsed(query, self._record_or_error):
+            if isinstance(record, GlowplugError):
+                raise record
+            if record.damaged_body:
+                ctx.cache.get(DamagedRecords).add(record.damaged_body)
+            records.append(record)
+        return records
+
+    def _record_or_error(self, body: Json) -> "Record[T] | GlowplugError":
+        # This runs in an informer's thread. The error must reach whoever reads the record instead.
         try:
-            return self.decode(body)
-        except GlowplugError as error:  # Raised to whoever reads it, not in the watch that brings it.
+            return self.decode_or_empty(body)
+        except GlowplugError as error:
             return error
 
     @cached_property
@@ -104,8 +128,12 @@ class RecordType(Generic[T]):
 class Record(Generic[T]):
     type: RecordType[T]
     target: ObjectRef
-    version: str  # Empty if it is not stored.
+
+    version: str
+    """The resourceVersion. Empty if the record is not stored."""
+
     value: T
+    damaged_body: Json | None = field(default=None, repr=False)
 
     @property
     def name(self) -> str:
@@ -115,14 +143,25 @@ class Record(Generic[T]):
     def exists(self) -> bool:
         return bool(self.version)
 
+    @property
+    def is_damaged(self) -> bool:
+        return self.damaged_body is not None
+
     def save(self, value: T) -> list[Action]:
-        """The action that makes it hold `value`, or none if it does. An empty record is not kept."""
-        if value == self.value:
+        """The actions that make it hold `value`: none if it does already. An empty record is deleted."""
+        if value == self.value and not self.is_damaged:
             return []
-        return self.delete() if value == self.type.model() else [Save(self, value)]
+        if value == self.type.model():
+            return self.delete()
+        return [*self._keep_copy_if_damaged(), Save(self, value)]
 
     def delete(self) -> list[Action]:
-        return [Delete(self.target, self.version)] if self.version else []
+        if not self.exists:
+            return []
+        return [*self._keep_copy_if_damaged(), Delete(self.target, self.version)]
+
+    def _keep_copy_if_damaged(self) -> list[Action]:
+        return [KeepCopy(self.damaged_body)] if self.damaged_body else []
 
 
 @dataclass(frozen=True)
@@ -134,10 +173,16 @@ class Save(Action, Generic[T]):
 
     def run(self, ctx: Context) -> None:
         body = self.record.type.encode(self.record.target, self.value)
-        if not self.record.version:
-            return Create(CONFIG_MAP, body).run(ctx)
-        body["metadata"]["resourceVersion"] = self.record.version
-        return Replace(CONFIG_MAP, body).run(ctx)
+        if self.record.exists:
+            body["metadata"]["resourceVersion"] = self.record.version
+            Replace(CONFIG_MAP, body).run(ctx)
+            return
+        try:
+            Create(CONFIG_MAP, body).run(ctx)
+        except (Conflict, ownership.Foreign):
+            if _restore_labels(ctx, body):
+                raise Conflict(f"{self.record.target} had lost its labels") from None
+            raise
 
     def preview(self) -> Json:
         return self.record.type.show(self.value)
@@ -146,7 +191,28 @@ class Save(Action, Generic[T]):
         return f"save {self.record.target}"
 
 
-def _unless_error(found: "Record[T] | GlowplugError") -> "Record[T]":
-    if isinstance(found, GlowplugError):
-        raise found
-    return found
+def _restore_labels(ctx: Context, wanted: Json) -> bool:
+    """Records are listed by label. One that has lost a label would seem missing, and yet block its create."""
+    stored = ctx.cluster.get(CONFIG_MAP, ctx.namespace, wanted["metadata"]["name"])
+    if not stored or not _has_format(stored):
+        return False
+    labels = stored["metadata"].get("labels") or {}
+    restored = labels | wanted["metadata"]["labels"]
+    if restored == labels:
+        return False
+    stored["metadata"]["labels"] = restored
+    Replace(CONFIG_MAP, stored).run(ctx)
+    return True
+
+
+def _has_format(body: Json) -> bool:
+    annotations = body["metadata"].get("annotations") or {}
+    return FORMAT in annotations
+
+
+def _content(body: Json) -> str | bytes:
+    binary_data = body.get("binaryData") or {}
+    if compressed := binary_data.get(_GZIP_KEY):
+        return gzip.decompress(base64.b64decode(compressed))
+    data: dict[str, str] = body.get("data") or {}
+    return data[_PLAIN_KEY]

@@ -8,10 +8,10 @@ import pytest
 from glowplug.cluster.endpoint import Endpoint
 from glowplug.cluster.transport import Transport
 from glowplug.deadline import Deadline
-from glowplug.errors import Unavailable
+from glowplug.errors import OutOfTime, Unavailable
 from glowplug.events.triggers import Push, Tick
 from glowplug.manager.capabilities import load
-from glowplug.manager.dispatcher import Dispatcher
+from glowplug.manager.dispatcher import TICK_SUCCEEDED, Dispatcher
 from glowplug.manager.lease import Lease
 from glowplug.reconcile.records import FORMAT
 from tests.support import hosts, warm
@@ -50,12 +50,32 @@ def test_a_tick_with_nothing_to_do_clears_the_lease_of_a_holder_that_died(glowpl
     glowplug.install({"warm": []}).scheduled_tick()
     with glowplug.connection.open(Deadline(30)) as ctx:
         Lease("warm").acquire(ctx, ())
-    glowplug.advance(-3600)
+    glowplug.advance(-30)
     glowplug.scheduled_tick()
     assert lease()
-    glowplug.advance(3600 + 31)
+    glowplug.advance(30 + 31)
     glowplug.scheduled_tick()
     assert lease() is None
+
+
+def test_a_lease_that_is_dated_in_the_future_holds_nobody_up(glowplug):
+    glowplug.install({"warm": []})
+    glowplug.advance(3600)
+    with glowplug.connection.open(Deadline(30)) as ctx:
+        assert Lease("warm").acquire(ctx, ())
+        glowplug.advance(-3600)
+        successor = Lease("warm")
+        assert successor.acquire(ctx, ())
+    assert successor.take_triggers() == [Tick()]
+
+
+def test_a_tick_that_achieved_nothing_has_not_succeeded(glowplug, capfd):
+    glowplug.install({"warm": []})
+    with mock.patch.object(load("warm"), "observe", side_effect=OutOfTime):
+        Dispatcher(glowplug.connection, None, tick_seconds=1).handle("tick", [Tick()])
+    assert TICK_SUCCEEDED not in "".join(capfd.readouterr())
+    glowplug.scheduled_tick()
+    assert TICK_SUCCEEDED in "".join(capfd.readouterr())
 
 
 def test_with_the_cluster_down_an_event_is_queued_or_else_refused(glowplug):
@@ -73,7 +93,7 @@ def test_a_record_of_a_newer_release_is_never_overwritten(glowplug, sandbox):
     app = warm.App(sandbox.registry)
     app.push()
     glowplug.install({"warm": [warm.rule([app.ref()], "no=such")]}).sync()
-    newer = {"metadata": {"annotations": {FORMAT: "2"}}}
+    newer = {"metadata": {"annotations": {FORMAT: "99"}}}
     before = glowplug.admin.patch("ConfigMap", "glowplug-warm", newer, glowplug.namespace)
     app.push()
     assert warm.failures(glowplug.sync()) == {("warm", "NewerState")}

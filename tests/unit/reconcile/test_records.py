@@ -13,6 +13,7 @@ from glowplug.capabilities.warm.records import (
 from glowplug.cluster.kinds import CONFIG_MAP, ObjectRef
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.backoff import Backoff, Failure
+from glowplug.reconcile.damage import KeepCopy
 from glowplug.reconcile.ownership import dns_label, fingerprint
 from glowplug.reconcile.records import FORMAT
 
@@ -35,7 +36,7 @@ def size(body):
         (lambda body: body["metadata"]["annotations"].update({FORMAT: "2"}), "NewerState"),
         (lambda body: body["data"].update({"state.json": "{"}), "UnreadableState"),
         (lambda body: body.pop("data"), "UnreadableState"),
-        (lambda body: body["metadata"].pop("labels"), "ForeignObject"),
+        (lambda body: body["metadata"].update(labels={}, annotations={}), "ForeignObject"),
     ],
 )
 def test_a_record_that_is_newer_damaged_or_foreign_is_not_taken_for_empty(damage, reason):
@@ -78,6 +79,26 @@ def test_backoff_doubles_to_its_limit_and_ends_with_its_tries():
     backoff = Backoff(10, 60, tries=6)
     waits = [backoff.remaining(Failure("", "", 100, count), 100) for count in range(1, 7)]
     assert waits == [10, 20, 40, 60, 60, None]
+
+
+def test_a_failure_that_is_dated_in_the_future_is_retried_at_once():
+    assert Backoff(10, 60).remaining(Failure("", "", at=3700), now=100) == 0
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"data": {"state.json": "{oops"}},
+        {"data": {"state.json": '{"taints": 7}'}},
+        {"data": None},
+        {"binaryData": {"state.json.gz": "AAAA"}},
+    ],
+)
+def test_no_write_replaces_a_damaged_record_without_keeping_a_copy(damage):
+    record = INDEX.decode_or_empty(stored(INDEX, Index(taints=("a",))) | damage)
+    assert record.is_damaged and record.value == Index()
+    for actions in (record.save(Index()), record.save(Index(taints=("b",))), record.delete()):
+        assert len(actions) == 2 and isinstance(actions[0], KeepCopy)
 
 
 def test_names_that_are_cut_or_cleaned_stay_distinct():
