@@ -81,6 +81,7 @@ def _run(arguments: argparse.Namespace, real: bool) -> int:
     programs, nodes = _programs(real), [f"node{n + 1}" for n in range(arguments.nodes)]
     with _tended_folder() as (state, group, leash):
         layout = Layout(str(state), real, nodes, programs, group=0 if real else group)
+        layout.own_network = not real and _can_isolate_network()
         layout.save()
         try:
             status = _supervise(layout, arguments.command, leash)
@@ -90,6 +91,14 @@ def _run(arguments: argparse.Namespace, real: bool) -> int:
             return status
         failure = state / "failure"
         raise Unavailable(failure.read_text() if failure.exists() else f"it exited with status {status}")
+
+
+def _can_isolate_network() -> bool:
+    """Tries it in a process of its own, since a failed attempt may leave that in a useless namespace."""
+    probe = subprocess.run(module("network"), cwd=CHECKOUT, capture_output=True, text=True)
+    if probe.returncode:
+        say(f"sharing this machine's network, as it allows no network namespace: {probe.stderr.strip()}")
+    return probe.returncode == 0
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from tests.sandbox import control_plane, credentials, fleet, isolation, nodes, registry, relay
+from tests.sandbox import control_plane, credentials, fleet, isolation, network, nodes, registry, relay
 from tests.sandbox.admin import Admin
 from tests.sandbox.handle import Sandbox
 from tests.sandbox.layout import Layout
@@ -19,6 +19,8 @@ from tests.sandbox.tools import Unavailable, say
 
 def main(lifeline: int, folder: str, command: list[str]) -> int:
     layout, began, children = Layout.load(), time.monotonic(), []
+    if layout.own_network:
+        network.isolate()
     threading.Thread(target=_end_with_parent, args=(lifeline, children), daemon=True).start()
     kept = contextlib.ExitStack()  # never unwound: the janitor removes everything at once
     try:

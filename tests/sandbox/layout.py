@@ -22,6 +22,8 @@ class Layout:
     programs: dict[str, str]
     # The process group that is killed at the end. With real nodes, the PID namespace sees to that.
     group: int = 0
+    # Whether simulated nodes get a network namespace. Real ones always do.
+    own_network: bool = False
     server: str = ""
     token: str = ""
     registry: str = ""
