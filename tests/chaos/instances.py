@@ -15,7 +15,7 @@ from multiprocessing import get_context
 from multiprocessing.connection import Client, Listener
 from pathlib import Path
 
-import glowplug
+from glowplug import capabilities
 from glowplug.clouds import disk
 from glowplug.clouds.aws import sdk
 from glowplug.cluster import transport
@@ -99,9 +99,8 @@ def nursery():
 
 
 def _import_everything():
-    for package in map(str.lower, CAPABILITIES):
-        for module in pkgutil.walk_packages([f"{glowplug.__path__[0]}/{package}"], f"glowplug.{package}."):
-            importlib.import_module(module.name)
+    for module in pkgutil.walk_packages(capabilities.__path__, f"{capabilities.__name__}."):
+        importlib.import_module(module.name)
     importlib.import_module("kubernetes.config")
     sdk.client("ecr", "eu-west-1", sdk.Credentials("unused", "unused"))  # Loads the SDK's model of the API.
     parse("".join(f"{key}:\n" for key in CAPABILITIES))

@@ -39,8 +39,11 @@ class Deployment:
         return yaml.safe_dump({"helperImage": self.sandbox.registry.helper_image, **config}, sort_keys=False)
 
     def install(self, config, restricted=True):
-        """Applies what `glowplug init` prints, and waits until the API server honours it."""
-        objects = manifests(self.text(config), self.namespace)
+        """Applies what `glowplug init` prints."""
+        return self.apply(manifests(self.text(config), self.namespace), restricted)
+
+    def apply(self, objects, restricted=True):
+        """Returns once the API server honours the roles among these objects."""
         objects[0]["metadata"]["labels"] |= RESTRICTED if restricted else {}
         for body in objects:
             if body["kind"] == "CronJob":  # Its image is not here, so each run would leave a Job for minutes.

@@ -69,6 +69,7 @@ class Request:
     method: str
     path: str
     authorization: str
+    body: bytes = b""
 
 
 class StubRegistry(ThreadingHTTPServer):
@@ -187,8 +188,8 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        request = Request(self.command, self.path, self.headers.get("Authorization", ""))
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = Request(self.command, self.path, self.headers.get("Authorization", ""), sent)
         self.server.requests.append(request)
         status, headers, body = self.server.intercept(request) or self.server.answer(request)
         self.send_response(status)
