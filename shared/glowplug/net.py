@@ -11,6 +11,7 @@ import urllib3
 
 from glowplug.errors import GlowplugError
 from glowplug.parallel import WIDTH
+from glowplug.time_limit import obey_time_limits
 
 _MAX_HOSTS_PER_POOL = 32
 
@@ -67,7 +68,7 @@ def new_pool(
 
     `proxy` comes from `proxy_for`, and may hold a login. `server_name` is the name to expect in the server's
     certificate, if that is not the URL's host. With `block`, a request waits for a free connection instead
-    of opening one more.
+    of opening one more. A request that is made under a `TimeLimit` obeys it.
     """
     options: dict[str, object] = {
         "num_pools": _MAX_HOSTS_PER_POOL,
@@ -80,10 +81,14 @@ def new_pool(
     if server_name:
         options["server_hostname"] = server_name
 
-    if not proxy:
-        return urllib3.PoolManager(**options)  # type: ignore[arg-type]
-    address, headers = _split_login(proxy)
-    return urllib3.ProxyManager(address, proxy_headers=headers, **options)  # type: ignore[arg-type]
+    pool: urllib3.PoolManager
+    if proxy:
+        address, headers = _split_login(proxy)
+        pool = urllib3.ProxyManager(address, proxy_headers=headers, **options)  # type: ignore[arg-type]
+    else:
+        pool = urllib3.PoolManager(**options)  # type: ignore[arg-type]
+    obey_time_limits(pool)
+    return pool
 
 
 def _variable(environ: Mapping[str, str], name: str) -> str:

@@ -15,12 +15,19 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+from glowplug.deadline import Deadline
+from glowplug.registry.client import Connections, Registry
 from glowplug.registry.reference import ImageRef
 
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 INDEX = "application/vnd.oci.image.index.v1+json"
 CONFIG = "application/vnd.oci.image.config.v1+json"
 LAYER = "application/vnd.oci.image.layer.v1.tar+gzip"
+
+
+def connect(connections=None, settings=(), seconds=60):
+    """The registry client of a new invocation."""
+    return Registry(connections or Connections({}), settings, Deadline(seconds))
 
 
 def digest_of(data):
@@ -141,6 +148,8 @@ class StubRegistry(ThreadingHTTPServer):
     def answer(self, request):
         url = urlsplit(request.path)
         query, basic = parse_qs(url.query), f"Basic {_base64(self.login)}"
+        if url.path == "/v2/":
+            return 200, {}, b"{}"
         if url.path == "/token":
             if self.login and request.authorization != basic:
                 return 401, {}, b""
@@ -159,7 +168,12 @@ class StubRegistry(ThreadingHTTPServer):
             return 200, link, json.dumps({"tags": page}).encode()
         if (digest := tags.get(name, name)) in self.blobs:
             return 200, {"Docker-Content-Digest": digest}, self.blobs[digest]
-        return 404, {}, b"{}"
+        return registry_error("NAME_UNKNOWN" if kind == "tags" else "MANIFEST_UNKNOWN")
+
+
+def registry_error(code, status=404):
+    """An answer that only a registry gives."""
+    return status, {}, json.dumps({"errors": [{"code": code, "message": "not here"}]}).encode()
 
 
 def self_signed(folder):

@@ -2,6 +2,9 @@
 
 import json
 from collections.abc import Generator, Sequence
+from contextlib import suppress
+from socket import SHUT_RDWR
+from threading import TIMEOUT_MAX, Timer
 from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
 
@@ -48,6 +51,10 @@ def stream(
     path = POD.path(pod.namespace, pod.name, "exec")
     query = urlencode(parameters, doseq=True)
     socket = _new_socket(cluster.transport.endpoint)
+    # The library's timeout applies to each read, so a slow trickle of bytes would never reach it.
+    timer = Timer(min(cluster.deadline.remaining, TIMEOUT_MAX), _interrupt, [socket])
+    timer.daemon = True
+    timer.start()
     try:
         _connect(socket, cluster, f"{path}?{query}")
         yield from _read_output(socket, cluster, pod)
@@ -57,7 +64,15 @@ def stream(
         cluster.deadline.check()
         raise cluster.transport.unreachable(cause) from None
     finally:
+        timer.cancel()
         socket.shutdown()
+
+
+def _interrupt(socket: Any) -> None:
+    connection = socket.sock
+    if connection:
+        with suppress(OSError):
+            connection.shutdown(SHUT_RDWR)
 
 
 def _new_socket(endpoint: Endpoint) -> Any:

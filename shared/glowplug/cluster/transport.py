@@ -15,6 +15,7 @@ from glowplug.cluster.endpoint import Endpoint
 from glowplug.cluster.errors import ClusterUnavailable, TooManyRequests, error_for
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError
+from glowplug.time_limit import TimeLimit
 
 # Audit events and watches recognise Glowplug's own writes by these names, and start no work for them.
 USER_AGENT = f"glowplug/{__version__}"
@@ -25,6 +26,8 @@ _MAX_THROTTLED_ATTEMPTS = 8
 _MAX_RETRY_AFTER_SECONDS = 60
 _CONNECT_SECONDS = 5
 _READ_SECONDS = 30
+_MAX_CALL_SECONDS = 120  # The API server itself gives up after 60.
+_GRACE_SECONDS = 1  # For a response that is already arriving at the deadline.
 
 
 @dataclass(frozen=True)
@@ -74,19 +77,20 @@ class Transport:
         path: str,
         query: Mapping[str, object],
         headers: Mapping[str, str],
-        silence: float,
+        seconds: float,
     ) -> urllib3.BaseHTTPResponse:
-        """Opens a response that is read as it arrives. It may go without data for `silence` seconds."""
+        """Opens a response that is read as it arrives. It must have ended after `seconds`."""
         try:
-            response = self._watch_pool.urlopen(
-                "GET",
-                self._url(path, query),
-                headers=self._headers(headers),
-                timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=silence),
-                preload_content=False,
-                redirect=False,
-                retries=False,
-            )
+            with TimeLimit(total=seconds, silence=seconds):
+                response = self._watch_pool.urlopen(
+                    "GET",
+                    self._url(path, query),
+                    headers=self._headers(headers),
+                    timeout=_CONNECT_SECONDS,
+                    preload_content=False,
+                    redirect=False,
+                    retries=False,
+                )
             if response.status >= 300:
                 self._hold_back_calls(_retry_after(response))
                 raise _error_from(response)
@@ -125,19 +129,22 @@ class Transport:
         body: bytes | None,
         deadline: Deadline,
     ) -> bytes:
-        seconds = deadline.timeout(_READ_SECONDS)
-        timeout = urllib3.Timeout(connect=min(seconds, _CONNECT_SECONDS), read=seconds)
+        all_headers = self._headers(headers)
+        silence = deadline.timeout(_READ_SECONDS)
+        total = deadline.timeout(_MAX_CALL_SECONDS) + _GRACE_SECONDS
+        timeout = urllib3.Timeout(connect=min(silence, _CONNECT_SECONDS), read=silence)
         try:
-            response = self._call_pool.urlopen(
-                method,
-                url,
-                body=body,
-                headers=self._headers(headers),
-                timeout=timeout,
-                pool_timeout=seconds,
-                redirect=False,
-                retries=False,
-            )
+            with TimeLimit(total, silence):
+                response = self._call_pool.urlopen(
+                    method,
+                    url,
+                    body=body,
+                    headers=all_headers,
+                    timeout=timeout,
+                    pool_timeout=silence,
+                    redirect=False,
+                    retries=False,
+                )
         except HTTPError as cause:
             deadline.check()
             raise self.unreachable(cause) from None

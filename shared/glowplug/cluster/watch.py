@@ -15,9 +15,9 @@ from glowplug.cluster.kinds import Json
 from glowplug.cluster.query import Query
 from glowplug.cluster.transport import Transport
 
-# The API server ends each request after this long, so a longer silence means that the connection is dead.
+# The API server ends each request after this long, so a request that lasts longer has a dead connection.
 _REQUEST_SECONDS = 120
-_MAX_SILENCE_SECONDS = _REQUEST_SECONDS + 15
+_MAX_SECONDS = _REQUEST_SECONDS + 15
 _CHUNK_BYTES = 1 << 16
 
 
@@ -91,5 +91,5 @@ class Watch:
             self._query.path,
             parameters,
             self._query.headers(listing=False),
-            silence=_MAX_SILENCE_SECONDS,
+            seconds=_MAX_SECONDS,
         )

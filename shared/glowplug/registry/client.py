@@ -10,8 +10,16 @@ from glowplug.deadline import Deadline
 from glowplug.registry import platforms
 from glowplug.registry.connections import Connections
 from glowplug.registry.credentials import logins_for
-from glowplug.registry.errors import Corrupt, NotAnImage
-from glowplug.registry.manifests import Descriptor, Image, Index, Manifest, read_image, read_manifest
+from glowplug.registry.errors import Corrupt, NotAnImage, NotFound
+from glowplug.registry.manifests import (
+    Descriptor,
+    Image,
+    Index,
+    Manifest,
+    is_schema_1,
+    read_image,
+    read_manifest,
+)
 from glowplug.registry.reference import ImageRef, canonical_host
 from glowplug.registry.repository import Repository
 from glowplug.registry.session import Session
@@ -23,8 +31,6 @@ __all__ = ["Connections", "Descriptor", "Image", "Registry"]
 _MAX_CONFIG_BYTES = 8 << 20
 _MAX_DEPTH = 3  # An index, an index inside it, and the image's manifest.
 _MAX_ENTRIES_TRIED = 8
-# A pull-through cache sends nothing while it fetches a layer from upstream.
-_LAYER_SILENCE_SECONDS = 30.0
 
 
 class Registry:
@@ -84,7 +90,7 @@ class Registry:
 
     def blob(self, ref: ImageRef, blob: Descriptor) -> Iterator[bytes]:
         """Streams a layer. It is verified at its end, so trust nothing until the iterator is exhausted."""
-        return self._repository(ref).blob(blob, _LAYER_SILENCE_SECONDS)
+        return self._repository(ref).blob(blob, is_layer=True)
 
     def _select(self, ref: ImageRef, platform: str, depth: int) -> Image | None:
         manifest = self._manifest(ref, depth)
@@ -94,10 +100,24 @@ class Registry:
                 return None
             return image
 
-        for entry in manifest.entries_for(platform)[:_MAX_ENTRIES_TRIED]:
-            selected = self._select_entry(ref, entry, platform, depth + 1)
+        return self._select_from_index(ref, manifest, platform, depth)
+
+    def _select_from_index(self, ref: ImageRef, index: Index, platform: str, depth: int) -> Image | None:
+        """An index may list an SBOM or a signature beside its images. Such entries are skipped."""
+        errors = []
+        for entry in index.entries_for(platform)[:_MAX_ENTRIES_TRIED]:
+            try:
+                selected = self._select_entry(ref, entry, platform, depth + 1)
+            except (NotAnImage, NotFound) as error:
+                is_meant_for_this_node = bool(entry.platform)
+                if is_meant_for_this_node:
+                    errors.append(error)
+                continue
             if selected:
                 return selected
+        if errors:
+            raise errors[0]
+        self._platforms(ref, depth)  # This raises if the index has no image for any platform.
         return None
 
     def _select_entry(self, index: ImageRef, entry: Descriptor, platform: str, depth: int) -> Image | None:
@@ -113,10 +133,16 @@ class Registry:
         if isinstance(manifest, Manifest):
             return [self._image(ref, manifest).platform]
 
-        offered = [entry.platform for entry in manifest.entries]
+        offered = [entry.platform for entry in manifest.entries if entry.platform]
         without_platform = [entry for entry in manifest.entries if not entry.platform]
+        errors = []
         for entry in without_platform[:_MAX_ENTRIES_TRIED]:
-            offered += self._platforms(ref.with_digest(entry.digest), depth + 1)
+            try:
+                offered += self._platforms(ref.with_digest(entry.digest), depth + 1)
+            except (NotAnImage, NotFound) as error:
+                errors.append(error)
+        if errors and not offered:
+            raise errors[0]
         return offered
 
     def _manifest(self, ref: ImageRef, depth: int) -> Index | Manifest:
@@ -128,11 +154,12 @@ class Registry:
             return self._manifests[ref]
 
         body = self._repository(ref).manifest(ref)
-        # It is read before it is verified, because the digest of a schema 1 manifest never matches its bytes.
-        manifest = read_manifest(ref, body)
         algorithm, _, expected = ref.digest.partition(":")
-        if hashlib.new(algorithm, body).hexdigest() != expected:
+        is_intact = hashlib.new(algorithm, body).hexdigest() == expected
+        # The digest of a signed schema 1 manifest never matches its bytes. Reading it gives a better error.
+        if not is_intact and not is_schema_1(body):
             raise Corrupt(f"the manifest of {ref} does not match its digest")
+        manifest = read_manifest(ref, body)
         self._manifests[ref] = manifest
         return manifest
 

@@ -59,6 +59,7 @@ class Connections:
         self.authorizations: TimedCache[str] = TimedCache()
         self.identities: TimedCache[Login] = TimedCache()
         self.throttled_until: TimedCache[float] = TimedCache()
+        self.slow_urls: TimedCache[bool] = TimedCache()
         self._pools: dict[Hashable, urllib3.PoolManager] = {}
         self._lock = threading.Lock()
 

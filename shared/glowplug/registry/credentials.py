@@ -25,7 +25,7 @@ class Login:
     def basic(self) -> str:
         """The value of an Authorization header."""
         pair = f"{self.username}:{self.password}"
-        return "Basic " + base64.b64encode(pair.encode()).decode()
+        return "Basic " + base64.b64encode(pair.encode(errors="replace")).decode()
 
 
 @dataclass(frozen=True, slots=True)

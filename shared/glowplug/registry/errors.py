@@ -7,6 +7,8 @@ from glowplug.errors import GlowplugError, Unavailable
 
 
 class NotFound(GlowplugError):
+    """The registry itself says so. A 404 that may come from a proxy is Unreachable instead."""
+
     reason = "ImageNotFound"
     fix = "Check the image's name and tag, or push it."
 
@@ -23,6 +25,18 @@ class NotAnImage(GlowplugError):
 
 class Unreachable(Unavailable):
     reason = "RegistryUnreachable"
+
+
+class CannotConnect(Unreachable):
+    """DNS, TCP or TLS failed, so no request to this host can succeed."""
+
+
+class TimedOut(Unreachable):
+    """One request took too long."""
+
+
+class ServerError(Unreachable):
+    """One request got a 5xx."""
 
 
 class ConnectionDropped(Unreachable):

@@ -30,6 +30,10 @@ _LAYER_TYPE_PREFIXES = (
 # BuildKit gives this platform to the attestations that it adds to an index.
 _ATTESTATION_PLATFORM = "unknown/unknown"
 
+_MAX_SIZE = 1 << 50
+# What JSON of the wrong shape causes.
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
+
 
 @dataclass(frozen=True, slots=True)
 class Descriptor:
@@ -76,6 +80,16 @@ class Image:
     platform: str = ""
 
 
+def is_manifest(body: bytes) -> bool:
+    """Whether this is any kind of manifest, and not a page or a message from something on the way."""
+    document = _parse_object(body)
+    return any(key in document for key in ("schemaVersion", "mediaType", "manifests", "layers"))
+
+
+def is_schema_1(body: bytes) -> bool:
+    return _parse_object(body).get("schemaVersion") == 1
+
+
 def read_manifest(ref: ImageRef, body: bytes) -> Index | Manifest:
     """Raises NotAnImage for anything that a node cannot run, such as a chart or a signature."""
     with _refusing_malformed(ref, "manifest"):
@@ -85,8 +99,8 @@ def read_manifest(ref: ImageRef, body: bytes) -> Index | Manifest:
                 f"{ref} has a schema 1 manifest, which runtimes have dropped",
                 fix="Push it again.",
             )
-        artifact_type = document.get("artifactType")
-        if artifact_type and artifact_type not in _CONFIG_TYPES:
+        artifact_type = _artifact_type(document)
+        if artifact_type:
             raise _artifact_error(ref, artifact_type)
         if "manifests" in document:
             return _read_index(ref, document)
@@ -108,12 +122,35 @@ def read_image(ref: ImageRef, manifest: Manifest, config: bytes) -> Image:
         )
 
 
+def _parse_object(body: bytes) -> dict[str, Any]:
+    try:
+        document = json.loads(body)
+    except (ValueError, RecursionError):
+        return {}
+    return document if isinstance(document, dict) else {}
+
+
 def _read_index(ref: ImageRef, document: dict[str, Any]) -> Index:
-    entries = [_read_descriptor(entry) for entry in document["manifests"]]
-    images = [entry for entry in entries if entry.platform != _ATTESTATION_PLATFORM]
+    images = []
+    for entry in document["manifests"]:
+        try:
+            descriptor = _read_descriptor(entry)
+        except _MALFORMED:
+            continue  # It does not keep a node from pulling the other entries.
+        is_attestation = descriptor.platform == _ATTESTATION_PLATFORM
+        if not is_attestation and not _artifact_type(entry):
+            images.append(descriptor)
     if not images:
         raise NotAnImage(f"{ref} is an index without images")
     return Index(tuple(images))
+
+
+def _artifact_type(document: dict[str, Any]) -> object:
+    """Returns None for an image. Some tools give an image its configuration's type as `artifactType`."""
+    artifact_type = document.get("artifactType")
+    if artifact_type in _CONFIG_TYPES:
+        return None
+    return artifact_type
 
 
 def _read_image_manifest(ref: ImageRef, document: dict[str, Any], size: int) -> Manifest:
@@ -131,7 +168,7 @@ def _read_image_manifest(ref: ImageRef, document: dict[str, Any], size: int) -> 
 def _read_descriptor(entry: dict[str, Any]) -> Descriptor:
     digest = entry["digest"]
     size = entry["size"]
-    is_valid_size = isinstance(size, int) and size >= 0
+    is_valid_size = isinstance(size, int) and 0 <= size <= _MAX_SIZE
     if not is_digest(digest) or not is_valid_size:
         raise ValueError("invalid descriptor")
     return Descriptor(
@@ -148,13 +185,27 @@ def _read_platform(document: dict[str, Any]) -> str:
         return ""
     if document.get("variant"):
         parts.append(document["variant"])
-    return "/".join(parts)
+    return _printable("/".join(parts))
 
 
 def _read_labels(document: dict[str, Any]) -> dict[str, str]:
     config = document.get("config") or {}
     labels = config.get("Labels") or {}
-    return {name: value for name, value in labels.items() if isinstance(value, str)}
+    valid_labels = {}
+    for name, value in labels.items():
+        if isinstance(value, str):
+            valid_labels[_valid_unicode(name)] = _valid_unicode(value)
+    return valid_labels
+
+
+def _valid_unicode(text: str) -> str:
+    """JSON can hold half of a surrogate pair, which can be neither stored nor printed."""
+    return text.encode(errors="replace").decode()
+
+
+def _printable(text: str) -> str:
+    """A short ASCII form of a registry's text, for messages and records."""
+    return text[:100].encode("unicode_escape").decode()
 
 
 def _read_time(text: Any) -> float:
@@ -167,14 +218,13 @@ def _read_time(text: Any) -> float:
 
 
 def _artifact_error(ref: ImageRef, media_type: object) -> NotAnImage:
-    shown = str(media_type)[:100]
+    shown = _printable(str(media_type))
     return NotAnImage(f"{ref} is not a container image but an artifact of type {shown}")
 
 
 @contextmanager
 def _refusing_malformed(ref: ImageRef, part: str) -> Iterator[None]:
-    """Turns the errors that JSON of the wrong shape causes into NotAnImage."""
     try:
         yield
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except _MALFORMED:
         raise NotAnImage(f"{ref} has a malformed {part}") from None

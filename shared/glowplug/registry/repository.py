@@ -4,10 +4,12 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import urlencode
 
 from glowplug.errors import GlowplugError
 from glowplug.registry.errors import Corrupt, NotFound, Unreachable
-from glowplug.registry.manifests import ACCEPT, Descriptor
+from glowplug.registry.manifests import ACCEPT, Descriptor, is_manifest
 from glowplug.registry.reference import ImageRef, is_digest, is_tag
 from glowplug.registry.response import Response
 from glowplug.registry.session import Session
@@ -18,6 +20,29 @@ _PAGE_SIZE = 1000
 _MAX_PAGES = 2000
 _MAX_TAGS = 200_000
 _NEXT_PAGE_QUERY = re.compile(r'<[^>?]*\?([^>\s]*)>[^,]*rel="?next')
+
+_UNSUPPORTED = (400, 405)
+_MAX_ERROR_BYTES = 1 << 20
+_NOT_FOUND_CODES = (
+    "NAME_UNKNOWN",
+    "MANIFEST_UNKNOWN",
+    "MANIFEST_BLOB_UNKNOWN",
+    "BLOB_UNKNOWN",
+    "NOT_FOUND",  # Harbor
+    "TAG_EXPIRED",  # Quay
+)
+
+
+@dataclass(frozen=True)
+class _TagPage:
+    tags: list[str]
+    next_query: str = ""
+
+    @property
+    def looks_full(self) -> bool:
+        """Whether the page has the size that we asked for, or a round one that may be a limit."""
+        count = len(self.tags)
+        return 0 < count <= _PAGE_SIZE and count % 50 == 0
 
 
 class Repository:
@@ -30,15 +55,14 @@ class Repository:
         """Asks with a HEAD where that is enough, because Docker Hub counts only a GET as a pull."""
         response = self._session.request("HEAD", _manifest_path(ref), ACCEPT)
         response.discard()
-        refuses_head = response.status in (400, 405)
-        if not refuses_head:
-            _check_status(response, str(ref))
-            digest = ref.digest or response.header("Docker-Content-Digest")
-            if is_digest(digest):
-                return digest
+        digest = ref.digest or response.header("Docker-Content-Digest")
+        if response.status == 200 and is_digest(digest):
+            return digest
 
+        # Some registries refuse HEAD or leave the digest out. And the response to a HEAD has no body, so only
+        # a GET shows whether a 404 is the registry's own.
         body = self.manifest(ref)
-        if not body.lstrip().startswith(b"{"):
+        if not is_manifest(body):
             raise self._not_a_registry()
         return ref.digest or f"sha256:{hashlib.sha256(body).hexdigest()}"
 
@@ -47,10 +71,10 @@ class Repository:
         _check_status(response, str(ref))
         return response.read(_MAX_MANIFEST_BYTES)
 
-    def blob(self, blob: Descriptor, silence: float | None = None) -> Iterator[bytes]:
+    def blob(self, blob: Descriptor, is_layer: bool = False) -> Iterator[bytes]:
         """Yields the blob's bytes, and raises Corrupt at the end if they do not match the descriptor."""
         subject = f"blob {blob.digest} of {self._name}"
-        response = self._session.request("GET", f"blobs/{blob.digest}", silence=silence)
+        response = self._session.request("GET", f"blobs/{blob.digest}", is_layer=is_layer)
         _check_status(response, subject)
 
         algorithm, _, expected = blob.digest.partition(":")
@@ -66,32 +90,67 @@ class Repository:
             raise Corrupt(f"{subject} does not match its digest")
 
     def tags(self) -> list[str]:
+        """Returns all tags or raises. A partial list would make the other tags look deleted."""
+        page = self._tag_page(f"n={_PAGE_SIZE}")
+        sends_links = bool(page.next_query)
         tags: dict[str, None] = {}  # A set that keeps its order.
-        query = f"n={_PAGE_SIZE}"
         for _ in range(_MAX_PAGES):
-            response = self._session.request("GET", f"tags/list?{query}", "application/json")
-            _check_status(response, self._name)
-            tags.update(dict.fromkeys(self._read_tags(response)))
+            count_before = len(tags)
+            tags.update(dict.fromkeys(page.tags))
             if len(tags) > _MAX_TAGS:
                 break
-            # Only the link's query is used, so it cannot lead to another host or repository.
-            link = _NEXT_PAGE_QUERY.search(response.header("Link"))
-            if not link or link[1] == query:
-                return list(tags)
-            query = link[1]
+            has_new_tags = len(tags) > count_before
+            if page.next_query:
+                page = self._linked_page(page.next_query)
+            elif not sends_links and has_new_tags and page.looks_full:
+                page = self._page_after(page.tags[-1])
+            else:
+                return [tag for tag in tags if is_tag(tag)]
         raise GlowplugError(
             f"{self._name} has too many tags to list (over {_MAX_TAGS:,}, or {_MAX_PAGES:,} pages)",
             reason="TooManyTags",
             fix="Delete old tags, or name a tag instead of a pattern.",
         )
 
-    def _read_tags(self, response: Response) -> list[str]:
+    def _linked_page(self, query: str) -> _TagPage:
+        try:
+            return self._tag_page(query)
+        except NotFound:
+            raise Unreachable(f"the tag list of {self._name} breaks off") from None
+
+    def _page_after(self, last_tag: str) -> _TagPage:
+        """Asks for more without being sent a Link. The registry may say that there is no such page."""
+        query = urlencode({"n": _PAGE_SIZE, "last": last_tag}, errors="replace")
+        response = self._request_tags(query)
+        if response.status in _UNSUPPORTED:
+            response.discard()
+            return _TagPage([])
+        try:
+            return self._read_tag_page(response, query)
+        except NotFound:
+            return _TagPage([])
+
+    def _tag_page(self, query: str) -> _TagPage:
+        return self._read_tag_page(self._request_tags(query), query)
+
+    def _request_tags(self, query: str) -> Response:
+        return self._session.request("GET", f"tags/list?{query}", "application/json")
+
+    def _read_tag_page(self, response: Response, query: str) -> _TagPage:
+        _check_status(response, self._name)
         body = response.read(_MAX_PAGE_BYTES)
         try:
-            listed = json.loads(body)["tags"] or ()
-            return [tag for tag in listed if is_tag(tag)]
+            tags = json.loads(body)["tags"] or []
         except (ValueError, KeyError, TypeError, RecursionError):
             raise self._not_a_registry() from None
+        if not isinstance(tags, list) or not all(isinstance(tag, str) for tag in tags):
+            raise self._not_a_registry()
+
+        # Only the link's query is used, so it cannot lead to another host or repository.
+        link = _NEXT_PAGE_QUERY.search(response.header("Link"))
+        if link and link[1] != query:
+            return _TagPage(tags, next_query=link[1])
+        return _TagPage(tags)
 
     def _not_a_registry(self) -> Unreachable:
         return Unreachable(f"{self._host} does not answer as a registry does")
@@ -104,7 +163,17 @@ def _manifest_path(ref: ImageRef) -> str:
 def _check_status(response: Response, subject: str) -> None:
     if response.status == 200:
         return
-    response.discard()
-    if response.status in (404, 410):
+    if response.status in (404, 410) and _is_registrys_own_error(response):
         raise NotFound(f"{subject} is not in the registry")
+    response.discard()
     raise Unreachable(f"{response.host} answers HTTP {response.status} for {subject}")
+
+
+def _is_registrys_own_error(response: Response) -> bool:
+    """A proxy or a load balancer may answer 404 too, but not with an error code of the distribution API."""
+    body = response.read(_MAX_ERROR_BYTES)
+    try:
+        errors = json.loads(body)["errors"]
+        return any(error["code"] in _NOT_FOUND_CODES for error in errors)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return False

@@ -8,7 +8,7 @@ from urllib3 import BaseHTTPResponse, exceptions
 
 from glowplug.deadline import Deadline
 from glowplug.errors import OutOfTime
-from glowplug.registry.errors import ConnectionDropped, Unreachable
+from glowplug.registry.errors import CannotConnect, ConnectionDropped, TimedOut, Unreachable
 
 _CHUNK_BYTES = 256 * 1024
 _MAX_DRAINED_BYTES = 4096
@@ -22,9 +22,10 @@ class Response:
     host: str
     raw: BaseHTTPResponse
     deadline: Deadline
+    is_layer: bool
 
-    timeout_was_shortened: bool
-    """The deadline left less time than usual, so a timeout says nothing about the registry."""
+    timeout_is_ours: bool
+    """The deadline leaves too little time, so a timeout would say nothing about the registry."""
 
     @property
     def status(self) -> int:
@@ -36,16 +37,17 @@ class Response:
     def chunks(self) -> Iterator[bytes]:
         try:
             while True:
-                # read1 returns whatever has arrived, so a slow body cannot outlast the deadline.
                 chunk = self.raw.read1(_CHUNK_BYTES, decode_content=False)
                 if not chunk:
                     return
                 yield chunk
                 is_complete = self.raw.length_remaining == 0
-                if not is_complete:
+                if self.is_layer and not is_complete:
                     self.deadline.check()
         except (exceptions.HTTPError, OSError) as error:
-            raise explain_failure(self.host, error, self.timeout_was_shortened) from None
+            if self.is_layer:
+                self.deadline.check()
+            raise explain_failure(self.host, error, self.timeout_is_ours) from None
         finally:
             self.discard()
 
@@ -67,23 +69,25 @@ class Response:
         self.raw.release_conn()
 
 
-def explain_failure(host: str, error: Exception, timeout_was_shortened: bool) -> Exception:
+def explain_failure(host: str, error: Exception, timeout_is_ours: bool) -> Exception:
     """The error to raise for a failed connection. Its message is the same from one try to the next."""
     match error:
         case exceptions.ProxyError():
-            return explain_failure(f"the proxy for {host}", error.original_error, timeout_was_shortened)
+            return explain_failure(f"the proxy for {host}", error.original_error, timeout_is_ours)
         case exceptions.NameResolutionError():
-            return Unreachable(f"{host} is not found in DNS")
+            return CannotConnect(f"{host} is not found in DNS")
         case exceptions.NewConnectionError():
             if isinstance(error.__cause__, ConnectionRefusedError):
-                return Unreachable(f"{host} refuses connections")
-            return Unreachable(f"there is no route to {host}")
+                return CannotConnect(f"{host} refuses connections")
+            return CannotConnect(f"there is no route to {host}")
         case exceptions.TimeoutError() | TimeoutError():
-            if timeout_was_shortened:
+            if timeout_is_ours:
                 return OutOfTime()
-            return Unreachable(f"{host} does not answer")
+            if isinstance(error, exceptions.ConnectTimeoutError):
+                return CannotConnect(f"{host} does not answer")
+            return TimedOut(f"{host} does not answer in time")
         case exceptions.SSLError():
-            return Unreachable(f"TLS with {host} fails: {_tls_problem(error)}", fix=_TLS_FIX)
+            return CannotConnect(f"TLS with {host} fails: {_tls_problem(error)}", fix=_TLS_FIX)
     return ConnectionDropped(f"{host} broke off the connection")
 
 

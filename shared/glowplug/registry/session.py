@@ -10,11 +10,12 @@ from glowplug.registry.auth import Authorization, Challenge, read_token
 from glowplug.registry.connections import Connections
 from glowplug.registry.credentials import Login
 from glowplug.registry.errors import Denied, Unreachable
+from glowplug.registry.http_request import HttpRequest
 from glowplug.registry.identity import own_login, uses_identity
 from glowplug.registry.reference import ImageRef
 from glowplug.registry.response import Response
 from glowplug.registry.settings import RegistrySettings
-from glowplug.registry.transport import HttpRequest, Transport
+from glowplug.registry.transport import Transport
 from glowplug.registry.urls import base_url, resolve_url
 
 _REFUSALS = (401, 403)
@@ -43,14 +44,14 @@ class Session:
         # The logins are part of the key, so a token that one rule's Secret earned never serves another rule.
         self._cache_key = (self._base_url, ref.repository, self._logins, self._uses_identity)
 
-    def request(self, method: str, path: str, accept: str = "*/*", silence: float | None = None) -> Response:
+    def request(self, method: str, path: str, accept: str = "*/*", is_layer: bool = False) -> Response:
         """Returns the first response that is not a refusal. Raises Denied if every login is refused."""
         request = HttpRequest(
             method=method,
             url=f"{self._base_url}/v2/{self._ref.repository}/{path}",
             accept=accept,
             ca=self._ca,
-            silence=silence,
+            is_layer=is_layer,
         )
         cached_authorization = self._connections.authorizations.get(self._cache_key)
         cached_challenge = self._connections.challenges.get(self._base_url)

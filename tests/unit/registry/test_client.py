@@ -4,28 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime
 from glowplug.registry import repository, transport
-from glowplug.registry.client import Connections, Registry
+from glowplug.registry.client import Connections
 from glowplug.registry.errors import Corrupt, Denied, NotAnImage, NotFound, Throttled, Unreachable
 from glowplug.registry.reference import ImageRef
 from glowplug.registry.settings import RegistrySettings
-from tests.support.registries import MANIFEST, StubRegistry, pull_secret, self_signed
+from tests.support.registries import MANIFEST, StubRegistry, connect, pull_secret, self_signed
 
 AMD64 = "linux/amd64"
-
-
-@pytest.fixture
-def stub():
-    with StubRegistry() as server:
-        server.app = server.push("app:v1", b"layer")
-        server.v1 = server.ref("app:v1")
-        yield server
-
-
-def connect(connections=None, settings=(), seconds=60):
-    return Registry(connections or Connections({}), settings, Deadline(seconds))
 
 
 @pytest.mark.parametrize(("auth", "login"), [("", ""), ("basic", "u:p:x"), ("bearer", ""), ("bearer", "u:p")])
@@ -126,6 +113,7 @@ def test_silence_is_waited_for_once_and_a_deadline_is_not_blamed_on_the_registry
     with pytest.raises(OutOfTime):
         connect(seconds=0.1).digest(stub.v1)
     monkeypatch.setattr(transport, "TIMEOUT", 0.1)
+    monkeypatch.setattr(transport, "PING_TIMEOUT", 0.1)
     registry = connect()
     with pytest.raises(Unreachable, match="does not answer"):
         registry.digest(stub.v1)
