@@ -4,7 +4,7 @@ import pytest
 
 from glowplug.capabilities.che import kinds
 from glowplug.capabilities.che.kinds import FINALIZER, LABELS, PACKAGE
-from glowplug.capabilities.che.olm_install import PULLER_DEFAULTS
+from glowplug.capabilities.che.olm.puller import PULLER_DEFAULTS
 from glowplug.capabilities.che.reconciler import RECONCILER
 from glowplug.capabilities.che.settings import CheSettings
 from glowplug.deadline import Deadline

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glowplug.capabilities.che.images import label, resolve, select_defaults
+from glowplug.capabilities.che.images import resolve, select_defaults, to_label
 from glowplug.capabilities.che.settings import DEFAULT_PATTERNS
 from tests.support.che import real_operator
 
@@ -13,7 +13,7 @@ LONG = "universal_developer_image_devfile_registry_image_IBZWQYJSGU3DUODBGBTDCMR
 
 
 def rewritten(written, **defaults):
-    return resolve(written, defaults).text_over(written)
+    return resolve(written, defaults).text_replacing(written)
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ def rewritten(written, **defaults):
     ],
 )
 def test_names_become_labels(name, expected):
-    assert label(name) == expected
+    assert to_label(name) == expected
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_malformed_entries_are_kept_and_explained(entry, cause):
     found = resolve(f"{entry};Good=good:1", {})
     assert found.entries == {"good": "good:1"}
     assert cause in found.malformed[0].cause
-    assert found.text_over("") == f"good=good:1;{entry};"
+    assert found.text_replacing("") == f"good=good:1;{entry};"
 
 
 names = st.builds(str.__add__, st.sampled_from(["", LONG]), st.text("aA_-. é", max_size=3))
@@ -136,9 +136,9 @@ refs = st.sampled_from(["a:1", "b:1", "quay.io/c/d", "Bad", "", "x=y"])
 def test_rewriting_settles_at_once_and_loses_nothing(entries, defaults):
     written = ";".join(f"{name}={image}" for name, image in entries)
     found = resolve(written, defaults)
-    text = found.text_over(written)
+    text = found.text_replacing(written)
     assert all(map(LABEL.fullmatch, found.entries))
     assert rewritten(text, **defaults) == text
-    followed = set(map(label, defaults))
+    followed = set(map(to_label, defaults))
     for name, image in entries:
-        assert label(name.strip()) in followed or f"={image};" in f"{text};"
+        assert to_label(name.strip()) in followed or f"={image};" in f"{text};"

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from glowplug.capabilities.che.placement import BadPlacement, Placement, placement
+from glowplug.capabilities.che.native.placement import BadPlacement, placements
 from glowplug.cluster.selectors import Selector
+from glowplug.reconcile.demand import Placement
 
 
 def affinity(*terms):
@@ -17,7 +18,7 @@ def expression(key, operator, *values):
 
 @pytest.mark.parametrize("empty", [{}, {"nodeSelector": "{}", "tolerations": "[]", "affinity": " null\n"}])
 def test_nothing_means_every_untainted_node(empty):
-    assert placement(empty) == Placement(("",), ())
+    assert placements(empty) == [Placement(Selector.parse(""), tolerations=())]
 
 
 def test_a_node_needs_the_selector_and_one_term_of_the_affinity():
@@ -25,7 +26,7 @@ def test_a_node_needs_the_selector_and_one_term_of_the_affinity():
         "nodeSelector": '{"node-role.kubernetes.io/worker": ""}',
         "affinity": affinity(expression("pool", "In", "a", "b"), expression("spot", "DoesNotExist")),
     }
-    selectors = [Selector.parse(text) for text in placement(spec).selectors]
+    selectors = [placement.nodes for placement in placements(spec)]
 
     def chosen(**labels):
         return any(selector.matches(labels) for selector in selectors)
@@ -37,7 +38,8 @@ def test_a_node_needs_the_selector_and_one_term_of_the_affinity():
 
 def test_tolerations_are_passed_on():
     tolerations = [{"key": "che", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 0}]
-    assert placement({"tolerations": json.dumps(tolerations)}).tolerations == tuple(tolerations)
+    (placement,) = placements({"tolerations": json.dumps(tolerations)})
+    assert placement.tolerations == tuple(tolerations)
 
 
 @pytest.mark.parametrize(
@@ -55,4 +57,4 @@ def test_tolerations_are_passed_on():
 )
 def test_what_cannot_be_followed_is_refused(spec, cause):
     with pytest.raises(BadPlacement, match=cause):
-        placement(spec)
+        placements(spec)

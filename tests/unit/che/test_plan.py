@@ -4,15 +4,20 @@ import pytest
 from pydantic import ValidationError
 
 from glowplug.capabilities.che import kinds
+from glowplug.capabilities.che.che_cluster import CheCluster
+from glowplug.capabilities.che.che_operator import CheOperator
 from glowplug.capabilities.che.images import resolve
 from glowplug.capabilities.che.kinds import FINALIZER, LABELS, PACKAGE
-from glowplug.capabilities.che.native import demands_of
-from glowplug.capabilities.che.olm_install import PULLER_DEFAULTS
+from glowplug.capabilities.che.managed_cluster import ManagedCluster
+from glowplug.capabilities.che.native.demands import demands_of
+from glowplug.capabilities.che.native.secret_copies import PullSecret
+from glowplug.capabilities.che.olm.namespace import OlmNamespace
+from glowplug.capabilities.che.olm.puller import PULLER_DEFAULTS
 from glowplug.capabilities.che.plan import plan
 from glowplug.capabilities.che.reconciler import RECONCILER
 from glowplug.capabilities.che.records import INSTALLATIONS, ORIGINALS, Installation, Original
 from glowplug.capabilities.che.settings import CheSettings
-from glowplug.capabilities.che.snapshot import CheCluster, Operator, PullSecret, Served, Site, Snapshot
+from glowplug.capabilities.che.snapshot import Snapshot
 from glowplug.cluster.errors import ApiError, ClusterUnavailable, Forbidden
 from glowplug.cluster.kinds import ObjectRef
 from glowplug.cluster.units import show_time
@@ -24,8 +29,8 @@ OFFER = {
     "status": {"catalogSource": "community", "catalogSourceNamespace": "olm", "defaultChannel": "stable"}
 }
 NEW = CheCluster(ObjectRef(kinds.CHE_CLUSTER, "che", "dev", "uid"), "1", True, {"images": IMAGES})
-MARKED = replace(NEW, finalizers=(FINALIZER,), finalized_by=frozenset({"glowplug"}))
-RUNNING = Operator("che", True, {})
+MARKED = replace(NEW, finalizers=(FINALIZER,), finalizer_managers=frozenset({"glowplug"}))
+RUNNING = CheOperator("che", True, {})
 NATIVE = CheSettings.model_validate({"mode": "native", "pullSecrets": ["che/login"]})
 
 
@@ -50,22 +55,24 @@ def stored(record_type, value):
 
 
 def olm(che=NEW, wanted=True, operator=None, record=None, **found):
-    served = [Served(che, resolve(che.spec.get("images", ""), {}), operator)] if wanted else []
-    site = Site("che", stored(INSTALLATIONS, record), [che], served, **{"package": OFFER, **found})
-    return Snapshot(CheSettings(), NOW, served=served, sites=[site])
+    managed = [ManagedCluster(che, resolve(che.written_images, {}), operator)] if wanted else []
+    namespace = OlmNamespace(
+        "che", stored(INSTALLATIONS, record), [che], managed, **{"package": OFFER, **found}
+    )
+    return Snapshot(CheSettings(), NOW, managed=managed, olm_namespaces=[namespace])
 
 
 def complete(**changes):
     record = Installation("che", ("uid",), ("v1",))
-    found = {"groups": [made(PACKAGE)], "subscriptions": [subscription()], "pullers": [puller()]}
+    found = {"operator_groups": [made(PACKAGE)], "subscriptions": [subscription()], "pullers": [puller()]}
     return olm(**{"che": MARKED, "record": record, **found, **changes})
 
 
 def native(original=None, copy=None, recorded=True, error=None, **spec):
-    che = replace(NEW, spec={"imagePullSecrets": " login; ", **spec})
+    che = replace(NEW, puller_spec={"imagePullSecrets": " login; ", **spec})
     record = stored(ORIGINALS, recorded and Original("che/login"))
     secret = PullSecret("che/login", record, original, copy, error)
-    return Snapshot(NATIVE, NOW, served=[Served(che, resolve(IMAGES, {}))], secrets=[secret])
+    return Snapshot(NATIVE, NOW, managed=[ManagedCluster(che, resolve(IMAGES, {}))], pull_secrets=[secret])
 
 
 def login(text="e30=", **more):
@@ -95,7 +102,7 @@ def test_the_record_comes_before_all_that_it_stands_for():
     ("lost", "expected"),
     [
         ({"che": NEW}, "patch CheCluster"),
-        ({"groups": []}, "create OperatorGroup"),
+        ({"operator_groups": []}, "create OperatorGroup"),
         ({"subscriptions": []}, "create Subscription"),
         ({"pullers": []}, "create KubernetesImagePuller"),
         ({"record": None}, "save ConfigMap"),
@@ -119,7 +126,7 @@ def test_a_pause_holds_installs_but_not_removals():
 @pytest.mark.parametrize(
     ("found", "reason"),
     [
-        ({"subscriptions": None, "groups": None}, "NoOLM"),
+        ({"subscriptions": None, "operator_groups": None}, "NoOLM"),
         ({"package": None}, "NoOLM"),
         ({"package": {}}, "NoPackage"),
         ({"package": {"status": {"catalogSource": "community"}}}, "NoPackage"),
@@ -145,30 +152,30 @@ def test_the_wait_for_olm_ends_with_its_own_words():
 
 
 def test_an_empty_list_without_defaults_waits_for_a_person():
-    assert outcomes(olm(replace(NEW, spec={}))) == [("waiting", "NoImages", None)]
+    assert outcomes(olm(replace(NEW, puller_spec={}))) == [("waiting", "NoImages", None)]
 
 
-GONE = {"wanted": False, "pullers": None, "subscriptions": [], "groups": []}
+GONE = {"wanted": False, "pullers": None, "subscriptions": [], "operator_groups": []}
 
 
 @pytest.mark.parametrize(
     ("left", "expected"),
     [
-        ({"pullers": [puller(deleted=5)], "groups": [made(PACKAGE)]}, []),
-        ({"pullers": [puller(deleted=500)], "groups": [made(PACKAGE)]}, ["delete OperatorGroup"]),
-        ({"versions": [made("v1", ours=False)]}, ["delete ClusterServiceVersion"]),
+        ({"pullers": [puller(deleted=5)], "operator_groups": [made(PACKAGE)]}, []),
+        ({"pullers": [puller(deleted=500)], "operator_groups": [made(PACKAGE)]}, ["delete OperatorGroup"]),
+        ({"service_versions": [made("v1", ours=False)]}, ["delete ClusterServiceVersion"]),
         (
             {"subscriptions": [subscription(status={"currentCSV": "v2"})]},
             ["save ConfigMap", "delete Subscription"],
         ),
         (
-            {"groups": [made(PACKAGE)], "subscriptions": [subscription("other", ours=False)]},
+            {"operator_groups": [made(PACKAGE)], "subscriptions": [subscription("other", ours=False)]},
             ["patch CheCluster"],
         ),
-        ({"che": replace(MARKED, finalized_by=frozenset())}, ["patch CheCluster"]),
-        ({"che": replace(MARKED, finalized_by=frozenset({"manager"}))}, ["delete ConfigMap"]),
+        ({"che": replace(MARKED, finalizer_managers=frozenset())}, ["patch CheCluster"]),
+        ({"che": replace(MARKED, finalizer_managers=frozenset({"manager"}))}, ["delete ConfigMap"]),
         (
-            {"che": replace(MARKED, finalized_by=frozenset()), "record": Installation("che")},
+            {"che": replace(MARKED, finalizer_managers=frozenset()), "record": Installation("che")},
             ["delete ConfigMap"],
         ),
         ({"che": NEW, "record": None}, []),
@@ -187,7 +194,7 @@ def test_a_refused_removal_is_not_waited_for():
     snapshot = complete(wanted=False)
     refused = [(plan(snapshot).steps[0].actions[0], ApiError("a policy says no"))]
     assert outcomes(snapshot) == [("waiting", "Removing", 0)]
-    assert outcomes(replace(snapshot, refused=refused)) == [("failed", "Refused", None)]
+    assert outcomes(replace(snapshot, failed_actions=refused)) == [("failed", "Refused", None)]
 
 
 @pytest.mark.parametrize(
@@ -199,7 +206,7 @@ def test_a_refused_removal_is_not_waited_for():
         (native(None, login()), ["delete ConfigMap"], ["NoPullSecret"]),
         (native(made("login", type="Opaque", data={"key": "a2V5"}), recorded=False), [], ["NoPullSecret"]),
         (native(error=Forbidden("no")), [], ["Forbidden"]),
-        (replace(native(imagePullSecrets="other"), secrets=()), [], ["SecretNotAllowed"]),
+        (replace(native(imagePullSecrets="other"), pull_secrets=()), [], ["SecretNotAllowed"]),
     ],
 )
 def test_only_an_allowed_registry_login_is_copied(snapshot, expected, reasons):
@@ -212,7 +219,7 @@ def test_only_an_allowed_registry_login_is_copied(snapshot, expected, reasons):
 )
 def test_without_a_list_no_secret_is_copied(names, reason):
     settings = CheSettings.model_validate({"mode": "native"})
-    snapshot = replace(native(imagePullSecrets=names), settings=settings, secrets=())
+    snapshot = replace(native(imagePullSecrets=names), settings=settings, pull_secrets=())
     assert [outcome[1] for outcome in outcomes(snapshot)] == [reason]
 
 
@@ -227,6 +234,25 @@ def test_the_grant_on_other_peoples_secrets_is_what_the_list_names(given, expect
     assert all(r.verbs == ("get",) for r in theirs)
 
 
+@pytest.mark.parametrize(
+    ("snapshot", "is_named", "is_pending"),
+    [
+        (native(login(), recorded=False), True, True),
+        (native(login("bmV3"), login()), True, True),
+        (native(login(), login()), True, False),
+        (native(login(), login("b3RoZXI=", ours=False)), False, False),
+        (native(None, login()), False, False),
+        (native(error=Forbidden("no")), True, False),
+        (native(login(), imagePullSecrets=""), False, False),
+    ],
+    ids=["new", "rotated", "copied", "foreign copy", "original gone", "unreadable", "another cluster's"],
+)
+def test_warm_waits_only_for_a_copy_that_is_on_its_way(snapshot, is_named, is_pending):
+    (demand,) = demands_of(snapshot.managed[0], snapshot.pull_secrets)
+    assert bool(demand.credentials.pull_secrets) == is_named
+    assert demand.credentials.are_pending == is_pending
+
+
 def test_a_login_is_not_shown():
     snapshot = native(login("c2VjcmV0"))
     (step,) = plan(snapshot).steps
@@ -235,7 +261,7 @@ def test_a_login_is_not_shown():
 
 def test_a_selector_that_cannot_be_read_selects_no_node():
     snapshot = native(login(), nodeSelector="pool=che")
-    assert demands_of(snapshot.served[0], snapshot.secrets) == []
+    assert demands_of(snapshot.managed[0], snapshot.pull_secrets) == []
     assert outcomes(snapshot) == [("failed", "InvalidPlacement", None)]
 
 

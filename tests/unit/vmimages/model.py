@@ -69,9 +69,9 @@ class Api:
         self.before_read(query.kind)
         return self.all(query.kind)
 
-    def scan(self, query, parse):
+    def parsed(self, query, parse):
         found = self.items(query)
-        return [parse(body) for body in found if body["metadata"]["namespace"] == query.namespace], ""
+        return [parse(body) for body in found if body["metadata"]["namespace"] == query.namespace]
 
     def log(self, namespace, pod, container):
         if not self.get(POD, namespace, pod):

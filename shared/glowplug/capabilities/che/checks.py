@@ -1,4 +1,4 @@
-"""For `doctor`: what stands in a CheCluster's way. In native mode, `warm` tries the registries."""
+"""What `glowplug doctor` reports for each CheCluster. In `native` mode, `warm` checks the registries."""
 
 from glowplug.capabilities.che.observe import observe
 from glowplug.capabilities.che.plan import plan
@@ -11,8 +11,12 @@ from glowplug.reconcile.outcome import Outcome, done
 
 def checks(ctx: Context, settings: CheSettings) -> list[Outcome]:
     snapshot = observe(ctx, settings)
-    found = [outcome for outcome in plan(snapshot).outcomes if outcome.fix]
-    troubled = {outcome.subject for outcome in found}
-    rows = {f"checluster/{item.name}": item for item in status(snapshot)}
-    found += [done(subject, "Served", rows[subject].detail) for subject in rows if subject not in troubled]
-    return found or [done(NAME, "NoCheCluster", "no CheCluster enables the image puller")]
+    outcomes = [outcome for outcome in plan(snapshot).outcomes if outcome.fix]
+    already_reported = {outcome.subject for outcome in outcomes}
+    for row in status(snapshot):
+        subject = f"checluster/{row.name}"
+        if subject not in already_reported:
+            outcomes.append(done(subject, "Served", row.detail))
+    if not outcomes:
+        return [done(NAME, "NoCheCluster", "no CheCluster enables the image puller")]
+    return outcomes

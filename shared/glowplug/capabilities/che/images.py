@@ -1,130 +1,183 @@
-"""The puller's image list, `name=image;` repeated, and how Che's defaults fill it."""
+"""Reads the puller's image list, which is `name=image;` repeated, and fills it with Che's default images."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from glowplug.reconcile.ownership import fingerprint
 from glowplug.registry.reference import BadReference, ImageRef
 
-PREFIX = "RELATED_IMAGE_"
+# Che's operator names its images in environment variables that start with this.
+VARIABLE_PREFIX = "RELATED_IMAGE_"
 
-_LONGEST = 63
+_LONGEST_LABEL = 63
+_SUFFIX_LENGTH = 6
 
 
 @dataclass(frozen=True)
-class Malformed:
+class Entry:
+    name: str
+    image: str
+
+
+@dataclass(frozen=True)
+class MalformedEntry:
     text: str
     cause: str
 
 
 @dataclass(frozen=True)
 class ImageList:
-    entries: Mapping[str, str]  # From RFC 1123 label to image.
-    malformed: tuple[Malformed, ...] = ()
+    entries: Mapping[str, str]
+    """Each image under its name. The puller names a container after it, so it is an RFC 1123 label."""
+
+    malformed: tuple[MalformedEntry, ...] = ()
 
     @property
     def images(self) -> tuple[str, ...]:
-        """Each image once: many of Che's editors share theirs."""
-        return tuple(sorted({str(ImageRef.parse(image)) for image in self.entries.values()}))
+        """Each image once. Many of Che's editors use the same ones."""
+        references = {str(ImageRef.parse(image)) for image in self.entries.values()}
+        return tuple(sorted(references))
 
-    def text_over(self, written: str) -> str:
-        """The list, sorted; or `written` itself, if that differs only in order and layout."""
+    def text_replacing(self, written: str) -> str:
+        """The list as text. If it differs from `written` only in order and spacing, that is returned."""
         parts = [f"{name}={image}" for name, image in sorted(self.entries.items())]
         parts += [entry.text for entry in self.malformed]
-        return written if sorted(parts) == sorted(_split(written)) else "".join(f"{p};" for p in parts)
+        if sorted(parts) == sorted(_split(written)):
+            return written
+        return "".join(f"{part};" for part in parts)
 
 
-def label(name: str) -> str:
-    """`name` as an RFC 1123 label; empty if it cannot be made one."""
-    text = re.sub(r"[_.]", "-", name.lower()).lstrip("-")[:_LONGEST]
+def to_label(name: str) -> str:
+    """The name as an RFC 1123 label. It is empty if the name cannot be made into one."""
+    text = re.sub(r"[_.]", "-", name.lower())
+    text = text.lstrip("-")[:_LONGEST_LABEL]
     text = re.sub(r"[^a-z0-9]+\Z", "", text)
-    return text if re.fullmatch(r"[a-z0-9-]+", text) else ""
+    if re.fullmatch(r"[a-z0-9-]+", text):
+        return text
+    return ""
 
 
 def select_defaults(
-    variables: Mapping[str, str], configured: Mapping[str, str], patterns: Iterable[str]
+    variables: Mapping[str, str],
+    configured: Mapping[str, str],
+    patterns: Sequence[str],
 ) -> dict[str, str]:
-    """The default images by name. What is configured wins, and needs no pattern unless it is a variable."""
-    wanted = [re.compile(pattern) for pattern in patterns]
-
-    def selected(images: Mapping[str, str]) -> dict[str, str]:
-        return {
-            name.removeprefix(PREFIX): image.strip()
-            for name, image in images.items()
-            if not name.startswith(PREFIX) or any(pattern.match(name) for pattern in wanted)
-        }
-
-    ours = selected(configured)
-    return {
-        name: image for name, image in selected(variables).items() if label(name) not in map(label, ours)
-    } | ours
+    """The default images by name: those of the configuration, and those of the operator's variables."""
+    defaults = _matching(configured, patterns)
+    configured_labels = {to_label(name) for name in defaults}
+    for name, image in _matching(variables, patterns).items():
+        if to_label(name) not in configured_labels:
+            defaults[name] = image
+    return defaults
 
 
-def resolve(written: str, defaults: Mapping[str, str]) -> ImageList:
-    """The list that `written` stands for. No entry is lost: those whose labels collide are renamed."""
-    standard, aliases = _name_defaults(defaults)
+def _matching(images: Mapping[str, str], patterns: Sequence[str]) -> dict[str, str]:
+    """A name that looks like a variable must match a pattern. Any other name always counts."""
+    selected = {}
+    for name, image in images.items():
+        is_variable = name.startswith(VARIABLE_PREFIX)
+        if is_variable and not any(re.match(pattern, name) for pattern in patterns):
+            continue
+        selected[name.removeprefix(VARIABLE_PREFIX)] = image.strip()
+    return selected
+
+
+class _Defaults:
+    """The default images, each under a label that no other default has."""
+
+    def __init__(self, images: Mapping[str, str]) -> None:
+        self.names = set(images)
+        self.by_label: dict[str, str] = {}
+        self._labels: dict[str, str] = {}
+        for name, image in sorted(images.items()):
+            if not _why_malformed(name, image):
+                self._add(name, image)
+
+    def label_for(self, name: str) -> str | None:
+        """The label of the default that an entry of this name follows, if it follows one."""
+        return self._labels.get(name) or self._labels.get(to_label(name))
+
+    def _add(self, name: str, image: str) -> None:
+        label = to_label(name)
+        # The suffix comes from the name and not from the image, so that it stays when Che is upgraded.
+        suffixed = _with_suffix(label, name)
+        if label in self.by_label:
+            label = suffixed
+        self.by_label[label] = image
+        # A list that was written earlier may have this default under any of these.
+        for alias in (name, label, suffixed):
+            self._labels.setdefault(alias, label)
+
+
+def resolve(written: str, default_images: Mapping[str, str]) -> ImageList:
+    """Reads a list as it is written in a CheCluster. An empty list stands for the defaults."""
+    defaults = _Defaults(default_images)
     parts = _split(written)
     if not parts:
-        return ImageList(standard)
+        return ImageList(defaults.by_label)
 
-    valid, malformed = [], []
+    valid = []
+    malformed = []
     for part in parts:
-        name, _, image = (piece.strip() for piece in part.partition("="))
-        if cause := _fault(name, image):
-            malformed.append(Malformed(part, cause))
+        name, _, image = part.partition("=")
+        entry = Entry(name.strip(), image.strip())
+        cause = _why_malformed(entry.name, entry.image)
+        if cause:
+            malformed.append(MalformedEntry(part, cause))
         else:
-            valid.append((name, image))
+            valid.append(entry)
+    return ImageList(_by_label(valid, defaults), tuple(malformed))
 
-    entries: dict[str, str] = {}
+
+def _by_label(entries: Sequence[Entry], defaults: _Defaults) -> dict[str, str]:
+    """Gives each entry a label. When two images get the same label, the second one gets a suffix."""
+    images: dict[str, str] = {}
     seen = set()
-    # A name that is a label already has the first claim to it.
-    for name, image in sorted(valid, key=lambda entry: entry[0] != label(entry[0])):
-        default = aliases.get(name) or aliases.get(label(name))
-        key = default if default and name in defaults else label(name)
-        if (key, image) in seen:
+    # An entry whose name is a label already goes first, so that it keeps that name.
+    for entry in sorted(entries, key=lambda entry: entry.name != to_label(entry.name)):
+        default_label = defaults.label_for(entry.name)
+        label = to_label(entry.name)
+        if default_label and entry.name in defaults.names:
+            label = default_label
+
+        labelled = Entry(label, entry.image)
+        if labelled in seen:
             continue
-        seen.add((key, image))
-        if key not in entries:
-            entries[key] = standard[default] if default else image
+        seen.add(labelled)
+
+        if default_label and label not in images:
+            images[label] = defaults.by_label[default_label]
             continue
-        while entries.setdefault(key, image) != image:
-            key = _distinct(key, image)
-    return ImageList(entries, tuple(malformed))
+        while label in images and images[label] != entry.image:
+            label = _with_suffix(label, entry.image)
+        images[label] = entry.image
+    return images
 
 
-def _name_defaults(defaults: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The defaults by label, and every name under which a list may hold one, with that label."""
-    standard: dict[str, str] = {}
-    aliases: dict[str, str] = {}
-    for name, image in sorted(defaults.items()):
-        if not _fault(name, image):
-            spare = _distinct(label(name), name)  # By name, not by image, so that it outlasts an upgrade.
-            key = spare if label(name) in standard else label(name)
-            standard[key] = image
-            aliases = dict.fromkeys((name, key, spare), key) | aliases
-    return standard, aliases
-
-
-def _distinct(key: str, salt: str) -> str:
-    return f"{key[: _LONGEST - 7].rstrip('-')}-{fingerprint(key + salt, 6)}"
+def _with_suffix(label: str, salt: str) -> str:
+    suffix = "-" + fingerprint(label + salt, _SUFFIX_LENGTH)
+    shortened = label[: _LONGEST_LABEL - len(suffix)]
+    return shortened.rstrip("-") + suffix
 
 
 def _split(written: str) -> list[str]:
-    return [part for part in map(str.strip, written.lstrip("\ufeff").split(";")) if part]
+    without_byte_order_mark = written.lstrip("\ufeff")
+    parts = [part.strip() for part in without_byte_order_mark.split(";")]
+    return [part for part in parts if part]
 
 
-def _fault(name: str, image: str) -> str:
+def _why_malformed(name: str, image: str) -> str | None:
     if name.startswith("#"):
         return "the list cannot hold a comment"
     if not name or not image:
         return "write name=image"
     if "=" in image:
         return "end each name=image with ';'"
-    if not label(name):
+    if not to_label(name):
         return "a name is letters, digits, '-' and '_'"
     try:
         ImageRef.parse(image)
     except BadReference as error:
         return str(error)
-    return ""
+    return None

@@ -1,4 +1,4 @@
-"""The kinds and names that Che, its puller and the Operator Lifecycle Manager have fixed."""
+"""The kinds and names that are fixed by Che, its image puller and the Operator Lifecycle Manager (OLM)."""
 
 from glowplug.cluster.kinds import Kind
 
@@ -11,8 +11,13 @@ SERVICE_VERSION = Kind(_OLM, "v1alpha1", "ClusterServiceVersion", "clusterservic
 OPERATOR_GROUP = Kind(_OLM, "v1", "OperatorGroup", "operatorgroups")
 PACKAGE_MANIFEST = Kind(f"packages.{_OLM}", "v1", "PackageManifest", "packagemanifests")
 
+# The Deployment of Che's own operator.
 CHE_OPERATOR = "che-operator"
+
+# The OLM package of the image puller's operator.
 PACKAGE = "kubernetes-imagepuller-operator"
+
+# Che's operator uses this same finalizer and these same labels when it installs the puller itself.
 FINALIZER = "kubernetesimagepullers.finalizers.che.eclipse.org"
 LABELS = {
     "app.kubernetes.io/part-of": "che.eclipse.org",

@@ -1,82 +1,117 @@
-"""What `che` changes. Either mode also removes what the other has left."""
+"""Decides what `che` changes. Each mode also removes what the other has left behind."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from glowplug.capabilities.che.kinds import CHE_OPERATOR
-from glowplug.capabilities.che.native import plan_native, remove_copies
-from glowplug.capabilities.che.olm_install import install, managed_by_che
-from glowplug.capabilities.che.olm_removal import remove
+from glowplug.capabilities.che.managed_cluster import ManagedCluster
+from glowplug.capabilities.che.native.plan import plan_native
+from glowplug.capabilities.che.native.secret_copies import remove_copies
+from glowplug.capabilities.che.olm.conditions import is_managed_by_che
+from glowplug.capabilities.che.olm.install import plan_install
+from glowplug.capabilities.che.olm.namespace import OlmNamespace
+from glowplug.capabilities.che.olm.removal import plan_removal
 from glowplug.capabilities.che.records import NAME
-from glowplug.capabilities.che.snapshot import Served, Site, Snapshot
+from glowplug.capabilities.che.snapshot import FailedActions, Snapshot
 from glowplug.cluster.errors import Forbidden
 from glowplug.errors import GlowplugError
-from glowplug.reconcile.actions import Action
 from glowplug.reconcile.outcome import Outcome, done, failed, from_error, waiting
 from glowplug.reconcile.plan import Plan
 
+_LONGEST_QUOTE = 200
+
 
 def plan(snapshot: Snapshot) -> Plan:
-    result = remove_copies(snapshot.unused_secrets)
-    for site in snapshot.sites:
-        result += _plan_site(snapshot, site)
-    if snapshot.leftovers_error:
-        result.outcomes.append(cannot_clean_up(snapshot.leftovers_error))
+    result = remove_copies(snapshot.unused_copies)
+    for namespace in snapshot.olm_namespaces:
+        result += _plan_olm_namespace(snapshot, namespace)
+    if snapshot.olm_read_error:
+        result.outcomes.append(cannot_clean_up(snapshot.olm_read_error))
+
     if snapshot.settings.mode == "native":
         result += plan_native(snapshot)
     elif snapshot.settings.che_clusters:
         result.outcomes.append(done(NAME, "SettingIgnored", "che.cheClusters counts only in native mode"))
 
-    left_to_che = [each for site in snapshot.sites for each in site.wanted if managed_by_che(site, each)]
-    for served in snapshot.served:
-        result.outcomes += _malformed(served)
-        if not served.images.entries and not served.images.malformed and served not in left_to_che:
-            result.outcomes.append(_no_images(served))
-    return unless_refused(result, snapshot.refused)
+    result.outcomes += _image_list_problems(snapshot)
+    return without_futile_waits(result, snapshot.failed_actions)
 
 
-def unless_refused(plan: Plan, refused: Sequence[tuple[Action, GlowplugError]]) -> Plan:
-    """A wait for what a refused step would bring becomes its failure, so that retries are bounded."""
-    errors = {
-        step.subject: error for step in plan.steps for action, error in refused if action in step.actions
-    }
-    outcomes = [
-        from_error(o.subject, errors[o.subject]) if o.subject in errors and o.after is not None else o
-        for o in plan.outcomes
-    ]
-    return replace(plan, outcomes=outcomes)
+def without_futile_waits(planned: Plan, failed_actions: FailedActions) -> Plan:
+    """Reports a step's failure in place of the wait for that step's effect, which would never end."""
+    errors = {}
+    for step in planned.steps:
+        for action, error in failed_actions:
+            if action in step.actions:
+                errors[step.subject] = error
+
+    outcomes = []
+    for outcome in planned.outcomes:
+        if outcome.after is not None and outcome.subject in errors:
+            outcomes.append(from_error(outcome.subject, errors[outcome.subject]))
+        else:
+            outcomes.append(outcome)
+    return replace(planned, outcomes=outcomes)
 
 
 def cannot_clean_up(error: GlowplugError) -> Outcome:
     outcome = from_error(NAME, error)
+    if not isinstance(error, Forbidden):
+        return outcome
     fix = (
-        "The rights of olm mode went before its objects. Run `glowplug sync --wait` once as an administrator."
+        "The permissions of olm mode were removed before its objects. "
+        "Run `glowplug sync --wait` once as an administrator."
     )
-    return replace(outcome, fix=fix) if isinstance(error, Forbidden) else outcome
+    return replace(outcome, fix=fix)
 
 
-def _plan_site(snapshot: Snapshot, site: Site) -> Plan:
-    result = remove(site, snapshot.now)
-    if all(outcome.after is None for outcome in result.outcomes):
-        for served in site.wanted:
-            result += install(snapshot, site, served)
+def _plan_olm_namespace(snapshot: Snapshot, namespace: OlmNamespace) -> Plan:
+    result = plan_removal(namespace, snapshot.now)
+    is_still_removing = any(outcome.after is not None for outcome in result.outcomes)
+    if is_still_removing:
+        return result
+    for cluster in namespace.managed:
+        result += plan_install(namespace, cluster, snapshot.now, snapshot.paused)
     return result
 
 
-def _malformed(served: Served) -> Iterator[Outcome]:
-    che = served.che
-    if served.images.malformed:
-        message = "; ".join(f"{entry.text[:200]!r}: {entry.cause}" for entry in served.images.malformed)
-        fix = "Correct spec.components.imagePuller.spec.images; those entries are kept as they are."
-        yield failed(che.subject, "MalformedImages", message, fix=fix, about=che.ref)
+def _image_list_problems(snapshot: Snapshot) -> Iterator[Outcome]:
+    for cluster in snapshot.managed:
+        if cluster.image_list.malformed:
+            yield _malformed_images(cluster)
+        elif not cluster.image_list.entries and not _is_left_to_che(snapshot, cluster):
+            yield _no_images(cluster)
 
 
-def _no_images(served: Served) -> Outcome:
-    if served.operator:
-        cause = f"no variable of {served.operator.namespace}/{CHE_OPERATOR} matches che.imagePatterns"
+def _is_left_to_che(snapshot: Snapshot, cluster: ManagedCluster) -> bool:
+    for namespace in snapshot.olm_namespaces:
+        if cluster in namespace.managed:
+            return is_managed_by_che(namespace, cluster)
+    return False
+
+
+def _malformed_images(cluster: ManagedCluster) -> Outcome:
+    parts = []
+    for entry in cluster.image_list.malformed:
+        parts.append(f"{entry.text[:_LONGEST_QUOTE]!r}: {entry.cause}")
+    return failed(
+        cluster.che.subject,
+        "MalformedImages",
+        "; ".join(parts),
+        fix="Correct spec.components.imagePuller.spec.images; those entries are kept as they are.",
+        about=cluster.che.ref,
+    )
+
+
+def _no_images(cluster: ManagedCluster) -> Outcome:
+    if cluster.operator:
+        cause = f"no variable of {cluster.operator.namespace}/{CHE_OPERATOR} matches che.imagePatterns"
     else:
         cause = f"no Deployment {CHE_OPERATOR} was found to take defaults from"
-    fix = "Fill in the list, or set che.operatorNamespace, che.imagePatterns or che.defaultImages."
     return waiting(
-        served.che.subject, "NoImages", f"the image list is empty, and {cause}", after=None, fix=fix
+        cluster.che.subject,
+        "NoImages",
+        f"the image list is empty, and {cause}",
+        after=None,
+        fix="Fill in the list, or set che.operatorNamespace, che.imagePatterns or che.defaultImages.",
     )

@@ -1,10 +1,10 @@
-"""`che`: the events that it cares about, and the rights that it needs."""
+"""The reconciler of `che`: the changes that trigger it, and the permissions that it needs."""
 
 from collections.abc import Iterator
 
 from glowplug.capabilities.che import kinds
 from glowplug.capabilities.che.checks import checks
-from glowplug.capabilities.che.demands import feed
+from glowplug.capabilities.che.native.demands import read_demands
 from glowplug.capabilities.che.observe import observe
 from glowplug.capabilities.che.plan import plan
 from glowplug.capabilities.che.records import NAME, copy_name
@@ -14,14 +14,12 @@ from glowplug.capabilities.che.status import status
 from glowplug.capabilities.che.teardown import teardown
 from glowplug.cluster.kinds import DEPLOYMENT, SECRET
 from glowplug.events.triggers import Change, Push
-from glowplug.reconcile.context import Context
-from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.reconciler import READ, Interest, Permission, Reconciler
 
-_KEEP = (*READ, "create", "patch", "delete")
+_MANAGE = (*READ, "create", "patch", "delete")
 
-# These have a role of their own. It stays when the mode changes, so that native mode can clean up.
-_OLM_RIGHTS = (
+# These are in a role of their own. It stays when the mode changes, so that `native` mode can clean up.
+_OLM_PERMISSIONS = (
     Permission(kinds.CHE_CLUSTER, (*READ, "patch"), role="olm"),
     Permission(kinds.PACKAGE_MANIFEST, ("get",), names=(kinds.PACKAGE,), role="olm"),
     Permission(kinds.OPERATOR_GROUP, (*READ, "create"), role="olm"),
@@ -29,7 +27,7 @@ _OLM_RIGHTS = (
     Permission(kinds.SUBSCRIPTION, (*READ, "create"), role="olm"),
     Permission(kinds.SUBSCRIPTION, ("delete",), names=(kinds.PACKAGE,), role="olm"),
     Permission(kinds.SERVICE_VERSION, ("get", "delete"), role="olm"),
-    Permission(kinds.PULLER, _KEEP, role="olm"),
+    Permission(kinds.PULLER, _MANAGE, role="olm"),
 )
 
 
@@ -47,28 +45,28 @@ class Che(Reconciler[CheSettings, Snapshot]):
     status = staticmethod(status)
     teardown = staticmethod(teardown)
     checks = staticmethod(checks)
+    demands = staticmethod(read_demands)
 
     def concerns(self, settings: CheSettings, trigger: Push | Change) -> bool:
-        return isinstance(trigger, Change) and (
-            settings.mode == "olm" or trigger.resource != kinds.PULLER.plural
-        )
-
-    def permissions(self, settings: CheSettings, namespace: str) -> Iterator[Permission]:
-        yield Permission(kinds.CHE_CLUSTER, READ)
-        yield Permission(DEPLOYMENT, READ, settings.operator_namespace or "", (kinds.CHE_OPERATOR,))
-        if settings.mode == "olm":
-            yield from _OLM_RIGHTS
-        else:
-            for key in settings.pull_secrets:
-                home, _, name = key.partition("/")
-                yield Permission(SECRET, ("get",), home, (name,))
-                yield Permission(SECRET, _KEEP, namespace, (copy_name(key),))
+        if not isinstance(trigger, Change):
+            return False
+        if trigger.resource == kinds.PULLER.plural:
+            return settings.mode == "olm"
+        return True
 
     def has_demands(self, settings: CheSettings) -> bool:
         return settings.mode == "native"
 
-    def demands(self, ctx: Context, settings: CheSettings) -> list[Demand]:
-        return feed(ctx, settings)
+    def permissions(self, settings: CheSettings, namespace: str) -> Iterator[Permission]:
+        yield Permission(kinds.CHE_CLUSTER, READ)
+        yield Permission(DEPLOYMENT, READ, settings.operator_namespace or "", names=(kinds.CHE_OPERATOR,))
+        if settings.mode == "olm":
+            yield from _OLM_PERMISSIONS
+            return
+        for key in settings.pull_secrets:
+            original_namespace, _, original_name = key.partition("/")
+            yield Permission(SECRET, ("get",), original_namespace, names=(original_name,))
+            yield Permission(SECRET, _MANAGE, namespace, names=(copy_name(key),))
 
 
 RECONCILER = Che()

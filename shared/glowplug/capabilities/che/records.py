@@ -1,4 +1,4 @@
-"""What `che` stores. Each record is written before the things that it stands for, and deleted after them."""
+"""What `che` stores. Each record is written before the objects that it describes, and deleted after them."""
 
 from dataclasses import dataclass
 
@@ -10,18 +10,27 @@ NAME = "che"
 
 @dataclass(frozen=True)
 class Installation:
-    """We have installed in this namespace. Labels tell which of the objects there are ours."""
+    """Glowplug has installed the puller in this namespace. Labels say which objects there are ours."""
 
     namespace: str = ""
-    finalized: tuple[str, ...] = ()  # The UIDs of the CheClusters that we give the finalizer.
-    versions: tuple[str, ...] = ()  # The ClusterServiceVersions of our Subscription, which outlive it.
+
+    finalized: tuple[str, ...] = ()
+    """The UIDs of the CheClusters that Glowplug has added the finalizer to, or is about to."""
+
+    versions: tuple[str, ...] = ()
+    """The ClusterServiceVersions that our Subscription installed. They remain when it is deleted."""
 
 
 @dataclass(frozen=True)
 class Original:
-    """Owns the copy of a pull Secret, which therefore goes with it, whatever rights are left by then."""
+    """Glowplug keeps a copy of this pull Secret.
 
-    secret: str = ""  # namespace/name
+    The record is the copy's owner. So Kubernetes deletes the copy together with the record, even if Glowplug
+    has lost its permissions on Secrets by then.
+    """
+
+    secret: str = ""
+    """As namespace/name."""
 
 
 INSTALLATIONS = RecordType(NAME, "installation", Installation)
@@ -33,5 +42,5 @@ def installation_name(namespace: str) -> str:
 
 
 def copy_name(secret: str) -> str:
-    """The name of the copy of the Secret `namespace/name`, and of its record."""
+    """The name of both the copy of the Secret `namespace/name` and the copy's record."""
     return dns_label(f"glowplug-che-secret-{secret}")

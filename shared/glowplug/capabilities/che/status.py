@@ -1,41 +1,79 @@
-"""One row for each CheCluster that is served."""
+"""The rows that `glowplug status` shows: one for each CheCluster that Glowplug looks after."""
 
-from glowplug.capabilities.che.native import demands_of
-from glowplug.capabilities.che.olm_install import managed_by_che
-from glowplug.capabilities.che.snapshot import Served, Site, Snapshot
+from glowplug.capabilities.che.managed_cluster import ManagedCluster
+from glowplug.capabilities.che.native.demands import demands_of
+from glowplug.capabilities.che.olm.conditions import is_managed_by_che
+from glowplug.capabilities.che.olm.namespace import OlmNamespace
+from glowplug.capabilities.che.snapshot import Snapshot
 from glowplug.reconcile.reconciler import StatusRow
 
 
 def status(snapshot: Snapshot) -> list[StatusRow]:
     if snapshot.settings.mode == "native":
-        return [_native(snapshot, served) for served in snapshot.served]
-    return [_olm(site, served) for site in snapshot.sites for served in site.wanted]
+        return [_native_row(snapshot, cluster) for cluster in snapshot.managed]
+
+    rows = []
+    for namespace in snapshot.olm_namespaces:
+        for cluster in namespace.managed:
+            if is_managed_by_che(namespace, cluster):
+                rows.append(_left_to_che_row(namespace, cluster))
+            else:
+                rows.append(_olm_row(namespace, cluster))
+    return rows
 
 
-def _native(snapshot: Snapshot, served: Served) -> StatusRow:
-    rules = [each.owner for each in demands_of(served, snapshot.secrets)]
-    detail = f"{_count(served)} for warm, as {', '.join(rules)}" if rules else "nothing for warm"
-    facts = {"mode": "native", "images": dict(served.images.entries), "rules": rules}
-    return StatusRow(served.che.key, int(bool(rules)), 1, detail, facts)
+def _native_row(snapshot: Snapshot, cluster: ManagedCluster) -> StatusRow:
+    owners = [demand.owner for demand in demands_of(cluster, snapshot.pull_secrets)]
+    detail = "nothing for warm"
+    if owners:
+        detail = f"{_image_count(cluster)} for warm, as {', '.join(owners)}"
+    return StatusRow(
+        name=cluster.che.key,
+        ready=1 if owners else 0,
+        total=1,
+        detail=detail,
+        facts={
+            "mode": "native",
+            "images": dict(cluster.image_list.entries),
+            "rules": owners,
+        },
+    )
 
 
-def _olm(site: Site, served: Served) -> StatusRow:
-    if managed_by_che(site, served):
-        facts = {"mode": "olm", "managedByChe": True}
-        return StatusRow(
-            served.che.key, int(bool(site.puller(served.che))), 1, "left to Che's operator", facts
-        )
+def _left_to_che_row(namespace: OlmNamespace, cluster: ManagedCluster) -> StatusRow:
+    return StatusRow(
+        name=cluster.che.key,
+        ready=1 if namespace.puller_of(cluster.che) else 0,
+        total=1,
+        detail="left to Che's operator",
+        facts={"mode": "olm", "managedByChe": True},
+    )
+
+
+def _olm_row(namespace: OlmNamespace, cluster: ManagedCluster) -> StatusRow:
     parts = {
-        "OperatorGroup": site.groups,
-        "Subscription": site.subscription,
-        "puller": site.puller(served.che),
+        "OperatorGroup": namespace.operator_groups,
+        "Subscription": namespace.subscription,
+        "puller": namespace.puller_of(cluster.che),
     }
     missing = [name for name, found in parts.items() if not found]
-    detail = f"no {', '.join(missing)} yet" if missing else f"{_count(served)} for {served.che.puller_name}"
-    facts = {"mode": "olm", "managedByChe": False, "images": dict(served.images.entries)}
-    return StatusRow(served.che.key, len(parts) - len(missing), len(parts), detail, facts)
+    if missing:
+        detail = f"no {', '.join(missing)} yet"
+    else:
+        detail = f"{_image_count(cluster)} for {cluster.che.puller_name}"
+    return StatusRow(
+        name=cluster.che.key,
+        ready=len(parts) - len(missing),
+        total=len(parts),
+        detail=detail,
+        facts={
+            "mode": "olm",
+            "managedByChe": False,
+            "images": dict(cluster.image_list.entries),
+        },
+    )
 
 
-def _count(served: Served) -> str:
-    count = len(served.images.images)
-    return f"{count} image{'' if count == 1 else 's'}"
+def _image_count(cluster: ManagedCluster) -> str:
+    count = len(cluster.image_list.images)
+    return "1 image" if count == 1 else f"{count} images"

@@ -114,8 +114,7 @@ def _current_namespaces(ctx: Context, scope: Scope) -> list[Namespace]:
     namespaces = []
     for name in scope:
         query = Query(NAMESPACE, name=name, metadata_only=True)
-        found, _ = ctx.cluster.scan(query, Namespace.parse)
-        namespaces.extend(found)
+        namespaces.extend(ctx.cluster.parsed(query, Namespace.parse))
     return namespaces
 
 
@@ -196,7 +195,7 @@ def _read_stored_keys(ctx: Context, settings: PullSecretSettings, host: str) -> 
 def _read_pods_failing_to_pull(ctx: Context) -> list[PendingPod] | GlowplugError:
     query = Query(POD, fields="status.phase=Pending")
     try:
-        pods, _ = ctx.cluster.scan(query, PendingPod.parse)
+        pods = ctx.cluster.parsed(query, PendingPod.parse)
     except GlowplugError as error:
         return error
     return [pod for pod in pods if pod.failing_hosts]

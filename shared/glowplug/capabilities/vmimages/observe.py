@@ -103,8 +103,8 @@ def _read_namespace(ctx: Context, snapshot: Snapshot) -> Snapshot:
 
     # Jobs are read before pods. If a complete Job then has no pod, that pod is really gone.
     ours = ownership.selector(NAME)
-    own_jobs, _ = ctx.cluster.scan(Query(JOB, namespace, labels=ours), OwnJob.parse)
-    own_pods, _ = ctx.cluster.scan(Query(POD, namespace, labels=ours), OwnPod.parse)
+    own_jobs = ctx.cluster.parsed(Query(JOB, namespace, labels=ours), OwnJob.parse)
+    own_pods = ctx.cluster.parsed(Query(POD, namespace, labels=ours), OwnPod.parse)
     own_pods.sort(key=lambda own: (own.pod.created, own.pod.target.name))
     snapshot = replace(snapshot, peer=peer, jobs=tuple(own_jobs), pods=tuple(own_pods))
 

@@ -1,0 +1,1 @@
+"""`native` mode: gives Che's images to `warm`, so that no image puller has to run."""

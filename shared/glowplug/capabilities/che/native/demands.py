@@ -1,0 +1,61 @@
+"""Turns each CheCluster into Demands for `warm`."""
+
+from collections.abc import Sequence
+
+from glowplug.capabilities.che.managed_cluster import ManagedCluster, read_che_clusters, read_managed
+from glowplug.capabilities.che.native.placement import BadPlacement, placements
+from glowplug.capabilities.che.native.secret_copies import PullSecret, read_pull_secrets
+from glowplug.capabilities.che.settings import CheSettings
+from glowplug.reconcile.context import Context
+from glowplug.reconcile.demand import Credentials, Demand
+from glowplug.reconcile.ownership import dns_label
+
+_LONGEST_OWNER = 40
+
+
+def read_demands(ctx: Context, settings: CheSettings) -> list[Demand]:
+    """`warm` calls this in its own pass, which may run while `che` is still copying Secrets."""
+    clusters = read_managed(ctx, settings, read_che_clusters(ctx))
+    secrets = read_pull_secrets(ctx, settings, clusters)
+    demands = []
+    for cluster in clusters:
+        demands += demands_of(cluster, secrets)
+    return demands
+
+
+def demands_of(cluster: ManagedCluster, secrets: Sequence[PullSecret]) -> list[Demand]:
+    """One Demand for each term of the node affinity. None at all if it is unclear which nodes are meant."""
+    if not cluster.image_list.entries:
+        return []
+    try:
+        all_placements = placements(cluster.che.puller_spec)
+    except BadPlacement:
+        return []
+
+    demands = []
+    for index, placement in enumerate(all_placements):
+        demand = Demand(
+            owner=_owner(cluster, index),
+            images=cluster.image_list.images,
+            placement=placement,
+            credentials=_credentials(cluster, secrets),
+        )
+        demands.append(demand)
+    return demands
+
+
+def _owner(cluster: ManagedCluster, index: int) -> str:
+    name = f"che-{cluster.che.key}"
+    if index > 0:
+        name += f"/{index}"
+    return dns_label(name, _LONGEST_OWNER)
+
+
+def _credentials(cluster: ManagedCluster, secrets: Sequence[PullSecret]) -> Credentials:
+    named = cluster.che.pull_secrets
+    usable = [secret for secret in secrets if secret.key in named and secret.is_usable]
+    return Credentials(
+        pull_secrets=tuple(secret.record.name for secret in usable),
+        # A pull that started just before its login arrived would fail, and then back off.
+        are_pending=any(secret.copy_is_pending for secret in usable),
+    )

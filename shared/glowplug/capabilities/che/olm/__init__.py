@@ -1,0 +1,1 @@
+"""`olm` mode: installs Che's image puller through the Operator Lifecycle Manager, and removes it again."""
