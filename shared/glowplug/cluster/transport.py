@@ -3,14 +3,13 @@
 import random
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from urllib.parse import urlencode
 
 import urllib3
 from urllib3.exceptions import HTTPError
 
 from glowplug import __version__, net
+from glowplug.cluster.clock import ServerClock
 from glowplug.cluster.endpoint import Endpoint
 from glowplug.cluster.errors import ClusterUnavailable, TooManyRequests, error_for
 from glowplug.deadline import Deadline
@@ -30,12 +29,6 @@ _MAX_CALL_SECONDS = 120  # The API server itself gives up after 60.
 _GRACE_SECONDS = 1  # For a response that is already arriving at the deadline.
 
 
-@dataclass(frozen=True)
-class _DateHeader:
-    text: str
-    received: float  # By the monotonic clock.
-
-
 class Transport:
     """Lives as long as the instance. Threads may share it."""
 
@@ -47,7 +40,7 @@ class Transport:
         self._call_pool = _new_pool(endpoint, block=True)
         self._watch_pool = _new_pool(endpoint, block=False)
         self._not_before = 0.0
-        self._last_date: _DateHeader | None = None
+        self.clock = ServerClock()
 
     def call(
         self,
@@ -98,17 +91,6 @@ class Transport:
             raise self.unreachable(cause) from None
         return response
 
-    def server_time(self) -> float | None:
-        """The time on the API server's clock, to about a second, or None before its first response."""
-        last_date = self._last_date
-        if last_date is None:
-            return None
-        try:
-            sent = parsedate_to_datetime(last_date.text).timestamp()
-        except ValueError:
-            return None
-        return sent + time.monotonic() - last_date.received
-
     def identity_headers(self) -> dict[str, str]:
         """The headers that tell the API server who is calling."""
         headers = {"User-Agent": self.user_agent}
@@ -150,7 +132,7 @@ class Transport:
             raise self.unreachable(cause) from None
         if response.status >= 300:
             raise _error_from(response)
-        self._last_date = _DateHeader(response.headers.get("Date", ""), time.monotonic())
+        self.clock.note_date_header(response.headers.get("Date", ""))
         return response.data
 
     def _wait_to_retry(self, error: ClusterUnavailable, attempt: int, deadline: Deadline) -> None:

@@ -1,6 +1,5 @@
 """The clients for one cluster and its registries. They last as long as the process."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,12 +25,12 @@ class Connection:
     namespace: str
     transport: Transport
     registries: Connections
-    clock: Callable[[], float] = time.time
+    clock: Callable[[], float]
 
     @staticmethod
     def connect(environ: Mapping[str, str], user_agent: str = USER_AGENT) -> "Connection":
         transport = Transport(find_endpoint(environ), user_agent)
-        return Connection(namespace_of(environ), transport, Connections(environ))
+        return Connection(namespace_of(environ), transport, Connections(environ), transport.clock.now)
 
     def cluster(self, deadline: Deadline) -> Cluster:
         return Cluster(self.transport, deadline)
