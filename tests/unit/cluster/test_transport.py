@@ -65,9 +65,8 @@ def test_a_throttled_watch_holds_back_the_list_that_would_replace_it(server):
 
 
 def test_the_api_servers_time_comes_from_its_last_response(server):
-    assert server.client.server_time() is None
     get(server.client, "/ok", Deadline(30))
-    assert SERVER_TIME <= server.client.server_time() < SERVER_TIME + 30
+    assert SERVER_TIME <= server.client.clock.now() < SERVER_TIME + 30
 
 
 @pytest.mark.parametrize("part", ENDLESS)
