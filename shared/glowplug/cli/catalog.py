@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from glowplug.capabilities.catalogs import content as layout
+from glowplug.capabilities.catalogs import layout, query
 from glowplug.capabilities.catalogs.directory import check_directory
+from glowplug.cli import terminal
 from glowplug.cli.early import early_options
 from glowplug.cli.options import cluster_options, connect
 from glowplug.clouds.disk import DiskStore
@@ -25,11 +26,13 @@ from glowplug.registry.client import Connections, Registry
 from glowplug.registry.reference import ImageRef
 from glowplug.registry.settings import RegistrySettings
 
-if TYPE_CHECKING:  # `unpack` is quicker without the records, which bring pydantic.
+# The records bring pydantic with them, which `unpack` does not need. So the other commands import them late.
+if TYPE_CHECKING:
     from glowplug.capabilities.catalogs.state import State
 
-_SECONDS = 60
-_COLUMNS = ("name", "phase", "packages", "bundles", "digest", "message")
+_CLUSTER_SECONDS = 60
+_HEADINGS = ["NAME", "PHASE", "PACKAGES", "BUNDLES", "DIGEST", "MESSAGE"]
+_SHORT_DIGEST_LENGTH = len("sha256:") + 12
 
 
 @click.group("catalog")
@@ -45,20 +48,17 @@ def list_(environ: Mapping[str, str], as_json: bool) -> None:
     """Show each catalog, and what it serves."""
     from glowplug.capabilities.catalogs.records import plain_keys
 
-    rows = [{"name": name, **plain_keys(state)} for name, state in _states(environ).items()]
+    catalogs = []
+    for name, state in _read_states(environ).items():
+        catalogs.append({"name": name, **plain_keys(state)})
+
     if as_json:
-        click.echo(json.dumps(rows, indent=2))
-        return
-    if not rows:
-        click.echo("There are no catalogs.", err=True)
-        return
-    for row in rows:
-        row["digest"] = row.get("digest", "-")[:19]
-        row["message"] = "" if row["phase"] == "Unpacked" else " ".join(row["message"].split())
-    table = [list(map(str.upper, _COLUMNS)), *([row.get(key, "-") for key in _COLUMNS] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for line in table:
-        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+        terminal.show(json.dumps(catalogs, indent=2))
+    elif catalogs:
+        rows = [_table_row(keys) for keys in catalogs]
+        terminal.show(_aligned([_HEADINGS, *rows]))
+    else:
+        terminal.warn("There are no catalogs.")
 
 
 @command.command()
@@ -67,19 +67,25 @@ def list_(environ: Mapping[str, str], as_json: bool) -> None:
 @cluster_options
 def get(environ: Mapping[str, str], name: str, package: str | None) -> None:
     """Print a catalog's all.json: one object a line."""
-    states = _states(environ)
+    states = _read_states(environ)
     if name not in states:
-        raise click.ClickException(f"there is no catalog {name!r}; there are: {', '.join(states) or 'none'}")
-    if not (content := states[name].content):
-        raise click.ClickException(
-            f"{name} has no content: it is {states[name].phase}: {states[name].message}"
-        )
-    chunks = open_store(content.folder, Deadline()).read(layout.ALL)
+        known_names = ", ".join(states) or "none"
+        raise GlowplugError(f"there is no catalog {name!r}; there are: {known_names}")
+    state = states[name]
+    if not state.content:
+        raise GlowplugError(f"{name} has no content: it is {state.phase}: {state.message}")
+
+    store = open_store(state.content.folder, Deadline())
+    chunks = store.read(layout.ALL_JSON)
     if package is not None:
-        chunks = layout.of_package(chunks, package)
-    if not sum(map(sys.stdout.buffer.write, chunks)):
-        raise click.ClickException(f"{name} has no package {package!r}")
+        chunks = query.of_package(chunks, package)
+
+    written_bytes = 0
+    for chunk in chunks:
+        written_bytes += sys.stdout.buffer.write(chunk)
     sys.stdout.buffer.flush()
+    if not written_bytes:
+        raise GlowplugError(f"{name} has no package {package!r}")
 
 
 @command.command()
@@ -89,26 +95,32 @@ def get(environ: Mapping[str, str], name: str, package: str | None) -> None:
 @click.option("--auth-file", type=click.File("rb"), help="Log in with this Docker config.json.")
 @click.option("--plain-http", is_flag=True, help="The registry has no TLS.")
 def unpack(
-    ref: str, folder: Path, directory: str | None, auth_file: BinaryIO | None, plain_http: bool
+    ref: str,
+    folder: Path,
+    directory: str | None,
+    auth_file: BinaryIO | None,
+    plain_http: bool,
 ) -> None:
     """Unpack an image into DIR, as all.json and files/. It needs no cluster."""
     from glowplug.capabilities.catalogs.unpacking import from_registry
 
-    image, store, existed = ImageRef.parse(ref), DiskStore(folder), folder.exists()
-    if existed and any(folder.iterdir()):
-        raise click.ClickException(f"{folder} is not empty")
-    settings, secrets = [RegistrySettings(image.host, plain_http)], [_secret(auth_file)] if auth_file else []
+    image = ImageRef.parse(ref)
+    folder_existed = folder.exists()
+    if folder_existed and any(folder.iterdir()):
+        raise GlowplugError(f"{folder} is not empty")
+
+    settings = [RegistrySettings(image.host, plain_http)]
+    secrets = [_as_pull_secret(auth_file)] if auth_file else []
     registry = Registry(Connections(os.environ), settings, Deadline(), secrets)
     image = image.with_digest(registry.digest(image))
     try:
-        counts = from_registry.unpack(registry, image, directory or "", store, lambda: None).counts
+        unpacked = from_registry.unpack(registry, image, directory or "", DiskStore(folder), lambda: None)
     except BaseException:
-        for name in (layout.ALL, layout.ABOUT):
-            if (folder / name).exists():
-                (folder / name).unlink()
-        shutil.rmtree(folder / layout.FILES if existed else folder, ignore_errors=True)
+        _remove_partial_unpack(folder, keep_folder=folder_existed)
         raise
-    click.echo(f"Unpacked {counts} ({show_bytes(counts.bytes)}) from {image} into {folder}")
+
+    counts = unpacked.counts
+    terminal.show(f"Unpacked {counts} ({show_bytes(counts.bytes)}) from {image} into {folder}")
 
 
 @command.command()
@@ -118,35 +130,69 @@ def forget(environ: Mapping[str, str], store: str) -> None:
     """Stop trying to delete old content from STORE, and print the folders that stay there."""
     from glowplug.capabilities.catalogs import records
 
-    found = False
-    with connect(environ).open(Deadline(_SECONDS)) as ctx:
+    forgot_any = False
+    with connect(environ).open(Deadline(_CLUSTER_SECONDS)) as ctx:
         for folder in records.forget_store(ctx, store):
-            found = True
-            click.echo(folder)
-    if not found:
-        raise click.ClickException(f"nothing in {store} is waiting to be deleted")
+            terminal.show(folder)
+            forgot_any = True
+    if not forgot_any:
+        raise GlowplugError(f"nothing in {store} is waiting to be deleted")
 
 
-def _states(environ: Mapping[str, str]) -> dict[str, "State"]:
+def _read_states(environ: Mapping[str, str]) -> dict[str, "State"]:
+    """The state of each catalog, by its name."""
     from glowplug.capabilities.catalogs import records
 
-    states = {}
-    with connect(environ).open(Deadline(_SECONDS)) as ctx:
-        for _, record in sorted(records.read_all(ctx).items()):
-            if isinstance(record, GlowplugError):
-                click.echo(f"Warning: {record}", err=True)
-            else:
-                states[record.value.name] = record.value
-    return states
+    with connect(environ).open(Deadline(_CLUSTER_SECONDS)) as ctx:
+        catalog_records = records.read_all(ctx)
+    for error in catalog_records.unreadable.values():
+        terminal.warn(f"Warning: {error}")
+    return {record.value.name: record.value for record in catalog_records.readable.values()}
 
 
-def _secret(auth_file: BinaryIO) -> Json:
+def _table_row(keys: dict[str, str]) -> list[str]:
+    # The other columns say all that the message of an unpacked catalog does.
+    message = "" if keys["phase"] == "Unpacked" else keys["message"]
+    return [
+        keys["name"],
+        keys["phase"],
+        keys.get("packages", "-"),
+        keys.get("bundles", "-"),
+        keys.get("digest", "-")[:_SHORT_DIGEST_LENGTH],
+        " ".join(message.split()),
+    ]
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    widths = []
+    for column in zip(*rows, strict=True):
+        widths.append(max(len(cell) for cell in column))
+
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(cells).rstrip())
+    return lines
+
+
+def _as_pull_secret(auth_file: BinaryIO) -> Json:
     content = auth_file.read()
     try:
-        dict(json.loads(content)["auths"])
+        has_logins = isinstance(json.loads(content)["auths"], dict)
     except (ValueError, KeyError, TypeError):
-        raise click.ClickException(f"{auth_file.name} is not a Docker config.json with `auths`") from None
+        has_logins = False
+    if not has_logins:
+        raise GlowplugError(f"{auth_file.name} is not a Docker config.json with `auths`")
     return {
         "type": "kubernetes.io/dockerconfigjson",
         "data": {".dockerconfigjson": base64.b64encode(content)},
     }
+
+
+def _remove_partial_unpack(folder: Path, keep_folder: bool) -> None:
+    if not keep_folder:
+        shutil.rmtree(folder, ignore_errors=True)
+        return
+    shutil.rmtree(folder / layout.FILES, ignore_errors=True)
+    (folder / layout.ALL_JSON).unlink(missing_ok=True)
+    (folder / layout.ABOUT_JSON).unlink(missing_ok=True)

@@ -7,13 +7,14 @@ from unittest import mock
 import pytest
 
 from glowplug.admin.sync import dry_run
-from glowplug.capabilities.catalogs.attempt import LEASE_SECONDS
+from glowplug.capabilities.catalogs.state import CLAIM_SECONDS
 from glowplug.capabilities.catalogs.unpacking import from_registry
 from glowplug.clouds.aws import sdk
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.errors import Conflict
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime
+from glowplug.events.triggers import Tick
 from glowplug.manager.dispatcher import Dispatcher
 from glowplug.parallel import each
 from glowplug.registry.transport import Transport
@@ -72,7 +73,7 @@ def test_a_catalogs_life(glowplug, shop, asked):
     assert (asked, written) == (["HEAD"], [])
 
     second = shop.push(version="2.0.0")
-    glowplug.handle(shop.pushed(first))  # The event is a hint, and may be an old one.
+    glowplug.handle(shop.pushed(first))  # An event only says where to look, and may be old.
     assert (shop.keys["digest"], served(shop.keys)) == (second, package("a", "2.0.0"))
     assert served(old) == package("a") + package("b")
     glowplug.advance(901)
@@ -89,7 +90,7 @@ def test_a_catalogs_life(glowplug, shop, asked):
     assert not glowplug.admin.list("ConfigMap", glowplug.namespace, "glowplug.dev/capability=catalogs")
 
 
-def test_a_webhook_hands_the_unpacking_over(glowplug, shop):
+def test_a_webhook_requeues_the_unpacking(glowplug, shop):
     digest, queue = shop.push(), []
     shop.install()
     dispatcher = Dispatcher(glowplug.connection, queue.append)
@@ -97,6 +98,18 @@ def test_a_webhook_hands_the_unpacking_over(glowplug, shop):
     assert (len(queue), folders(shop.store)) == (1, [])
     dispatcher.handle("tick", queue)
     assert shop.keys["digest"] == digest
+
+
+def test_a_webhook_leaves_the_store_check_to_the_next_tick(glowplug, shop):
+    shop.push()
+    shop.install(store="gs://bucket")
+    with cloud_storage() as bucket:
+        glowplug.tick()
+        bucket.requests.clear()
+        Dispatcher(glowplug.connection, [].append).handle("audit", [Tick()])
+        assert bucket.requests == []
+        glowplug.tick()
+        assert bucket.requests
 
 
 def test_the_commands(glowplug, shop):
@@ -171,10 +184,10 @@ def test_an_unpack_that_is_cut_short_is_done_again(glowplug, shop, cut):
     shop.install()
     with after_unpacking(mock.Mock(side_effect=cut)), contextlib.suppress(SystemExit):
         glowplug.tick()
-    if cut is SystemExit:  # As after a kill, the claim stands until its lease ends.
+    if cut is SystemExit:  # As after a kill, the claim stands until it expires.
         glowplug.tick()
         assert (shop.keys["phase"], len(folders(shop.store))) == ("Unpacking", 1)
-        glowplug.advance(LEASE_SECONDS)
+        glowplug.advance(CLAIM_SECONDS)
         glowplug.tick()
         glowplug.advance(301)
     glowplug.tick()
@@ -283,7 +296,7 @@ def test_tries_at_a_wrong_store_leave_nothing_to_clear(glowplug, shop):
 
 
 def test_failed_tries_stop_filling_a_store_that_cannot_be_cleared(glowplug, shop, monkeypatch):
-    monkeypatch.setattr("glowplug.capabilities.catalogs.actions._MOST_LEFT", 2)
+    monkeypatch.setattr("glowplug.capabilities.catalogs.actions._MAX_UNDELETED_FOLDERS", 2)
     shop.push()
     shop.install(store="gs://bucket")
     with cloud_storage() as bucket:

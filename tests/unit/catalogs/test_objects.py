@@ -6,17 +6,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from glowplug.capabilities.catalogs.content import of_package
+from glowplug.capabilities.catalogs.query import of_package
 from glowplug.capabilities.catalogs.unpacking import limits, text
 from glowplug.capabilities.catalogs.unpacking.limits import BadCatalog, TooLarge
-from glowplug.capabilities.catalogs.unpacking.objects import Objects
+from glowplug.capabilities.catalogs.unpacking.objects import ObjectReader
 from tests.support.catalogs import as_json, as_yaml, package
 
 
 def lines(content, name="f", step=1 << 20):
     data = content.encode() if isinstance(content, str) else content
     chunks = [data[at : at + step] for at in range(0, len(data), step)]
-    return b"".join(Objects().lines(name, lambda: iter(chunks)))
+    return b"".join(ObjectReader(lambda: None).lines(name, lambda: iter(chunks)))
 
 
 def values(*args, **options):
@@ -52,7 +52,7 @@ def test_json_values_are_unchanged(value):
 
 
 @pytest.mark.parametrize("write", [as_json, as_yaml])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_files_as_windows_saves_them(write, encoding):
     assert values(write(package("é")).replace("\n", "\r\n").encode(encoding)) == package("é")
 
@@ -91,7 +91,7 @@ def test_json_may_be_cut_anywhere(found, step, escaped, between, indent):
     objects = [{"schema": "s", "v": value} for value in found]
     content = between.join(json.dumps(each, ensure_ascii=escaped, indent=indent) for each in objects)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text, "_START", 3)
+        patch.setattr(text, "_FIRST_PIECE_BYTES", 4)
         assert values(content, "f.json", step) == objects
 
 

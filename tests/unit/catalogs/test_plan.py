@@ -4,21 +4,24 @@ import pytest
 
 from glowplug.capabilities.catalogs import job
 from glowplug.capabilities.catalogs.actions import Clear, Unpack
-from glowplug.capabilities.catalogs.content import Counts
+from glowplug.capabilities.catalogs.catalog_objects import CATALOG_KIND, CatalogObject
+from glowplug.capabilities.catalogs.layout import Counts
 from glowplug.capabilities.catalogs.plan import plan
 from glowplug.capabilities.catalogs.reconciler import RECONCILER
 from glowplug.capabilities.catalogs.records import CATALOG, TRASH
-from glowplug.capabilities.catalogs.resource import KIND, Catalog
 from glowplug.capabilities.catalogs.settings import CatalogSettings
-from glowplug.capabilities.catalogs.snapshot import Running, Seen, Snapshot
+from glowplug.capabilities.catalogs.snapshot import ObservedCatalog, ObservedJob, Snapshot
 from glowplug.capabilities.catalogs.state import Claim, Content, Retired, Source, State
+from glowplug.clouds.stores import StoreRefused
 from glowplug.cluster.errors import ApiError
 from glowplug.cluster.kinds import POD, ObjectRef
 from glowplug.config.common import Common
 from glowplug.config.document import ConfigError
+from glowplug.errors import GlowplugError
 from glowplug.events.triggers import Push
 from glowplug.manager.configuration import parse
 from glowplug.reconcile.actions import Create, Delete, Patch
+from glowplug.reconcile.context import Mode
 from glowplug.reconcile.jobs import Container, Job, Pod
 from glowplug.reconcile.records import Save
 from glowplug.registry.errors import NotFound, Unreachable
@@ -31,12 +34,12 @@ CONTENT = Content("file:///s/v1/old", OLD, "", Counts(), (2, 2), at=1)
 SERVING = State("c", SOURCE, OLD, CONTENT)
 BY_JOB = replace(SERVING, source=replace(SOURCE, by_job=True), checked=NOW - 10)
 DUE = replace(BY_JOB, checked=0.0)
-CATALOG_OBJECT = Catalog(ObjectRef(KIND, "", "c", "uid"), "1", 1, "image", SOURCE.ref, "", {})
+CATALOG_OBJECT = CatalogObject(ObjectRef(CATALOG_KIND, "", "c", "uid"), "1", 1, "image", SOURCE.ref, "", {})
 
 
-def seen(state, **fields):
+def observed(state, **fields):
     record = replace(CATALOG.empty("ns", f"glowplug-catalog-{state.name}"), version="1", value=state)
-    return Seen(**{"name": state.name, "source": state.source, "record": record, **fields})
+    return ObservedCatalog(**{"name": state.name, "source": state.source, "record": record, **fields})
 
 
 def planned(*catalogs, **fields):
@@ -57,53 +60,53 @@ def running(state, /, phase="Running", made=NOW, **container):
     body = job.manifest(state, None, "ns", Common(), None, made)
     made_job = Job.parse({"metadata": {**body["metadata"], "creationTimestamp": None}})
     containers = (Container(job.CONTAINER, "", **{"state": "running", "image_id": OLD, **container}),)
-    return Running(
+    return ObservedJob(
         made_job, Pod(ObjectRef(POD, "ns", "p"), "", NOW, phase, containers=containers), log="its log"
     )
 
 
 def failing(state, times, final=False):
     for _ in range(times):
-        state = state.failing("Broken", "it broke", "", NOW - 15, final)
+        state = state.with_failure(GlowplugError("it broke"), NOW - 15, final)
     return state
 
 
-WANTING = SERVING.wanting(NEW, NOW)
+WANTING = SERVING.with_wanted(NEW, NOW)
 CLAIMED = replace(WANTING, claim=Claim("file:///s/v1/new", NOW + 5))
 
 
 @pytest.mark.parametrize(
     ("catalog", "expected"),
     [
-        (seen(SERVING), []),
-        (seen(SERVING, resolved=OLD), []),
-        (seen(SERVING, resolved=NEW), [Unpack]),
-        (seen(SERVING, resolved=OLD, is_lost=True), [Unpack]),
-        (seen(SERVING, resolved=Unreachable("down")), []),
-        (seen(SERVING, resolved=NotFound("gone")), [Save]),
-        (seen(SERVING, resolved=OLD, source=replace(SOURCE, ref="r.example/c:v1")), [Save]),
-        (seen(SERVING, resolved=OLD, source=replace(SOURCE, directory="/other")), [Unpack]),
-        (seen(SERVING, resolved=OLD, source=replace(SOURCE, store="file:///s2")), [Unpack]),
-        (seen(CLAIMED, resolved=NEW), []),
-        (seen(CLAIMED, resolved=OLD), [Save]),
-        (seen(replace(CLAIMED, claim=Claim("f", NOW))), [Unpack]),
-        (seen(failing(WANTING, 1)), [Unpack]),
-        (seen(failing(WANTING, 2)), []),
-        (seen(failing(WANTING, 1, final=True), resolved=NEW), []),
-        (seen(replace(SERVING, retired=(Retired("a", NOW), Retired("b", NOW + 1)))), [Clear]),
-        (seen(BY_JOB), []),
-        (seen(BY_JOB, running=running(DUE)), [Delete]),
-        (seen(replace(BY_JOB, checked=NOW - 3600)), [Create]),
-        (seen(replace(BY_JOB, checked=1.0, source=replace(BY_JOB.source, ref=OLD))), []),
-        (seen(BY_JOB, is_lost=True), [Save, Create]),
-        (seen(BY_JOB, push=Push("", "", received=NOW)), [Save, Create]),
-        (seen(replace(BY_JOB, pushed=NOW), push=Push("", "", received=NOW)), []),
-        (seen(DUE, running=running(DUE)), [Save, Delete]),
-        (seen(DUE, running=running(DUE, image_id=NEW)), [Unpack]),
-        (seen(DUE, running=running(DUE, image_id="")), []),
-        (seen(DUE, running=running(DUE, "Succeeded")), [Delete, Create]),
-        (seen(DUE, running=running(DUE), push=Push("", "", received=NOW)), [Save, Delete, Create]),
-        (seen(DUE, job_refusal=ApiError("a policy says no")), [Save]),
+        (observed(SERVING), []),
+        (observed(SERVING, resolved_image=OLD), []),
+        (observed(SERVING, resolved_image=NEW), [Unpack]),
+        (observed(SERVING, resolved_image=OLD, is_content_lost=True), [Unpack]),
+        (observed(SERVING, source_error=Unreachable("down")), []),
+        (observed(SERVING, source_error=NotFound("gone")), [Save]),
+        (observed(SERVING, resolved_image=OLD, source=replace(SOURCE, ref="r.example/c:v1")), [Save]),
+        (observed(SERVING, resolved_image=OLD, source=replace(SOURCE, directory="/other")), [Unpack]),
+        (observed(SERVING, resolved_image=OLD, source=replace(SOURCE, store="file:///s2")), [Unpack]),
+        (observed(CLAIMED, resolved_image=NEW), []),
+        (observed(CLAIMED, resolved_image=OLD), [Save]),
+        (observed(replace(CLAIMED, claim=Claim("f", NOW))), [Unpack]),
+        (observed(failing(WANTING, 1)), [Unpack]),
+        (observed(failing(WANTING, 2)), []),
+        (observed(failing(WANTING, 1, final=True), resolved_image=NEW), []),
+        (observed(replace(SERVING, retired=(Retired("a", NOW), Retired("b", NOW + 1)))), [Clear]),
+        (observed(BY_JOB), []),
+        (observed(BY_JOB, job=running(DUE)), [Delete]),
+        (observed(replace(BY_JOB, checked=NOW - 3600)), [Create]),
+        (observed(replace(BY_JOB, checked=1.0, source=replace(BY_JOB.source, ref=OLD))), []),
+        (observed(BY_JOB, is_content_lost=True), [Save, Create]),
+        (observed(BY_JOB, push=Push("", "", received=NOW)), [Save, Create]),
+        (observed(replace(BY_JOB, pushed=NOW), push=Push("", "", received=NOW)), []),
+        (observed(DUE, job=running(DUE)), [Save, Delete]),
+        (observed(DUE, job=running(DUE, image_id=NEW)), [Unpack]),
+        (observed(DUE, job=running(DUE, image_id="")), []),
+        (observed(DUE, job=running(DUE, "Succeeded")), [Delete, Create]),
+        (observed(DUE, job=running(DUE), push=Push("", "", received=NOW)), [Save, Delete, Create]),
+        (observed(DUE, job_refusal=ApiError("a policy says no")), [Save]),
     ],
 )
 def test_what_is_done(catalog, expected):
@@ -111,14 +114,15 @@ def test_what_is_done(catalog, expected):
 
 
 def test_a_webhook_and_a_pause_start_nothing_slow():
-    changed = seen(replace(SERVING, retired=(Retired("a", 0),)), resolved=NEW)
-    brief, paused = planned(changed, brief=True), planned(changed, seen(DUE), paused=True)
-    assert (kinds(brief), [outcome.after for outcome in brief.outcomes]) == ([Save], [0])
+    changed = observed(replace(SERVING, retired=(Retired("a", 0),)), resolved_image=NEW)
+    quick = planned(changed, mode=Mode.QUICK)
+    paused = planned(changed, observed(DUE), paused=True)
+    assert (kinds(quick), [outcome.after for outcome in quick.outcomes]) == ([Save], [0])
     assert (kinds(paused), {outcome.after for outcome in paused.outcomes}) == ([Save], {None})
 
 
 def test_one_unpack_at_a_time_and_one_that_fails_goes_last():
-    result = planned(seen(failing(replace(WANTING, name="a"), 1)), seen(replace(WANTING, name="b")))
+    result = planned(observed(failing(replace(WANTING, name="a"), 1)), observed(replace(WANTING, name="b")))
     assert [action.state.name for action in actions(result)] == ["b"]
     assert [outcome.after for outcome in result.outcomes] == [0, 0]
 
@@ -126,9 +130,9 @@ def test_one_unpack_at_a_time_and_one_that_fails_goes_last():
 def test_an_unpack_that_never_fits_its_time_says_so_and_backs_off():
     state = WANTING
     for _ in range(3):
-        assert kinds(planned(seen(state))) == [Unpack]
-        state = state.interrupted(NOW, may_write=False)
-    result = planned(seen(state))
+        assert kinds(planned(observed(state))) == [Unpack]
+        state = state.after_interruption(NOW, may_still_write=False)
+    result = planned(observed(state))
     assert (kinds(result), state.phase) == ([], "Failing")
     assert "GLOWPLUG_TICK_SECONDS" in result.outcomes[0].fix
 
@@ -153,7 +157,7 @@ def test_an_unpack_that_never_fits_its_time_says_so_and_backs_off():
     ],
 )
 def test_what_a_pod_says(job_, phase, message, removed):
-    save, *rest = actions(planned(seen(DUE, running=job_)))
+    save, *rest = actions(planned(observed(DUE, job=job_)))
     assert (save.value.phase, save.value.content, bool(rest)) == (phase, CONTENT, removed)
     assert message in save.value.message
 
@@ -164,14 +168,14 @@ def test_a_running_pod_is_unpacking_and_other_conditions_stay():
     made = running(state)
     marks = job.manifest(state, catalog.target, "ns", Common(), None, NOW)["metadata"]["annotations"]
     made = replace(made, job=replace(made.job, annotations=marks))
-    result = planned(seen(state, catalog=catalog, running=made))
+    result = planned(observed(state, owner=catalog, job=made))
     assert kinds(result) == [Unpack, Patch]
     status = actions(result)[1].patch["status"]
     assert (status["phase"], status["conditions"][0]) == ("Unpacking", other)
 
 
 def test_a_store_that_fails_has_catalogds_reason():
-    [patch] = CATALOG_OBJECT.report(WANTING.failing("StoreRefused", "no", "", NOW), NOW)
+    [patch] = CATALOG_OBJECT.set_status(WANTING.with_failure(StoreRefused("no"), NOW), NOW)
     assert patch.patch["status"]["conditions"][0]["reason"] == "FailedToStore"
 
 
@@ -185,7 +189,7 @@ def test_a_store_that_fails_has_catalogds_reason():
     ],
 )
 def test_the_digest_comes_from_the_image_id(ref, image_id, resolved):
-    assert job.resolved(ImageRef.parse(ref), Container("", "", image_id=image_id)) == resolved
+    assert job.running_image(ImageRef.parse(ref), Container("", "", image_id=image_id)) == resolved
 
 
 def test_the_job_has_no_powers_even_as_root():
@@ -214,7 +218,7 @@ ENTRY = "store: 'file:///s', images: [{name: a, ref: a, pullSecret: login}]"
         (f"{ENTRY}, objects: false, unpack: job", "jobs pods events pods/log pods/exec"),
     ],
 )
-def test_the_rights_follow_the_settings(text, permissions):
+def test_the_permissions_follow_the_settings(text, permissions):
     found = RECONCILER.permissions(parse(f"catalogs: {{{text}}}").settings["catalogs"], "ns")
     assert [":".join((permission.resource, *permission.names)) for permission in found] == permissions.split()
 

@@ -34,7 +34,7 @@ def stub():
 def either_size(request, monkeypatch):
     """Large files go to the store at once, and small ones later."""
     if request.param == "streamed":
-        monkeypatch.setattr(files, "_SMALL", 0)
+        monkeypatch.setattr(files, "_SMALL_FILE_BYTES", 0)
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ def test_unpacking_json_imports_only_what_it_needs(stub, out):
     )
     imported = {line.split()[-1] for line in ran.stderr.splitlines()}
     assert "msgspec" in imported
-    assert not imported & {"pydantic", "yaml", "pathspec", "glowplug.manager", "glowplug.reconcile"}
+    assert not imported & {"pydantic", "rich", "yaml", "pathspec", "glowplug.manager", "glowplug.reconcile"}
 
 
 def test_files_all_json_and_the_digest(run, stub, out):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from glowplug.capabilities.catalogs.content import store_of
+from glowplug.capabilities.catalogs.layout import store_of
 from glowplug.capabilities.che.records import copy_name
 from glowplug.capabilities.pullsecrets.accounts import Account
 from glowplug.capabilities.pullsecrets.secret import ExistingSecret, TokenInfo

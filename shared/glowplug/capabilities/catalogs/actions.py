@@ -1,4 +1,4 @@
-"""The slow work: unpacking into the store, and clearing it."""
+"""The slow actions: unpacking an image into the store, and deleting old folders from it."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Generic
 
-from glowplug.capabilities.catalogs import job, records
-from glowplug.capabilities.catalogs.attempt import Attempt, Overtaken
-from glowplug.capabilities.catalogs.content import Unpacked, store_of
-from glowplug.capabilities.catalogs.records import T
+from glowplug.capabilities.catalogs import job, layout, records
+from glowplug.capabilities.catalogs.attempt import Attempt, ClaimLost
+from glowplug.capabilities.catalogs.layout import Unpacked
+from glowplug.capabilities.catalogs.records import HasRetired
 from glowplug.capabilities.catalogs.sources import registry_for
-from glowplug.capabilities.catalogs.state import Content, State
+from glowplug.capabilities.catalogs.state import DELETE_AT_ONCE, Content, State
 from glowplug.capabilities.catalogs.unpacking.limits import BadCatalog
 from glowplug.clouds.stores import Store, open_store
 from glowplug.cluster.kinds import ObjectRef
@@ -22,84 +22,120 @@ from glowplug.reconcile.context import Context
 from glowplug.reconcile.records import Record
 from glowplug.registry.reference import ImageRef
 
-_MOST_LEFT = 20
-_MOST_NAMED = 3
+_MAX_UNDELETED_FOLDERS = 20
+_MAX_FOLDERS_IN_MESSAGE = 3
 
 
 @dataclass(frozen=True)
 class Unpack(Action):
-    """Claims `state.wanted`, fills a folder of its own, and switches to it if the claim still stands."""
+    """Claims the catalog, unpacks `state.wanted` into a new folder, and then switches readers to it."""
 
     record: Record[State] = field(repr=False)
     state: State
+
     retain: float
+    """For how many seconds the content that is replaced stays in the store."""
+
     pod: ObjectRef | None = None
+    """A pod that runs the image. Without one, the files come from the registry."""
 
     def run(self, ctx: Context) -> None:
-        attempt = Attempt.claim(ctx, self.record, self.state)
+        attempt = Attempt.start(ctx, self.record, self.state)
         try:
-            store = self._open(ctx, attempt.folder)
-            attempt.has_written = True
-            unpacked = self._fill(ctx, store, attempt.pulse)
-        except Overtaken:
+            store = open_store(attempt.folder, ctx.deadline)
+            self._check_can_clean_up(ctx, store)
+            attempt.may_have_written = True
+            unpacked = self._unpack(ctx, store, attempt.heartbeat)
+        except ClaimLost:
             raise
         except OutOfTime:
-            with suppress(GlowplugError):  # The claim lapses by itself.
-                attempt.end(lambda state: state.interrupted(ctx.clock(), may_write=False))
+            with suppress(GlowplugError):  # If this fails, the claim expires by itself.
+                attempt.finish(lambda state: state.after_interruption(ctx.clock(), may_still_write=False))
             raise
         except GlowplugError as error:
-            attempt.end(partial(_failed, error, ctx.clock()))
+            attempt.finish(partial(_after_failure, error=error, now=ctx.clock()))
             raise
-        directory, now = self.state.source.directory, ctx.clock()
-        content = Content(attempt.folder, self.state.wanted, directory, unpacked.counts, unpacked.stored, now)
-        attempt.end(partial(_switched, content, now + self.retain))
 
-    def _open(self, ctx: Context, folder: str) -> Store:
-        """Fails before the first write if a retry would only add to what cannot be cleared."""
-        store = open_store(folder, ctx.deadline)
-        store.sizes()
-        due = (retired.folder for retired in self.state.retired if retired.until <= ctx.clock())
-        left = [old for old in due if store_of(old) == self.state.source.store]
-        if self.state.failure and len(left) >= _MOST_LEFT:
-            open_store(left[-1], ctx.deadline).clear()
-        return store
-
-    def _fill(self, ctx: Context, store: Store, pulse: Callable[[], None]) -> Unpacked:
-        source, image = self.state.source, self.state.wanted
-        if self.pod:
-            from glowplug.capabilities.catalogs.unpacking import from_pod
-
-            return from_pod.unpack(ctx.cluster, self.pod, image, job.directory(self.state), store, pulse)
-        from glowplug.capabilities.catalogs.unpacking import from_registry
-
-        return from_registry.unpack(
-            registry_for(ctx, source), ImageRef.parse(image), source.directory, store, pulse
+        content = Content(
+            folder=attempt.folder,
+            image=self.state.wanted,
+            directory=self.state.source.directory,
+            counts=unpacked.counts,
+            stored=(unpacked.stored_objects, unpacked.stored_bytes),
+            at=ctx.clock(),
         )
+        attempt.finish(partial(_after_success, content=content, retain=self.retain))
 
     def __str__(self) -> str:
         return f"unpack {self.state.wanted} into {self.state.source.store}"
 
+    def _check_can_clean_up(self, ctx: Context, store: Store) -> None:
+        """Raises before the first write if this try would only add to folders that cannot be deleted."""
+        store.sizes()  # Deleting a folder starts with listing it.
+        if not self.state.failure:
+            return
+
+        overdue = []
+        for retired in self.state.retired:
+            is_in_this_store = layout.store_of(retired.folder) == self.state.source.store
+            if is_in_this_store and retired.until <= ctx.clock():
+                overdue.append(retired.folder)
+        if len(overdue) >= _MAX_UNDELETED_FOLDERS:
+            open_store(overdue[-1], ctx.deadline).clear()
+
+    def _unpack(self, ctx: Context, store: Store, heartbeat: Callable[[], None]) -> Unpacked:
+        # The parsers and decompressors are imported here, because most invocations unpack nothing.
+        source = self.state.source
+        image = self.state.wanted
+        if self.pod:
+            from glowplug.capabilities.catalogs.unpacking import from_pod
+
+            return from_pod.unpack(ctx.cluster, self.pod, image, job.directory(source), store, heartbeat)
+
+        from glowplug.capabilities.catalogs.unpacking import from_registry
+
+        registry = registry_for(ctx, source)
+        return from_registry.unpack(registry, ImageRef.parse(image), source.directory, store, heartbeat)
+
+
+def _after_success(state: State, content: Content, retain: float) -> State:
+    state = state.with_content(content, keep_until=content.at + retain).without_failure()
+    return replace(state, claim=None, checked=content.at)
+
+
+def _after_failure(state: State, error: GlowplugError, now: float) -> State:
+    state = state.without_claim(keep_until=DELETE_AT_ONCE)
+    state = state.with_failure(error, now, final=isinstance(error, BadCatalog))
+    return replace(state, checked=now)
+
 
 @dataclass(frozen=True)
-class Clear(Action, Generic[T]):
-    """Deletes retired folders and takes them off the record. One that will not go spares the others."""
+class Clear(Action, Generic[HasRetired]):
+    """Deletes retired folders and takes them off the record. A folder that stays does not stop the others."""
 
-    record: Record[T] = field(repr=False)
+    record: Record[HasRetired] = field(repr=False)
     folders: tuple[str, ...]
 
     def run(self, ctx: Context) -> None:
-        errors = each(partial(_clear, ctx), self.folders)
-        left = {folder: error for folder, error in zip(self.folders, errors, strict=True) if error}
-        for action in records.forget(self.record, set(self.folders) - set(left)):
+        results = each(partial(_delete_folder, ctx), self.folders)
+        deleted = set()
+        errors = {}
+        for folder, error in zip(self.folders, results, strict=True):
+            if error:
+                errors[folder] = error
+            else:
+                deleted.add(folder)
+
+        for action in records.forget_folders(self.record, deleted):
             action.run(ctx)
-        if left:
-            raise _content_left(left)
+        if errors:
+            raise _content_left(errors)
 
     def __str__(self) -> str:
         return f"delete {', '.join(self.folders)}"
 
 
-def _clear(ctx: Context, folder: str) -> GlowplugError | None:
+def _delete_folder(ctx: Context, folder: str) -> GlowplugError | None:
     try:
         open_store(folder, ctx.deadline).clear()
     except GlowplugError as error:
@@ -107,22 +143,20 @@ def _clear(ctx: Context, folder: str) -> GlowplugError | None:
     return None
 
 
-def _content_left(left: dict[str, GlowplugError]) -> GlowplugError:
-    folder, cause = next(iter(left.items()))
-    more = f" and {len(left) - _MOST_NAMED:,} more" if len(left) > _MOST_NAMED else ""
-    kind = Unavailable if any(isinstance(error, Unavailable) for error in left.values()) else GlowplugError
-    way_out = f"To give up on that store, run `glowplug catalog forget {store_of(folder)}`."
-    return kind(
-        f"{cause}; left behind: {', '.join(list(left)[:_MOST_NAMED])}{more}",
+def _content_left(errors: dict[str, GlowplugError]) -> GlowplugError:
+    """One error for all the folders that could not be deleted. It gives the cause of the first."""
+    folders = list(errors)
+    cause = errors[folders[0]]
+    named = ", ".join(folders[:_MAX_FOLDERS_IN_MESSAGE])
+    unnamed_count = len(folders) - _MAX_FOLDERS_IN_MESSAGE
+    if unnamed_count > 0:
+        named += f" and {unnamed_count:,} more"
+
+    may_pass = any(isinstance(error, Unavailable) for error in errors.values())
+    error_type = Unavailable if may_pass else GlowplugError
+    store = layout.store_of(folders[0])
+    return error_type(
+        f"{cause}; left behind: {named}",
         reason="ContentLeft",
-        fix=f"{cause.fix} {way_out}".strip(),
+        fix=f"{cause.fix} To give up on that store, run `glowplug catalog forget {store}`.".strip(),
     )
-
-
-def _switched(content: Content, until: float, state: State) -> State:
-    return replace(state.serving(content, until).unfailed(), claim=None, checked=content.at)
-
-
-def _failed(error: GlowplugError, now: float, state: State) -> State:
-    state = replace(state.abandoned(until=0.0), checked=now)
-    return state.failing(error.reason, str(error), error.fix, now, final=isinstance(error, BadCatalog))

@@ -1,97 +1,127 @@
-"""One try at unpacking, and its claim in the catalog's record."""
+"""One attempt at unpacking, and its claim in the catalog's record.
+
+Several invocations may want to unpack the same catalog. The one that saves its claim first does the work. It
+renews the claim as it goes, and may switch to its folder only if the claim is still its own at the end.
+"""
 
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from glowplug.capabilities.catalogs import content as layout
+from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.records import CATALOG
-from glowplug.capabilities.catalogs.state import Claim, State, digest_of
+from glowplug.capabilities.catalogs.state import CLAIM_SECONDS, Claim, State, digest_of
 from glowplug.clouds.stores import open_store
 from glowplug.cluster.errors import Conflict
-from glowplug.cluster.kinds import CONFIG_MAP
+from glowplug.cluster.kinds import CONFIG_MAP, ObjectRef
+from glowplug.cluster.retry import retry_on_conflict
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime, Unavailable
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.records import Record, Save
 
-LEASE_SECONDS = 60.0
-
 _RENEW_SECONDS = 10.0
-_CLOSING_SECONDS = 3.0  # The result is worth recording even when the invocation's time is up.
-_TRIES = 8
+# The result is worth recording even when the invocation's time is up, so that gets this much longer.
+_FINISH_SECONDS = 3.0
+
+StateChange = Callable[[State], State]
 
 
-class Overtaken(Conflict):
-    """The claim has gone to another attempt, or the catalog has gone."""
+class ClaimLost(Conflict):
+    """Another attempt has the claim now, or the catalog has been removed."""
 
 
 class Attempt:
-    def __init__(self, ctx: Context, name: str, folder: str) -> None:
+    def __init__(self, ctx: Context, record_name: str, folder: str) -> None:
         self.folder = folder
-        self.has_written = False  # Until it may have, its folder needs no clearing.
-        self._ctx, self._name = ctx, name
-        self._renewed = ctx.clock()
+        self.may_have_written = False
+        self._ctx = ctx
+        self._record_name = record_name
+        self._renewed_at = ctx.clock()
 
     @staticmethod
-    def claim(ctx: Context, record: Record[State], state: State) -> "Attempt":
-        """The record names the folder before it holds a byte, so whatever is left there can be found."""
-        folder = layout.folder(state.source.store, state.name, digest_of(state.wanted), secrets.token_hex(4))
+    def start(ctx: Context, record: Record[State], state: State) -> "Attempt":
+        """The claim names the folder before anything is written there, so no leftover goes unrecorded."""
+        folder = layout.folder(
+            store=state.source.store,
+            name=state.name,
+            digest=digest_of(state.wanted),
+            attempt_id=secrets.token_hex(4),
+        )
         attempt = Attempt(ctx, record.name, folder)
         try:
-            Save(record, attempt._claimed(state)).run(ctx)
+            Save(record, attempt._with_fresh_claim(state)).run(ctx)
         except Conflict:
-            if not attempt._holds(attempt._read(ctx).value):  # Or else only the reply to our write was lost.
+            # A write whose response was lost is sent again, and then conflicts with itself.
+            current = attempt._read_record(ctx)
+            if not attempt._has_claim(current.value):
                 raise
         return attempt
 
-    def pulse(self) -> None:
-        """Called often. Raises when the time is up or the claim is lost."""
+    def heartbeat(self) -> None:
+        """Call this often. It renews the claim, and raises if the claim is lost or the time is up."""
         self._ctx.deadline.check()
-        if self._ctx.clock() - self._renewed > _RENEW_SECONDS:
-            self._renewed = self._ctx.clock()
-            with suppress(Unavailable):  # The lease outlasts several of these.
-                self._change(self._ctx, self._claimed)
+        now = self._ctx.clock()
+        if now - self._renewed_at <= _RENEW_SECONDS:
+            return
+        self._renewed_at = now
+        with suppress(Unavailable):  # The claim outlasts several failed renewals.
+            self._update_record(self._ctx, self._with_fresh_claim)
 
-    def end(self, change: Callable[[State], State]) -> None:
-        """Applies `change`, which gives up the claim, if the claim is still ours."""
+    def finish(self, change: StateChange) -> None:
+        """Applies `change`, which must give up the claim. Raises ClaimLost if the claim is another's."""
 
-        def ended(state: State) -> State:
-            return change(state if self.has_written else replace(state, claim=None))
+        def finished(state: State) -> State:
+            if not self.may_have_written:
+                # Without the claim, `change` does not retire the folder. An empty one needs no deleting.
+                state = replace(state, claim=None)
+            return change(state)
 
-        deadline = Deadline(max(self._ctx.deadline.remaining, _CLOSING_SECONDS))
-        self._change(replace(self._ctx, cluster=replace(self._ctx.cluster, deadline=deadline)), ended)
+        deadline = Deadline(max(self._ctx.deadline.remaining, _FINISH_SECONDS))
+        cluster = replace(self._ctx.cluster, deadline=deadline)
+        self._update_record(replace(self._ctx, cluster=cluster), finished)
 
-    def _change(self, ctx: Context, change: Callable[[State], State]) -> None:
-        written = None
-        for _ in range(_TRIES):
-            record = self._read(ctx)
-            if record.value == written:  # Only the reply was lost.
-                return None
-            if not self._holds(record.value):
-                self._tidy(ctx, record.value)
-                raise Overtaken(f"{record.target} has changed")
-            with suppress(Conflict):
-                return Save(record, written := change(record.value)).run(ctx)
-        raise Unavailable(f"{record.target} keeps changing", reason="Contended")
+    def _update_record(self, ctx: Context, change: StateChange) -> None:
+        last_sent: State | None = None
 
-    def _tidy(self, ctx: Context, state: State) -> None:
-        """A folder that the record no longer names would never be cleared by anyone else."""
-        named = (state.content, *state.retired)
-        if not any(each and each.folder == self.folder for each in named):
-            with suppress(GlowplugError, OutOfTime):
-                open_store(self.folder, ctx.deadline).clear()
+        def update_if_claimed() -> bool:
+            nonlocal last_sent
+            record = self._read_record(ctx)
+            if record.value == last_sent:
+                return True  # Our write succeeded, and only its response was lost.
+            if not self._has_claim(record.value):
+                self._delete_folder_if_unrecorded(ctx, record.value)
+                return False
+            last_sent = change(record.value)
+            Save(record, last_sent).run(ctx)
+            return True
 
-    def _read(self, ctx: Context) -> Record[State]:
-        body = ctx.cluster.get(CONFIG_MAP, ctx.namespace, self._name)
+        subject = str(ObjectRef(CONFIG_MAP, ctx.namespace, self._record_name))
+        # ClaimLost is a Conflict too, so it is raised out here, where it is not retried.
+        if not retry_on_conflict(update_if_claimed, subject, ctx.deadline):
+            raise ClaimLost(f"{subject} has changed")
+
+    def _delete_folder_if_unrecorded(self, ctx: Context, state: State) -> None:
+        """Nobody else would ever delete a folder that the record does not name."""
+        is_served = state.content and state.content.folder == self.folder
+        is_retired = any(retired.folder == self.folder for retired in state.retired)
+        if is_served or is_retired:
+            return
+        with suppress(GlowplugError, OutOfTime):
+            open_store(self.folder, ctx.deadline).clear()
+
+    def _read_record(self, ctx: Context) -> Record[State]:
+        """Asks the API server, because the informer's copy may be too old to show a lost claim."""
+        body = ctx.cluster.get(CONFIG_MAP, ctx.namespace, self._record_name)
         if body is None:
-            return CATALOG.empty(ctx.namespace, self._name)
+            return CATALOG.empty(ctx.namespace, self._record_name)
         ctx.informers.record_write(CONFIG_MAP, body)
         return CATALOG.decode(body)
 
-    def _claimed(self, state: State) -> State:
-        return replace(state, claim=Claim(self.folder, self._ctx.clock() + LEASE_SECONDS))
+    def _with_fresh_claim(self, state: State) -> State:
+        claim = Claim(self.folder, until=self._ctx.clock() + CLAIM_SECONDS)
+        return replace(state, claim=claim)
 
-    def _holds(self, state: State) -> bool:
+    def _has_claim(self, state: State) -> bool:
         return state.claim is not None and state.claim.folder == self.folder

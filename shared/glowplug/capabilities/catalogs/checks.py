@@ -1,13 +1,14 @@
-"""What `doctor` tries: the store, and each catalog's registry."""
+"""What `glowplug doctor` tries: the store, and the registry of each catalog."""
 
 import secrets
 from collections.abc import Iterator
+from functools import partial
 
-from glowplug.capabilities.catalogs import content as layout
-from glowplug.capabilities.catalogs import sources
+from glowplug.capabilities.catalogs import layout, sources
+from glowplug.capabilities.catalogs.catalog_objects import read_catalog_objects
 from glowplug.capabilities.catalogs.settings import CatalogSettings
-from glowplug.capabilities.catalogs.snapshot import subject
-from glowplug.capabilities.catalogs.sources import Wish
+from glowplug.capabilities.catalogs.snapshot import subject_for
+from glowplug.capabilities.catalogs.sources import DesiredCatalog
 from glowplug.clouds.stores import open_store
 from glowplug.errors import GlowplugError
 from glowplug.parallel import each
@@ -17,21 +18,24 @@ from glowplug.reconcile.outcome import Outcome, done, from_error
 
 def checks(ctx: Context, settings: CatalogSettings) -> Iterator[Outcome]:
     if settings.store:
-        yield _store(ctx, settings.store)
-    try:
-        catalogs = sources.read_catalogs(ctx) if settings.objects else []
-    except GlowplugError as error:
-        catalogs = []
-        yield from_error("Catalog objects", error)
-    yield from each(lambda wish: _source(ctx, wish), sources.wishes(settings, catalogs))
+        yield _check_store(ctx, settings.store)
+
+    objects = []
+    if settings.objects:
+        try:
+            objects = read_catalog_objects(ctx)
+        except GlowplugError as error:
+            yield from_error("Catalog objects", error)
+    yield from each(partial(_check_source, ctx), sources.desired_catalogs(settings, objects))
 
 
-def _store(ctx: Context, url: str) -> Outcome:
+def _check_store(ctx: Context, url: str) -> Outcome:
+    probe_folder = f"{layout.prefix(url)}.probe-{secrets.token_hex(4)}"
     try:
-        store = open_store(f"{layout.prefix(url)}.probe-{secrets.token_hex(4)}", ctx.deadline)
+        store = open_store(probe_folder, ctx.deadline)
         store.write("probe", [b"glowplug doctor\n"])
         try:
-            b"".join(store.read("probe"))
+            list(store.read("probe"))
         finally:
             store.clear()
     except GlowplugError as error:
@@ -39,12 +43,14 @@ def _store(ctx: Context, url: str) -> Outcome:
     return done(url, "StoreWorks", "it can be written, read, listed and cleared from here")
 
 
-def _source(ctx: Context, wish: Wish) -> Outcome:
+def _check_source(ctx: Context, desired: DesiredCatalog) -> Outcome:
+    subject = subject_for(desired.name)
+    if desired.error:
+        return from_error(subject, desired.error)
+    if desired.source.by_job:
+        return done(subject, "NotChecked", "only nodes pull its image")
     try:
-        if wish.fault:
-            raise wish.fault
-        if not wish.source.by_job:
-            return done(subject(wish.name), "ImageResolves", sources.resolve(ctx, wish.source))
+        image = sources.resolve(ctx, desired.source)
     except GlowplugError as error:
-        return from_error(subject(wish.name), error)
-    return done(subject(wish.name), "NotChecked", "only nodes pull its image")
+        return from_error(subject, error)
+    return done(subject, "ImageResolves", image)

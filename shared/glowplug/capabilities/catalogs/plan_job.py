@@ -1,109 +1,165 @@
-"""What a catalog's Job says, and whether there should be one."""
+"""Decides whether a catalog needs a Job, and what its Job tells us. It reads and writes nothing."""
 
 from dataclasses import dataclass, field, replace
 
 from glowplug.capabilities.catalogs import job
-from glowplug.capabilities.catalogs.snapshot import Running, Seen, Snapshot
-from glowplug.capabilities.catalogs.state import State, digest_of
+from glowplug.capabilities.catalogs.snapshot import ObservedCatalog, ObservedJob, Snapshot
+from glowplug.capabilities.catalogs.state import Source, State, digest_of
 from glowplug.cluster.kinds import JOB, Json, ObjectRef
 from glowplug.cluster.units import parse_time
+from glowplug.errors import GlowplugError
+from glowplug.events.triggers import Push
 from glowplug.reconcile.actions import Action, Create, Delete
-from glowplug.reconcile.jobs import Pod
+from glowplug.reconcile.jobs import Job, Pod
 from glowplug.registry.reference import ImageRef
 
-_STARTING = ("", "ContainerCreating", "PodInitializing")
-_PATIENCE_SECONDS = 600
-_POD_FIX = "Check helperImage and podTemplate, and that the image suits the node's platform."
+# A container that waits for one of these reasons is starting normally.
+_STARTING_REASONS = ("", "ContainerCreating", "PodInitializing")
+_SLOW_START_SECONDS = 600
+
+
+class _JobFailed(GlowplugError):
+    reason = "UnpackJobFailed"
+    fix = "Check helperImage and podTemplate, and that the image suits the node's platform."
 
 
 @dataclass(frozen=True)
-class Turn:
+class JobPlan:
     state: State
+    """The catalog's state, with what its Job has shown."""
+
     actions: list[Action] = field(default_factory=list)
-    pod: ObjectRef | None = None  # It runs the wanted image, which is yet to be unpacked.
+
+    pod_to_read: ObjectRef | None = None
+    """A pod that runs the wanted image, which is yet to be unpacked."""
+
     is_starting: bool = False
 
 
-def turn(snapshot: Snapshot, seen: Seen, state: State) -> Turn:
-    state, running = _pushed(seen, state, snapshot.now), seen.running
+def plan_job(snapshot: Snapshot, catalog: ObservedCatalog, state: State) -> JobPlan:
+    now = snapshot.now
+    observed = catalog.job
+    delete = delete_job(observed.job) if observed else []
+    if catalog.source_error:
+        return JobPlan(state, delete)
+
+    if catalog.push and _may_have_moved_tag(catalog.push, state):
+        state = state.after_push(catalog.push.received, now)
     if state.claim:
-        return Turn(state)
-    remove: list[Action] = [Delete(running.job.target)] if running and not running.job.deleting else []
-    if error := seen.job_refusal:
-        return Turn(
-            replace(state.failing(error.reason, str(error), error.fix, snapshot.now), checked=snapshot.now)
-        )
-    if not _is_due(snapshot, state):
-        return Turn(replace(state, stuck=""), remove)
-    wanted = _manifest(snapshot, seen, state)
-    if running and running.job.deleting:
-        return Turn(state, is_starting=True)
-    if running and _serves(running, wanted):
-        read = _read(running, state, snapshot.now)
-        return read if read.pod or read.is_starting else replace(read, actions=remove)
+        return JobPlan(state)  # An unpack is reading from the pod.
+    if catalog.job_refusal:
+        return JobPlan(_job_ended(state.with_failure(catalog.job_refusal, now), now))
+    if not _is_job_due(snapshot, state):
+        return JobPlan(replace(state, stuck=""), delete)
+    if observed and observed.job.deleting:
+        return JobPlan(state, is_starting=True)  # The new Job needs the old one's name.
+
+    manifest = job.manifest(state, catalog.owner_ref, snapshot.namespace, snapshot.common, snapshot.user, now)
+    if observed and _is_usable(observed, manifest):
+        return _follow_job(observed, state, now)
+
+    state = replace(state, stuck="")
     if snapshot.paused:
-        return Turn(replace(state, stuck=""), remove)
-    return Turn(replace(state, stuck=""), [*remove, Create(JOB, wanted)], is_starting=True)
+        return JobPlan(state, delete)
+    return JobPlan(state, [*delete, Create(JOB, manifest)], is_starting=True)
 
 
-def _pushed(seen: Seen, state: State, now: float) -> State:
-    push = seen.push
-    if not push or push.received <= state.pushed:
-        return state
-    is_known = push.digest and push.digest == digest_of(state.wanted) and (state.checked or state.claim)
-    return state if is_known else state.after_push(push.received, now)
+def delete_job(existing: Job) -> list[Action]:
+    if existing.deleting:
+        return []
+    return [Delete(existing.target)]
 
 
-def _is_due(snapshot: Snapshot, state: State) -> bool:
-    is_pinned = bool(ImageRef.parse(state.source.ref).digest)
-    if not state.checked or (not is_pinned and snapshot.now >= state.checked + snapshot.settings.recheck):
+def _may_have_moved_tag(push: Push, state: State) -> bool:
+    was_handled = push.received <= state.pushed
+    if was_handled:
+        return False
+    names_wanted_image = bool(push.digest) and push.digest == digest_of(state.wanted)
+    job_has_seen_wanted_image = bool(state.checked or state.claim)
+    return not (names_wanted_image and job_has_seen_wanted_image)
+
+
+def _is_job_due(snapshot: Snapshot, state: State) -> bool:
+    if not state.checked:
         return True
-    return bool(state.failure or not state.is_current) and state.retry_in(snapshot.now) == 0
+    can_move = not ImageRef.parse(state.source.ref).digest
+    if can_move and snapshot.now >= state.checked + snapshot.settings.recheck:
+        return True
+    if state.is_current and not state.failure:
+        return False
+    return state.is_try_due(snapshot.now)
 
 
-def _manifest(snapshot: Snapshot, seen: Seen, state: State) -> Json:
-    return job.manifest(state, seen.about, snapshot.namespace, snapshot.common, snapshot.user, snapshot.now)
+def _is_usable(observed: ObservedJob, manifest: Json) -> bool:
+    # A pod that has succeeded was left waiting while the functions were down, and can no longer be read.
+    if observed.job.state == "complete":
+        return False
+    if observed.pod and observed.pod.phase == "Succeeded":
+        return False
+    wanted_fingerprint: str = manifest["metadata"]["annotations"][job.FINGERPRINT]
+    return observed.job.annotations.get(job.FINGERPRINT) == wanted_fingerprint
 
 
-def _serves(running: Running, wanted: Json) -> bool:
-    """One that has run out was left waiting while the functions were down."""
-    has_run_out = running.job.state == "complete" or (running.pod and running.pod.phase == "Succeeded")
-    return (
-        not has_run_out
-        and running.job.annotations.get(job.ROUND) == wanted["metadata"]["annotations"][job.ROUND]
-    )
+def _follow_job(observed: ObservedJob, state: State, now: float) -> JobPlan:
+    delete = delete_job(observed.job)
+    error = _job_error(observed, state)
+    if error:
+        return JobPlan(_job_ended(state.with_failure(error, now), now), delete)
 
+    pod = observed.pod
+    image = _running_image(pod, state.source) if pod else ""
+    if not pod or not image:
+        return JobPlan(replace(state, stuck=_why_stuck(observed, now)), is_starting=True)
 
-def _read(running: Running, state: State, now: float) -> Turn:
-    pod = running.pod
-    container = pod and pod.container(job.CONTAINER)
-    image = job.resolved(ImageRef.parse(state.source.ref), container) if container else ""
-    if pod and job.has_failed(pod):
-        state = state.failing("UnpackJobFailed", _failure(pod, running.log), _POD_FIX, now)
-        return Turn(replace(state, checked=now))
-    if running.job.state == "failed":
-        message = f"the Job has failed: {running.job.message}{state.stuck and '; '}{state.stuck}"
-        return Turn(replace(state.failing("UnpackJobFailed", message, _POD_FIX, now), checked=now))
-    if not (pod and container and container.state == "running" and image):
-        return Turn(replace(state, stuck=_obstacle(running, now)), is_starting=True)
-    state = replace(state.wanting(image, now), stuck="")
+    state = replace(state.with_wanted(image, now), stuck="")
     if state.is_current:
-        return Turn(replace(state.unfailed(), checked=now))
-    return Turn(replace(state, checked=now)) if state.final else Turn(state, pod=pod.target)
+        return JobPlan(_job_ended(state.without_failure(), now), delete)
+    if state.final:
+        return JobPlan(_job_ended(state, now), delete)  # This very image has failed before.
+    return JobPlan(state, pod_to_read=pod.target)
 
 
-def _obstacle(running: Running, now: float) -> str:
-    for container in running.pod.containers if running.pod else ():
-        if container.state == "waiting" and container.reason not in _STARTING:
+def _job_ended(state: State, now: float) -> State:
+    return replace(state, checked=now)
+
+
+def _running_image(pod: Pod, source: Source) -> str:
+    container = pod.container(job.CONTAINER)
+    if not container or container.state != "running":
+        return ""
+    return job.running_image(ImageRef.parse(source.ref), container)
+
+
+def _job_error(observed: ObservedJob, state: State) -> GlowplugError | None:
+    if observed.pod and job.has_failed(observed.pod):
+        cause = " ".join(_why_failed(observed.pod).split())
+        return _JobFailed(f"the Job's pod has failed: {cause}\n{observed.log}".strip())
+    if observed.job.state == "failed":
+        message = f"the Job has failed: {observed.job.message}"
+        if state.stuck:
+            message += f"; {state.stuck}"
+        return _JobFailed(message)
+    return None
+
+
+def _why_failed(pod: Pod) -> str:
+    for container in pod.containers:
+        if container.exit_code:
+            exited = f"{container.name} exited with {container.exit_code}"
+            return f"{exited} ({container.reason}) {container.message}"
+    return f"its phase is {pod.phase} {pod.reason} {pod.message}"
+
+
+def _why_stuck(observed: ObservedJob, now: float) -> str:
+    """Why the pod does not start, or "" while it seems to be starting normally."""
+    containers = observed.pod.containers if observed.pod else ()
+    for container in containers:
+        if container.state == "waiting" and container.reason not in _STARTING_REASONS:
             return f"{container.reason}: {container.message}"
-    if running.refusal or now < parse_time(running.job.annotations.get(job.STARTED)) + _PATIENCE_SECONDS:
-        return running.refusal
-    return f"the pod of {running.job.target} is slow to start; its Events may say why"
+    if observed.pod_refusal:
+        return observed.pod_refusal
 
-
-def _failure(pod: Pod, log: str) -> str:
-    ended = (
-        f"{c.name} exited with {c.exit_code} ({c.reason}) {c.message}" for c in pod.containers if c.exit_code
-    )
-    cause = next(ended, f"its phase is {pod.phase} {pod.reason} {pod.message}")
-    return f"the Job's pod has failed: {' '.join(cause.split())}\n{log}".strip()
+    started = parse_time(observed.job.annotations.get(job.STARTED))
+    if now - started >= _SLOW_START_SECONDS:
+        return f"the pod of {observed.job.target} is slow to start; its Events may say why"
+    return ""

@@ -1,8 +1,9 @@
-"""`catalogs`: the events that it cares about, and the rights that it needs."""
+"""The reconciler of `catalogs`: the events that concern it, and the permissions that it needs."""
 
 from collections.abc import Iterator
 
-from glowplug.capabilities.catalogs import records, resource
+from glowplug.capabilities.catalogs import records
+from glowplug.capabilities.catalogs.catalog_objects import CATALOG_KIND
 from glowplug.capabilities.catalogs.checks import checks
 from glowplug.capabilities.catalogs.observe import observe
 from glowplug.capabilities.catalogs.plan import plan
@@ -18,9 +19,9 @@ from glowplug.reconcile.reconciler import READ, Interest, Permission, Reconciler
 
 
 class Catalogs(Reconciler[CatalogSettings, Snapshot]):
-    name = records.NAME
+    name = records.CAPABILITY
     settings = CatalogSettings
-    interests = (Interest(resource.KIND),)
+    interests = (Interest(CATALOG_KIND),)
 
     observe = staticmethod(observe)
     plan = staticmethod(plan)
@@ -29,25 +30,36 @@ class Catalogs(Reconciler[CatalogSettings, Snapshot]):
     checks = staticmethod(checks)
 
     def concerns(self, settings: CatalogSettings, trigger: Push | Change) -> bool:
+        if settings.objects:
+            return True  # Any push may matter, because only the cluster knows which images its objects name.
         if isinstance(trigger, Change):
-            return settings.objects
-        # Only the cluster knows which images its Catalog objects name.
-        return settings.objects or any(is_about(trigger, entry.ref) for entry in settings.images)
+            return False
+        return any(is_about(trigger, entry.ref) for entry in settings.images)
 
     def permissions(self, settings: CatalogSettings, namespace: str) -> Iterator[Permission]:
         if settings.objects:
-            yield Permission(resource.KIND, READ)
-            yield Permission(resource.KIND, ("patch",), subresource="status")
-        named = {entry.pull_secret for entry in settings.images if settings.way(entry) == "registry"}
-        if settings.objects and settings.unpack == "registry":
-            yield Permission(SECRET, ("get",), namespace)  # A Catalog may name any of them.
-        elif names := tuple(sorted(filter(None, named))):
-            yield Permission(SECRET, ("get",), namespace, names)
+            yield Permission(CATALOG_KIND, READ)
+            yield Permission(CATALOG_KIND, ("patch",), subresource="status")
+        yield from _pull_secret_permissions(settings, namespace)
         if settings.runs_jobs:
             yield from jobs.permissions(namespace)
             yield Permission(POD, ("get",), namespace, subresource="log")
-            # A WebSocket starts as a GET, and from Kubernetes 1.35 needs `create` as well.
+            # A WebSocket starts as a GET, and from Kubernetes 1.35 it needs `create` as well.
             yield Permission(POD, ("get", "create"), namespace, subresource="exec")
+
+
+def _pull_secret_permissions(settings: CatalogSettings, namespace: str) -> list[Permission]:
+    """We read a pull Secret only to ask the registry ourselves. For a Job, the kubelet reads it."""
+    if settings.objects and settings.unpack == "registry":
+        return [Permission(SECRET, ("get",), namespace)]  # A Catalog may name any Secret.
+
+    names = set()
+    for entry in settings.images:
+        if entry.pull_secret and not settings.uses_job(entry):
+            names.add(entry.pull_secret)
+    if not names:
+        return []
+    return [Permission(SECRET, ("get",), namespace, tuple(sorted(names)))]
 
 
 RECONCILER = Catalogs()

@@ -1,10 +1,14 @@
-"""The ConfigMaps. One object holds a catalog's state and its plain keys, so one write switches both."""
+"""The ConfigMaps of `catalogs`.
+
+Each catalog has one. It holds both our state and the plain keys that other programs read, so a single write
+switches both.
+"""
 
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TypeVar
 
-from glowplug.capabilities.catalogs.content import store_of
+from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.state import Retired, State
 from glowplug.cluster.kinds import CONFIG_MAP, Json, ObjectRef
 from glowplug.cluster.query import Query
@@ -15,76 +19,109 @@ from glowplug.reconcile.actions import Action
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.records import RECORD, Record, RecordType
 
-NAME = "catalogs"
-PREFIX = "glowplug-catalog-"
+CAPABILITY = "catalogs"
+NAME_PREFIX = "glowplug-catalog-"
 TRASH_NAME = "glowplug-catalogs-trash"
 
-_LONGEST_NAME = 253
-
-
-class _Published(RecordType[State]):
-    def encode(self, target: ObjectRef, value: State) -> Json:
-        body = super().encode(target, value)
-        return body | {"data": plain_keys(value) | body.get("data", {})}
+_MAX_CONFIG_MAP_NAME_LENGTH = 253
 
 
 @dataclass(frozen=True, slots=True)
 class Trash:
-    """What removed catalogs have left in the store."""
+    """The folders that removed catalogs have left in the store."""
 
     retired: tuple[Retired, ...] = ()
 
 
-T = TypeVar("T", State, Trash)
+HasRetired = TypeVar("HasRetired", State, Trash)
 
-CATALOG = _Published(NAME, "catalog", State)
-TRASH = RecordType(NAME, "trash", Trash)
+
+class _CatalogRecordType(RecordType[State]):
+    def encode(self, target: ObjectRef, value: State) -> Json:
+        body = super().encode(target, value)
+        body["data"] = plain_keys(value) | body.get("data", {})
+        return body
+
+
+CATALOG = _CatalogRecordType(CAPABILITY, "catalog", State)
+TRASH = RecordType(CAPABILITY, "trash", Trash)
+
+
+@dataclass(frozen=True)
+class CatalogRecords:
+    """The record of every catalog, by its ConfigMap's name. One that cannot be read spares the others."""
+
+    readable: dict[str, Record[State]] = field(default_factory=dict)
+    unreadable: dict[str, GlowplugError] = field(default_factory=dict)
+
+
+def read_all(ctx: Context) -> CatalogRecords:
+    labels = f"{ownership.selector(CAPABILITY)},{RECORD}={CATALOG.name}"
+    decoded = dict(ctx.informers.parsed(Query(CONFIG_MAP, ctx.namespace, labels=labels), _decode_by_name))
+
+    records = CatalogRecords()
+    for name in sorted(decoded):
+        record = decoded[name]
+        if isinstance(record, GlowplugError):
+            records.unreadable[name] = record
+        else:
+            records.readable[name] = record
+    return records
+
+
+def record_name(catalog: str) -> str:
+    name = NAME_PREFIX + catalog
+    if len(name) > _MAX_CONFIG_MAP_NAME_LENGTH:
+        return ownership.dns_label(name, _MAX_CONFIG_MAP_NAME_LENGTH)
+    return name
 
 
 def plain_keys(state: State) -> dict[str, str]:
-    """The keys after `ref` tell of the content that is served, which outlasts a failure to replace it."""
-    keys = {"phase": state.phase, "message": state.message, "ref": state.source.ref}
-    if content := state.content:
-        keys |= {"digest": content.digest, "image": content.image, "contentURL": content.url}
-        keys |= {"unpackedAt": show_time(content.at)}
-        keys |= {name: str(count) for name, count in asdict(content.counts).items()}
+    """The keys after `ref` describe the content that is served, which outlasts a failure to replace it."""
+    keys = {
+        "phase": state.phase,
+        "message": state.message,
+        "ref": state.source.ref,
+    }
+    content = state.content
+    if not content:
+        return keys
+
+    keys["digest"] = content.digest
+    keys["image"] = content.image
+    keys["contentURL"] = content.url
+    keys["unpackedAt"] = show_time(content.at)
+    for name, count in asdict(content.counts).items():
+        keys[name] = str(count)
     return keys
 
 
-def forget(record: Record[T], folders: Collection[str]) -> list[Action]:
-    """The action that takes these off its retired folders."""
-    left = tuple(retired for retired in record.value.retired if retired.folder not in folders)
-    return record.save(replace(record.value, retired=left))
+def forget_folders(record: Record[HasRetired], folders: Collection[str]) -> list[Action]:
+    """The actions that take these off the record's retired folders."""
+    remaining = tuple(retired for retired in record.value.retired if retired.folder not in folders)
+    return record.save(replace(record.value, retired=remaining))
 
 
 def forget_store(ctx: Context, store: str) -> Iterator[str]:
     """Takes the store's retired folders off every record, and yields them."""
-    for record in read_all(ctx).values():
-        if isinstance(record, Record):
-            yield from _forget_in(ctx, record, store)
-    yield from _forget_in(ctx, TRASH.read(ctx, TRASH_NAME), store)
+    for record in read_all(ctx).readable.values():
+        yield from _forget_store_in(ctx, record, store)
+    yield from _forget_store_in(ctx, TRASH.read(ctx, TRASH_NAME), store)
 
 
-def _forget_in(ctx: Context, record: Record[T], store: str) -> list[str]:
-    folders = [retired.folder for retired in record.value.retired if store_of(retired.folder) == store]
-    for action in forget(record, folders):
+def _forget_store_in(ctx: Context, record: Record[HasRetired], store: str) -> list[str]:
+    folders = []
+    for retired in record.value.retired:
+        if layout.store_of(retired.folder) == store:
+            folders.append(retired.folder)
+    for action in forget_folders(record, folders):
         action.run(ctx)
     return folders
 
 
-def record_name(catalog: str) -> str:
-    name = PREFIX + catalog
-    return name if len(name) <= _LONGEST_NAME else ownership.dns_label(name, _LONGEST_NAME)
-
-
-def read_all(ctx: Context) -> dict[str, Record[State] | GlowplugError]:
-    """By the ConfigMap's name. One that cannot be read spares the others."""
-    labels = f"{ownership.selector(NAME)},{RECORD}={CATALOG.name}"
-    return dict(ctx.informers.parsed(Query(CONFIG_MAP, ctx.namespace, labels=labels), _decode))
-
-
-def _decode(body: Json) -> tuple[str, Record[State] | GlowplugError]:
+def _decode_by_name(body: Json) -> tuple[str, Record[State] | GlowplugError]:
+    name = body["metadata"]["name"]
     try:
-        return body["metadata"]["name"], CATALOG.decode(body)
+        return name, CATALOG.decode(body)
     except GlowplugError as error:
-        return body["metadata"]["name"], error
+        return name, error

@@ -1,51 +1,76 @@
-"""Removes what is no longer asked for. Content leaves its ConfigMap before it leaves the store."""
+"""Removes catalogs that are no longer asked for, and folders that are no longer served.
+
+A catalog goes in three passes. First it is withdrawn: its ConfigMap stops naming the content. Then its
+folders are listed in the trash record, and its ConfigMap is deleted. After `retain`, the folders go too.
+"""
 
 from glowplug.capabilities.catalogs.actions import Clear
-from glowplug.capabilities.catalogs.records import T, Trash
-from glowplug.capabilities.catalogs.snapshot import Snapshot, subject
+from glowplug.capabilities.catalogs.records import HasRetired, Trash
+from glowplug.capabilities.catalogs.snapshot import Snapshot, subject_for
 from glowplug.capabilities.catalogs.state import Source, State
 from glowplug.reconcile.actions import Action
 from glowplug.reconcile.outcome import waiting
 from glowplug.reconcile.plan import Plan, Step
 from glowplug.reconcile.records import Record
 
-REMOVED = "removed catalogs"
+TRASH_SUBJECT = "removed catalogs"
+
+_NEXT_PASS_SECONDS = 0.5
 
 
 def plan(snapshot: Snapshot) -> Plan:
-    """A removed catalog is withdrawn; then its folders move to the trash, and its ConfigMap goes."""
     result = Plan()
     withdrawn = []
     for record in snapshot.removed:
-        if actions := withdraw(record, snapshot.now, snapshot.settings.retain):
-            result.steps.append(
-                Step(subject(record.value.name), "CatalogWithdrawn", [*snapshot.unreport(record), *actions])
-            )
+        withdrawal = withdraw(record, snapshot.now, snapshot.settings.retain)
+        if withdrawal:
+            actions = snapshot.clear_former_owner(record) + withdrawal
+            result.steps.append(Step(subject_for(record.value.name), "CatalogWithdrawn", actions))
         else:
             withdrawn.append(record)
+
+    # Both of these write the trash record, so a pass does only one of them.
     if withdrawn:
-        moved = [each for record in withdrawn for each in record.value.retired]
-        retired = dict.fromkeys([*snapshot.trash.value.retired, *moved])
-        deletes = [action for record in withdrawn for action in record.delete()]
-        names = ", ".join(record.value.name for record in withdrawn)
-        actions = [*snapshot.trash.save(Trash(tuple(retired))), *deletes]
-        result.steps.append(Step(REMOVED, "CatalogRemoved", actions, names))
-    if result.steps:
-        result.outcomes.append(waiting(REMOVED, "Removing", after=0.5))
-    if not withdrawn:
-        result += sweep(snapshot, REMOVED, snapshot.trash)
+        result.steps.append(_move_to_trash(withdrawn, snapshot.trash))
+    else:
+        result += delete_expired_folders(snapshot, TRASH_SUBJECT, snapshot.trash)
+
+    if snapshot.removed:
+        result.outcomes.append(waiting(TRASH_SUBJECT, "Removing", after=_NEXT_PASS_SECONDS))
     return result
 
 
 def withdraw(record: Record[State], now: float, retain: float) -> list[Action]:
-    return record.save(record.value.following(Source(), now).serving(None, now + retain))
+    """The actions that stop serving the catalog. There are none if it has been withdrawn already."""
+    state = record.value.with_source(Source(), now)
+    state = state.with_content(None, keep_until=now + retain)
+    return record.save(state)
 
 
-def sweep(snapshot: Snapshot, about: str, record: Record[T]) -> Plan:
-    """Clears the folders that nobody can be using any more."""
-    due = tuple(retired.folder for retired in record.value.retired if retired.until <= snapshot.now)
-    return clear(about, record, due) if due and not snapshot.brief else Plan()
+def delete_expired_folders(snapshot: Snapshot, subject: str, record: Record[HasRetired]) -> Plan:
+    if not snapshot.allows_slow_actions:
+        return Plan()
+    expired = [retired.folder for retired in record.value.retired if retired.until <= snapshot.now]
+    return delete_folders(subject, record, expired)
 
 
-def clear(about: str, record: Record[T], folders: tuple[str, ...]) -> Plan:
-    return Plan([Step(about, "ContentRemoved", [Clear(record, folders)], ", ".join(folders))])
+def delete_folders(subject: str, record: Record[HasRetired], folders: list[str]) -> Plan:
+    if not folders:
+        return Plan()
+    clear = Clear(record, tuple(folders))
+    return Plan([Step(subject, "ContentRemoved", [clear], ", ".join(folders))])
+
+
+def _move_to_trash(records: list[Record[State]], trash: Record[Trash]) -> Step:
+    all_retired = list(trash.value.retired)
+    deletes = []
+    for record in records:
+        for retired in record.value.retired:
+            # An earlier pass may have saved the trash, and then failed to delete the record.
+            if retired not in all_retired:
+                all_retired.append(retired)
+        deletes += record.delete()
+
+    actions = trash.save(Trash(tuple(all_retired))) + deletes
+    names = ", ".join(record.value.name for record in records)
+    return Step(TRASH_SUBJECT, "CatalogRemoved", actions, names)

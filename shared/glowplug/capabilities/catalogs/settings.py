@@ -9,58 +9,74 @@ from glowplug.capabilities.catalogs.directory import check_directory
 from glowplug.clouds.stores import check_url
 from glowplug.config.model import Image, ObjectName, Seconds, Settings, Text, error_at, unique
 
-_SHORTEST_RECHECK = 60
+_SHORTEST_RECHECK_SECONDS = 60
 
 Directory = Annotated[Text, AfterValidator(check_directory)]
 StoreUrl = Annotated[Text, AfterValidator(check_url)]
-Way = Literal["registry", "job"]
+UnpackMethod = Literal["registry", "job"]
 
 
 class Entry(Settings):
     name: ObjectName = Field(description="Its ConfigMap is glowplug-catalog-<name>.")
     ref: Image = Field(description="The image that holds the catalog.")
     pull_secret: ObjectName | None = Field(None, description="A pull Secret in Glowplug's namespace.")
-    unpack: Way | None = Field(None, description="Overrides catalogs.unpack.")
+    unpack: UnpackMethod | None = Field(None, description="Overrides catalogs.unpack.")
     directory: Directory | None = Field(None, description="Overrides catalogs.directory.")
 
 
 class CatalogSettings(Settings):
     store: StoreUrl | None = Field(
-        None, description="gs://bucket/prefix, s3://bucket/prefix or file:///folder."
+        None,
+        description="gs://bucket/prefix, s3://bucket/prefix or file:///folder.",
     )
-    images: tuple[Entry, ...] = Field((), description="Catalogs that need no Catalog object.")
-    objects: bool = Field(True, description="Unpack the cluster's Catalog objects too, if it has the CRD.")
-    unpack: Way = Field(
-        "registry", description="Stream the layers from the registry, or run the image in a Job."
+    images: tuple[Entry, ...] = Field(
+        (),
+        description="Catalogs that need no Catalog object.",
+    )
+    objects: bool = Field(
+        True,
+        description="Unpack the cluster's Catalog objects too, if it has the CRD.",
+    )
+    unpack: UnpackMethod = Field(
+        "registry",
+        description="Stream the layers from the registry, or run the image in a Job.",
     )
     directory: Directory | None = Field(
         None,
         description="Where the catalog is in the image. Default: its label (not with a Job), or /configs.",
     )
-    recheck: Seconds = Field(3600.0, description="How often a Job looks whether a tag has moved.")
-    run_as_root: bool = Field(False, description="Run the Job as root, for files that only root may read.")
+    recheck: Seconds = Field(
+        3600.0,
+        description="How often a Job looks whether a tag has moved.",
+    )
+    run_as_root: bool = Field(
+        False,
+        description="Run the Job as root, for files that only root may read.",
+    )
     retain: Seconds = Field(
-        900.0, description="How long superseded content stays for those still reading it."
+        900.0,
+        description="How long superseded content stays for those still reading it.",
     )
 
     @field_validator("images")
     @classmethod
-    def _one_entry_a_name(cls, entries: Sequence[Entry]) -> Sequence[Entry]:
+    def _names_are_unique(cls, entries: Sequence[Entry]) -> Sequence[Entry]:
         return unique(entries, "name")
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         if self.images and not self.store:
             raise error_at(["store"], "this key is required: it says where the content goes")
-        if self.recheck < _SHORTEST_RECHECK:
+        if self.recheck < _SHORTEST_RECHECK_SECONDS:
             raise error_at(["recheck"], "must be at least 1m, since each check runs a pod")
         return self
 
-    def way(self, entry: Entry) -> Way:
-        return entry.unpack or self.unpack
+    def uses_job(self, entry: Entry) -> bool:
+        method = entry.unpack or self.unpack
+        return method == "job"
 
     @property
     def runs_jobs(self) -> bool:
-        return (self.objects and self.unpack == "job") or any(
-            self.way(entry) == "job" for entry in self.images
-        )
+        if self.objects and self.unpack == "job":
+            return True
+        return any(self.uses_job(entry) for entry in self.images)

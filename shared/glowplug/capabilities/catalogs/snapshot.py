@@ -1,10 +1,10 @@
-"""All that the plan is made from."""
+"""What one pass has observed. The plan is made from this alone."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from glowplug.capabilities.catalogs.catalog_objects import CatalogObject
 from glowplug.capabilities.catalogs.records import Trash
-from glowplug.capabilities.catalogs.resource import Catalog
 from glowplug.capabilities.catalogs.settings import CatalogSettings
 from glowplug.capabilities.catalogs.state import Source, State
 from glowplug.cluster.kinds import ObjectRef
@@ -12,43 +12,73 @@ from glowplug.config.common import Common
 from glowplug.errors import GlowplugError
 from glowplug.events.triggers import Push
 from glowplug.reconcile.actions import Action
+from glowplug.reconcile.context import Mode
 from glowplug.reconcile.jobs import Job, Pod
 from glowplug.reconcile.outcome import Outcome
 from glowplug.reconcile.records import Record
 
 
 @dataclass(frozen=True)
-class Running:
-    """A catalog's Job."""
-
+class ObservedJob:
     job: Job
     pod: Pod | None = None
-    refusal: str = ""  # Why it has no pod.
-    log: str = ""  # Read only if the pod has failed.
+
+    pod_refusal: str = ""
+    """Why admission or a quota has refused the Job's pod."""
+
+    log: str = ""
+    """The end of the pod's log. It is read only if the pod has failed."""
 
 
 @dataclass(frozen=True)
-class Seen:
-    """One catalog that is asked for."""
+class ObservedCatalog:
+    """One catalog that is asked for, and what is known about it."""
 
     name: str
     source: Source
     record: Record[State]
-    catalog: Catalog | None = None
-    resolved: str | GlowplugError = ""  # What the source names now; empty if nobody has asked.
+    owner: CatalogObject | None = None
+
+    resolved_image: str = ""
+    """The image, by digest, that the source names now. It is empty if the registry was not asked."""
+
+    source_error: GlowplugError | None = None
+    """Why the source is invalid, or could not be resolved."""
+
+    store_error: GlowplugError | None = None
+    """Why the content could not be checked."""
+
+    is_content_lost: bool = False
+
     push: Push | None = None
-    is_lost: bool = False  # Some of its content is missing from the store.
-    running: Running | None = None
-    job_refusal: GlowplugError | None = None  # Why the previous pass could not create its Job.
-    is_refused: bool = False  # A write to its record, or an unpack, has been refused in this run.
+    """The latest push of its tag. It is set only for a catalog that a Job fetches."""
+
+    job: ObservedJob | None = None
+
+    job_refusal: GlowplugError | None = None
+    """Why the previous pass could not create its Job."""
+
+    was_refused: bool = False
+    """In this invocation, an unpack or a write to its record has failed for a cause that will not pass."""
 
     @property
     def subject(self) -> str:
-        return subject(self.name)
+        return subject_for(self.name)
 
     @property
-    def about(self) -> ObjectRef | None:
-        return self.catalog.target if self.catalog else None
+    def owner_ref(self) -> ObjectRef | None:
+        return self.owner.target if self.owner else None
+
+
+@dataclass(frozen=True)
+class BlockedCatalog:
+    """A catalog that is asked for, but that cannot have a record."""
+
+    name: str
+    error: GlowplugError
+
+    owner: CatalogObject | None
+    """The object whose status should show the error."""
 
 
 @dataclass(frozen=True)
@@ -58,22 +88,35 @@ class Snapshot:
     settings: CatalogSettings
     common: Common
     trash: Record[Trash]
-    catalogs: Sequence[Seen] = ()
-    removed: Sequence[Record[State]] = ()  # Of catalogs that nothing asks for any more.
-    dropped: Mapping[str, Catalog] = field(default_factory=dict)
-    """Catalogs that were served until `objects` was turned off, by the name of their record."""
-    strays: Sequence[Job] = ()
-    blocked: Mapping[str, tuple[Catalog | None, GlowplugError]] = field(default_factory=dict)
-    """Catalogs that can have no record, by subject."""
-    unread: Sequence[Outcome] = ()
+    catalogs: Sequence[ObservedCatalog] = ()
+    blocked: Sequence[BlockedCatalog] = ()
+
+    removed: Sequence[Record[State]] = ()
+    """The records of catalogs that nothing asks for any more."""
+
+    former_owners: Mapping[str, CatalogObject] = field(default_factory=dict)
+    """The objects that were served until `objects` was turned off, by the name of their record."""
+
+    orphans: Sequence[Job] = ()
+    """The Jobs that no catalog needs."""
+
+    read_errors: Sequence[Outcome] = ()
+
     user: int | None = None
+    """The user that a Job's pod runs as."""
+
     paused: bool = False
-    brief: bool = False
+    mode: Mode = Mode.FULL
 
-    def unreport(self, record: Record[State]) -> list[Action]:
-        """It goes before the write that makes the record forget its Catalog."""
-        return self.dropped[record.name].unreport() if record.name in self.dropped else []
+    @property
+    def allows_slow_actions(self) -> bool:
+        return self.mode is not Mode.QUICK
+
+    def clear_former_owner(self, record: Record[State]) -> list[Action]:
+        """These actions must run before the write that makes the record forget its object."""
+        owner = self.former_owners.get(record.name)
+        return owner.clear_status() if owner else []
 
 
-def subject(name: str) -> str:
+def subject_for(name: str) -> str:
     return f"catalog/{name}"

@@ -1,19 +1,21 @@
-"""From settings and Catalog objects to sources, and from a source to its registry."""
+"""Which catalogs are asked for, and which image each of them names now."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from glowplug.capabilities.catalogs.resource import KIND, Catalog
-from glowplug.capabilities.catalogs.settings import CatalogSettings
+from glowplug.capabilities.catalogs.catalog_objects import CatalogObject, read_catalog_objects
+from glowplug.capabilities.catalogs.settings import CatalogSettings, Entry
 from glowplug.capabilities.catalogs.state import Source, State
-from glowplug.cluster.errors import Forbidden, NotFound
+from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import SECRET
-from glowplug.cluster.query import Query
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.records import Record
 from glowplug.registry.client import Registry
 from glowplug.registry.reference import BadReference, ImageRef
+
+# An object may hold any text as its reference, and that must not overfill the record.
+_MAX_REF_LENGTH = 500
 
 
 class BadSource(GlowplugError):
@@ -22,80 +24,113 @@ class BadSource(GlowplugError):
 
 
 class LeftAlone(GlowplugError):
-    """Another controller may be serving the Catalog, so nothing is written for it."""
+    """Another controller may be serving the object, so nothing is written for it."""
 
 
 @dataclass(frozen=True)
-class Wish:
+class DesiredCatalog:
     name: str
     source: Source
-    catalog: Catalog | None = None
-    fault: GlowplugError | None = None
+
+    owner: CatalogObject | None = None
+    """The object that asks for it. An entry in the configuration has none."""
+
+    error: GlowplugError | None = None
+    """Why it cannot be unpacked."""
 
 
-def read_catalogs(ctx: Context) -> list[Catalog]:
-    try:
-        found = ctx.informers.parsed(Query(KIND), Catalog.parse)
-    except NotFound:  # The CRD is not installed.
-        return []
-    return sorted((catalog for catalog in found if not catalog.deleting), key=lambda each: each.target.name)
+def desired_catalogs(settings: CatalogSettings, objects: Iterable[CatalogObject]) -> list[DesiredCatalog]:
+    """The entries of the configuration come first, because the first catalog with a name wins it."""
+    desired = [_from_entry(settings, entry) for entry in settings.images]
+    desired += [_from_object(settings, catalog) for catalog in objects]
+    return desired
 
 
-def owners(ctx: Context, records: Iterable[Record[State]]) -> dict[str, Catalog]:
-    """By the record's name, the Catalog that it was made for, when Catalogs are no longer to be served."""
-    names = {record.value.source.owner: record.name for record in records if record.value.source.owner}
-    try:
-        catalogs = read_catalogs(ctx) if names else []
-    except Forbidden:  # The rights went with the setting, and the status stays as it is.
+def former_owners(ctx: Context, records: Iterable[Record[State]]) -> dict[str, CatalogObject]:
+    """The objects that these records were made for, by the record's name.
+
+    This is for the time after objects have been turned off, when only their status is left to remove.
+    """
+    record_by_uid = {}
+    for record in records:
+        if record.value.source.owner:
+            record_by_uid[record.value.source.owner] = record.name
+    if not record_by_uid:
         return {}
-    return {names[catalog.target.uid]: catalog for catalog in catalogs if catalog.target.uid in names}
 
+    try:
+        objects = read_catalog_objects(ctx)
+    except Forbidden:
+        return {}  # The permissions went with the setting, so the status stays as it is.
 
-def wishes(settings: CatalogSettings, catalogs: Iterable[Catalog]) -> Iterator[Wish]:
-    """The configuration's come first."""
-
-    def source(ref: str, secret: str | None, way: str, directory: str | None, owner: str = "") -> Source:
-        by_job, directory = way == "job", directory or settings.directory or ""
-        return Source(
-            ref, settings.store or "", secret or "", directory, by_job, by_job and settings.run_as_root, owner
-        )
-
-    for entry in settings.images:
-        yield Wish(
-            entry.name, source(str(entry.ref), entry.pull_secret, settings.way(entry), entry.directory)
-        )
-    for catalog in catalogs:
-        asked = source(catalog.ref[:500], catalog.pull_secret, settings.unpack, None, catalog.target.uid)
-        yield Wish(catalog.target.name, asked, catalog, _fault(settings, catalog))
+    owners = {}
+    for catalog in objects:
+        record_name = record_by_uid.get(catalog.target.uid)
+        if record_name:
+            owners[record_name] = catalog
+    return owners
 
 
 def registry_for(ctx: Context, source: Source) -> Registry:
+    """A client that logs in with the source's own pull Secret, and with no other."""
     if not source.pull_secret:
         return ctx.registry
     secret = ctx.cluster.get(SECRET, ctx.namespace, source.pull_secret)
     if secret is None:
-        message = f"there is no Secret {ctx.namespace}/{source.pull_secret}"
-        raise GlowplugError(message, reason="NoPullSecret", fix="Create it in Glowplug's namespace.")
+        raise GlowplugError(
+            f"there is no Secret {ctx.namespace}/{source.pull_secret}",
+            reason="NoPullSecret",
+            fix="Create it in Glowplug's namespace.",
+        )
     return ctx.registry.with_secrets([secret])
 
 
 def resolve(ctx: Context, source: Source) -> str:
     """The image, by digest, that the source names now."""
     ref = ImageRef.parse(source.ref)
-    return str(ref.with_digest(registry_for(ctx, source).digest(ref)))
+    digest = registry_for(ctx, source).digest(ref)
+    return str(ref.with_digest(digest))
 
 
-def _fault(settings: CatalogSettings, catalog: Catalog) -> GlowplugError | None:
-    if catalog.finalizer:
+def _from_entry(settings: CatalogSettings, entry: Entry) -> DesiredCatalog:
+    by_job = settings.uses_job(entry)
+    source = Source(
+        ref=str(entry.ref),
+        store=settings.store or "",
+        pull_secret=entry.pull_secret or "",
+        directory=entry.directory or settings.directory or "",
+        by_job=by_job,
+        as_root=by_job and settings.run_as_root,
+    )
+    return DesiredCatalog(entry.name, source)
+
+
+def _from_object(settings: CatalogSettings, catalog: CatalogObject) -> DesiredCatalog:
+    by_job = settings.unpack == "job"
+    source = Source(
+        ref=catalog.ref[:_MAX_REF_LENGTH],
+        store=settings.store or "",
+        pull_secret=catalog.pull_secret,
+        directory=settings.directory or "",
+        by_job=by_job,
+        as_root=by_job and settings.run_as_root,
+        owner=catalog.target.uid,
+    )
+    return DesiredCatalog(catalog.target.name, source, catalog, _object_error(settings, catalog))
+
+
+def _object_error(settings: CatalogSettings, catalog: CatalogObject) -> GlowplugError | None:
+    if catalog.catalogd_finalizer:
         return LeftAlone(
-            f"it has catalogd's finalizer {catalog.finalizer}, and is left to catalogd",
+            f"it has catalogd's finalizer {catalog.catalogd_finalizer}, and is left to catalogd",
             reason="ServedByCatalogd",
             fix="Stop catalogd and remove the finalizer, or set catalogs.objects to false.",
         )
     if not settings.store:
         return LeftAlone("there is nowhere to put the content", reason="NoStore", fix="Set catalogs.store.")
-    if catalog.type.lower() != "image":
-        return BadSource(f"the source's type is {catalog.type[:100]!r}, and only 'image' can be unpacked")
+    if catalog.source_type.lower() != "image":
+        source_type = catalog.source_type[:100]
+        return BadSource(f"the source's type is {source_type!r}, and only 'image' can be unpacked")
     if not catalog.ref:
         return BadSource("the source has no image")
     try:

@@ -1,25 +1,37 @@
-"""All that is remembered of one catalog, and the ways in which it changes."""
+"""All that is remembered of one catalog, and the ways in which it changes.
+
+The fields of these classes are the stored JSON, so they cannot be renamed, and nor can their defaults change.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from glowplug.capabilities.catalogs import content as layout
-from glowplug.capabilities.catalogs.content import Counts
+from glowplug.capabilities.catalogs import layout
+from glowplug.capabilities.catalogs.layout import Counts
+from glowplug.errors import GlowplugError
 from glowplug.reconcile.backoff import Backoff, Failure
 
 Phase = Literal["Pending", "Unpacking", "Unpacked", "Failing"]
 
-BACKOFF = Backoff(first=10, longest=900)
-INTERRUPTED = "UnpackInterrupted"
+CLAIM_SECONDS = 60.0
+"""A claim expires after this time, unless its attempt renews it."""
 
-_FREE_INTERRUPTIONS = 2  # An invocation may well start an unpack late in its time.
-_WRITER_SECONDS = 300.0  # By then, an attempt that has lost its claim has noticed, and stopped writing.
-_LONGEST_MESSAGE = 4000
+STOP_WRITING_SECONDS = 300.0
+"""After this time, an attempt that has lost its claim has noticed, and has stopped writing to its folder."""
+
+DELETE_AT_ONCE = 0.0
+"""The `until` of a retired folder that nobody reads or writes."""
+
+_BACKOFF = Backoff(first=10, longest=900)
+_INTERRUPTED = "UnpackInterrupted"
+# An invocation may start an unpack just before its time is up, so the first interruptions are no failure.
+_TOLERATED_INTERRUPTIONS = 2
+_MAX_MESSAGE_LENGTH = 4000
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """What is asked for, by an entry or by a Catalog object."""
+    """What an entry in the configuration or a catalog object asks for."""
 
     ref: str = ""
     store: str = ""
@@ -27,7 +39,9 @@ class Source:
     directory: str = ""
     by_job: bool = False
     as_root: bool = False
-    owner: str = ""  # The Catalog's UID.
+
+    owner: str = ""
+    """The UID of the catalog object, if there is one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +49,18 @@ class Content:
     """A complete catalog in the store."""
 
     folder: str
-    image: str  # With its digest.
+
+    image: str
+    """The image that it came from, by digest."""
+
     directory: str
     counts: Counts
+
     stored: tuple[int, int]
+    """How many objects were written to the folder, and their size."""
+
     at: float
+    """When it was unpacked."""
 
     @property
     def digest(self) -> str:
@@ -47,12 +68,12 @@ class Content:
 
     @property
     def url(self) -> str:
-        return f"{self.folder}/{layout.ALL}"
+        return f"{self.folder}/{layout.ALL_JSON}"
 
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """The one attempt that may become the content. It renews `until` for as long as it lives."""
+    """Names the one attempt whose folder may become the content. The attempt renews `until` while it runs."""
 
     folder: str
     until: float
@@ -60,7 +81,7 @@ class Claim:
 
 @dataclass(frozen=True, slots=True)
 class Retired:
-    """A folder that will never be the content again."""
+    """A folder that will never be the content again. It is kept in the store until `until`."""
 
     folder: str
     until: float
@@ -70,33 +91,51 @@ class Retired:
 class State:
     name: str = ""
     source: Source = field(default_factory=Source)
-    wanted: str = ""  # The image, with its digest, that the source last resolved to.
+
+    wanted: str = ""
+    """The image, by digest, that the source last resolved to."""
+
     content: Content | None = None
+    """What is being served. It stays while a newer image is unpacking or failing."""
+
     claim: Claim | None = None
     retired: tuple[Retired, ...] = ()
 
     failure: Failure | None = None
     fix: str = ""
-    final: bool = False  # No retry can help until something changes.
 
-    # Only with a Job.
-    checked: float = 0.0  # When one last ended; 0 makes one due.
-    pushed: float = 0.0  # When the latest push arrived.
-    stuck: str = ""  # Why its pod does not start.
+    final: bool = False
+    """No retry can mend the failure until the source or its image changes."""
+
+    # The remaining fields matter only if a Job fetches the image.
+
+    checked: float = 0.0
+    """When the last Job ended. Zero makes a new one due."""
+
+    pushed: float = 0.0
+    """When the latest push event arrived."""
+
+    stuck: str = ""
+    """Why the Job's pod does not start."""
 
     @property
     def is_current(self) -> bool:
-        content = self.content
-        return bool(
-            content
-            and (content.digest, content.directory) == (digest_of(self.wanted), self.source.directory)
-            and content.folder.startswith(layout.prefix(self.source.store))
+        """Whether the content is what the source asks for."""
+        if not self.content:
+            return False
+        return (
+            self.content.digest == digest_of(self.wanted)
+            and self.content.directory == self.source.directory
+            and self.content.folder.startswith(layout.prefix(self.source.store))
         )
 
     @property
     def is_failing(self) -> bool:
-        failure = self.failure
-        return bool(failure and (failure.reason != INTERRUPTED or failure.count > _FREE_INTERRUPTIONS))
+        if not self.failure:
+            return False
+        if self.failure.reason == _INTERRUPTED:
+            return self.failure.count > _TOLERATED_INTERRUPTIONS
+        return True
 
     @property
     def phase(self) -> Phase:
@@ -104,66 +143,96 @@ class State:
             return "Unpacking"
         if self.stuck:
             return "Pending"
-        return "Failing" if self.is_failing else "Unpacked" if self.is_current else "Pending"
+        if self.is_failing:
+            return "Failing"
+        if self.is_current:
+            return "Unpacked"
+        return "Pending"
 
     @property
     def message(self) -> str:
-        if self.phase == "Unpacking":
+        """One sentence that explains the phase."""
+        if self.claim:
             return f"unpacking {self.wanted}"
-        if self.phase == "Failing" and self.failure:
+        if self.stuck:
+            return self.stuck
+        if self.failure and self.is_failing:
             return self.failure.message
-        if self.phase == "Unpacked" and self.content:
+        if self.content and self.is_current:
             return f"unpacked {self.content.counts} from {self.content.image}"
-        return self.stuck or (f"waiting to unpack {self.source.ref}" if self.source.ref else "being removed")
+        if self.source.ref:
+            return f"waiting to unpack {self.source.ref}"
+        return "being removed"
 
-    def retry_in(self, now: float) -> float | None:
-        """Seconds until the next try: 0 if it is due, None if there will be none."""
-        return None if self.final else BACKOFF.remaining(self.failure if self.is_failing else None, now)
+    def seconds_until_retry(self, now: float) -> float | None:
+        """0 if a try is due, and None if there will be no other."""
+        if self.final:
+            return None
+        if not self.is_failing:
+            return 0.0
+        return _BACKOFF.remaining(self.failure, now)
 
-    def following(self, source: Source, now: float) -> "State":
-        """The content stays until there is a newer one."""
+    def is_try_due(self, now: float) -> bool:
+        return self.seconds_until_retry(now) == 0
+
+    def with_source(self, source: Source, now: float) -> "State":
+        """Forgets all that was known of another source. The content stays until there is a newer one."""
         if source == self.source:
             return self
-        return replace(self.wanting("", now).unfailed(), source=source, checked=0.0, stuck="")
+        state = self.with_wanted("", now).without_failure()
+        return replace(state, source=source, checked=0.0, stuck="")
 
-    def wanting(self, image: str, now: float) -> "State":
-        """An attempt at any other image loses its claim, so it can never replace this one."""
+    def with_wanted(self, image: str, now: float) -> "State":
+        """An attempt at any other image loses its claim, so it can never replace this image's content."""
         if image == self.wanted:
             return self
-        state = replace(self.abandoned(now + _WRITER_SECONDS).unfailed(), wanted=image)
-        return (
-            replace(state, content=replace(state.content, image=image))
-            if state.content and state.is_current
-            else state
-        )
+        state = self.without_claim(keep_until=now + STOP_WRITING_SECONDS).without_failure()
+        state = replace(state, wanted=image)
+        if state.content and state.is_current:
+            # The digest is the same, but the image may now come from another repository.
+            content = replace(state.content, image=image)
+            state = replace(state, content=content)
+        return state
 
-    def after_push(self, at: float, now: float) -> "State":
-        state = self.abandoned(now + _WRITER_SECONDS)
-        return replace(state if self.final else state.unfailed(), pushed=at, checked=0.0)
+    def with_content(self, content: Content | None, keep_until: float) -> "State":
+        """Switches to other content. The folder that was served stays in the store until `keep_until`."""
+        retired = self.retired
+        if self.content:
+            retired += (Retired(self.content.folder, keep_until),)
+        return replace(self, content=content, retired=retired)
 
-    def failing(self, reason: str, message: str, fix: str, now: float, final: bool = False) -> "State":
-        failure = Failure.following(self.failure, reason, message[:_LONGEST_MESSAGE], now)
-        return replace(self, failure=failure, fix=fix, final=final, stuck="")
-
-    def unfailed(self) -> "State":
-        return replace(self, failure=None, fix="", final=False)
-
-    def interrupted(self, now: float, may_write: bool) -> "State":
-        message = f"unpacking {self.wanted} was cut short again and again"
-        fix = "Give the tick function more time (GLOWPLUG_TICK_SECONDS), processor or memory."
-        return self.abandoned(now + _WRITER_SECONDS if may_write else 0.0).failing(
-            INTERRUPTED, message, fix, now
-        )
-
-    def abandoned(self, until: float) -> "State":
+    def without_claim(self, keep_until: float) -> "State":
+        """Ends the attempt that holds the claim. Its folder stays in the store until `keep_until`."""
         if not self.claim:
             return self
-        return replace(self, claim=None, retired=(*self.retired, Retired(self.claim.folder, until)))
+        retired = (*self.retired, Retired(self.claim.folder, keep_until))
+        return replace(self, claim=None, retired=retired)
 
-    def serving(self, content: Content | None, until: float) -> "State":
-        """The switch. What it replaces stays in the store up to `until`."""
-        old = [Retired(self.content.folder, until)] if self.content else []
-        return replace(self, content=content, retired=(*self.retired, *old))
+    def with_failure(self, error: GlowplugError, now: float, final: bool = False) -> "State":
+        message = str(error)[:_MAX_MESSAGE_LENGTH]
+        failure = Failure.following(self.failure, error.reason, message, now)
+        return replace(self, failure=failure, fix=error.fix, final=final, stuck="")
+
+    def without_failure(self) -> "State":
+        return replace(self, failure=None, fix="", final=False)
+
+    def after_push(self, received: float, now: float) -> "State":
+        """Makes a Job due, which will see what the tag names now."""
+        state = self.without_claim(keep_until=now + STOP_WRITING_SECONDS)
+        if not state.final:
+            state = state.without_failure()
+        return replace(state, pushed=received, checked=0.0)
+
+    def after_interruption(self, now: float, may_still_write: bool) -> "State":
+        """The attempt has run out of time, or has stopped renewing its claim."""
+        keep_until = now + STOP_WRITING_SECONDS if may_still_write else DELETE_AT_ONCE
+        # This message is shown only when the interruptions are no longer tolerated.
+        error = GlowplugError(
+            f"unpacking {self.wanted} was cut short again and again",
+            reason=_INTERRUPTED,
+            fix="Give the tick function more time (GLOWPLUG_TICK_SECONDS), processor or memory.",
+        )
+        return self.without_claim(keep_until).with_failure(error, now)
 
 
 def digest_of(image: str) -> str:

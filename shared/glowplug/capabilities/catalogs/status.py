@@ -1,23 +1,27 @@
-"""One row for each catalog."""
+"""The rows of `glowplug status`, one for each catalog."""
 
 from glowplug.capabilities.catalogs.records import plain_keys
-from glowplug.capabilities.catalogs.snapshot import Seen, Snapshot
-from glowplug.capabilities.catalogs.state import State
+from glowplug.capabilities.catalogs.snapshot import ObservedCatalog, Snapshot
 from glowplug.reconcile.reconciler import StatusRow
+
+_SHORT_DIGEST_LENGTH = len("sha256:") + 12
 
 
 def status(snapshot: Snapshot) -> list[StatusRow]:
-    return [
-        _item(seen.name, _state(seen, snapshot.now))
-        for seen in sorted(snapshot.catalogs, key=lambda s: s.name)
-    ]
+    catalogs = sorted(snapshot.catalogs, key=lambda catalog: catalog.name)
+    return [_row(catalog, snapshot.now) for catalog in catalogs]
 
 
-def _state(seen: Seen, now: float) -> State:
-    return seen.record.value.following(seen.source, now)
-
-
-def _item(name: str, state: State) -> StatusRow:
-    content = state.content
-    detail = f"{state.phase}, serving {content.counts} from {content.digest[:19]}" if content else state.phase
-    return StatusRow(name, int(state.phase == "Unpacked"), 1, detail, plain_keys(state))
+def _row(catalog: ObservedCatalog, now: float) -> StatusRow:
+    # If the source has changed since the last pass, the stored phase no longer holds.
+    state = catalog.record.value.with_source(catalog.source, now)
+    detail: str = state.phase
+    if state.content:
+        detail += f", serving {state.content.counts} from {state.content.digest[:_SHORT_DIGEST_LENGTH]}"
+    return StatusRow(
+        name=catalog.name,
+        ready=1 if state.phase == "Unpacked" else 0,
+        total=1,
+        detail=detail,
+        facts=plain_keys(state),
+    )

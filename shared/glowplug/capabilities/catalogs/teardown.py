@@ -1,49 +1,62 @@
-"""Removes the Jobs, the stored content and the ConfigMaps, and the status of Catalog objects."""
+"""Removes the Jobs, the stored content, the ConfigMaps, and the status of catalog objects."""
 
-from glowplug.capabilities.catalogs import records, removal
-from glowplug.capabilities.catalogs.observe import leftover_jobs
-from glowplug.capabilities.catalogs.records import TRASH, TRASH_NAME, T
-from glowplug.capabilities.catalogs.snapshot import subject
-from glowplug.capabilities.catalogs.sources import owners
+from glowplug.capabilities.catalogs import records, removal, sources
+from glowplug.capabilities.catalogs.observe_jobs import read_leftover_jobs
+from glowplug.capabilities.catalogs.records import TRASH, TRASH_NAME, HasRetired
+from glowplug.capabilities.catalogs.snapshot import subject_for
 from glowplug.capabilities.catalogs.state import State
-from glowplug.errors import GlowplugError
 from glowplug.reconcile.actions import Delete
 from glowplug.reconcile.context import Context, Mode
 from glowplug.reconcile.outcome import from_error, waiting
 from glowplug.reconcile.plan import Plan, Step
 from glowplug.reconcile.records import Record
 
+_POLL_SECONDS = 5
+
 
 def teardown(ctx: Context) -> Plan:
     plan = Plan()
-    for job in leftover_jobs(ctx):
+    for job in read_leftover_jobs(ctx):
         if not job.deleting:
             plan.steps.append(Step(str(job.target), "JobRemoved", [Delete(job.target)]))
-    for name, record in sorted(records.read_all(ctx).items()):
-        if isinstance(record, GlowplugError):
-            plan.outcomes.append(from_error(name, record))
-        else:
-            plan += _catalog(ctx, record)
-    if (trash := TRASH.read(ctx, TRASH_NAME)).version:
-        plan += _cleared(ctx, removal.REMOVED, trash)
+
+    catalog_records = records.read_all(ctx)
+    for name, error in catalog_records.unreadable.items():
+        plan.outcomes.append(from_error(name, error))
+    for record in catalog_records.readable.values():
+        plan += _remove_catalog(ctx, record)
+
+    trash = TRASH.read(ctx, TRASH_NAME)
+    if trash.exists:
+        plan += _delete_folders_then_record(ctx, removal.TRASH_SUBJECT, trash)
     return plan
 
 
-def _catalog(ctx: Context, record: Record[State]) -> Plan:
-    state, about, now = record.value, subject(record.value.name), ctx.clock()
+def _remove_catalog(ctx: Context, record: Record[State]) -> Plan:
+    now = ctx.clock()
+    state = record.value
+    subject = subject_for(state.name)
     if state.claim and state.claim.until > now:
-        return Plan(
-            outcomes=[waiting(about, "Unpacking", "an unpack is still writing to the store", after=5)]
+        outcome = waiting(
+            subject, "Unpacking", "an unpack is still writing to the store", after=_POLL_SECONDS
         )
-    if withdrawal := removal.withdraw(record, now, retain=0):
-        statuses = [action for catalog in owners(ctx, [record]).values() for action in catalog.unreport()]
-        return Plan([Step(about, "CatalogWithdrawn", [*statuses, *withdrawal])])
-    return _cleared(ctx, about, record)
+        return Plan(outcomes=[outcome])
+
+    withdrawal = removal.withdraw(record, now, retain=0)
+    if not withdrawal:
+        return _delete_folders_then_record(ctx, subject, record)
+
+    actions = []
+    for owner in sources.former_owners(ctx, [record]).values():
+        actions += owner.clear_status()
+    return Plan([Step(subject, "CatalogWithdrawn", actions + withdrawal)])
 
 
-def _cleared(ctx: Context, about: str, record: Record[T]) -> Plan:
+def _delete_folders_then_record(ctx: Context, subject: str, record: Record[HasRetired]) -> Plan:
+    """The record goes in a later pass than its folders, so that none is forgotten if deleting it fails."""
     if ctx.mode is Mode.QUICK:
-        return Plan(outcomes=[waiting(about, "Removing", after=0)])
-    if folders := tuple(retired.folder for retired in record.value.retired):
-        return removal.clear(about, record, folders)
-    return Plan([Step(about, "CatalogRemoved", record.delete())])
+        return Plan(outcomes=[waiting(subject, "Removing", after=0)])
+    folders = [retired.folder for retired in record.value.retired]
+    if folders:
+        return removal.delete_folders(subject, record, folders)
+    return Plan([Step(subject, "CatalogRemoved", record.delete())])

@@ -29,9 +29,6 @@ from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime
 from glowplug.parallel import WIDTH, each
 
-# The library would read the bucket's metadata for its traces, in a thread that outlives the invocation.
-os.environ.setdefault("DISABLE_GCS_PYTHON_CLIENT_OTEL_BUCKET_METADATA", "true")
-
 _REQUEST_SECONDS = 20.0
 # Every call may be repeated, because a write only sends the same bytes to the same place again.
 _RETRY = DEFAULT_RETRY.with_delay(initial=0.25, maximum=1.0).with_timeout(4.0)
@@ -56,6 +53,9 @@ class GcsStore:
         self._bucket_url = f"gs://{bucket}"
         self._prefix = prefix
         self._deadline = deadline
+
+        # The library would read the bucket's metadata for its traces, in a thread that outlives the call.
+        os.environ.setdefault("DISABLE_GCS_PYTHON_CLIENT_OTEL_BUCKET_METADATA", "true")
 
         session = _StorageSession(_REQUEST_SECONDS, deadline)
         endpoint = os.environ.get("STORAGE_EMULATOR_HOST", "").rstrip("/")

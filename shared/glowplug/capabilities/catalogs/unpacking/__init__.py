@@ -1,1 +1,1 @@
-"""From an image to files and all.json in a store. It all streams, so memory does not grow with size."""
+"""Turns an image into files and an all.json in a store. Every step streams, so memory stays bounded."""

@@ -1,20 +1,29 @@
-"""Reads a tar archive, plain or compressed, from a stream that can only go forward."""
+"""Reads a tar archive, plain or compressed, from a stream."""
 
 import gzip
 import io
 import tarfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any, cast
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import IO, Any, TypeVar, cast
 
 import zstandard
 
 from glowplug.capabilities.catalogs.unpacking import limits
 from glowplug.capabilities.catalogs.unpacking.limits import BadCatalog, TooLarge
+from glowplug.capabilities.catalogs.unpacking.streams import ChunkReader, ForwardSeeker, read_at_least
 from glowplug.clouds.stores import CHUNK_BYTES
 
-_GZIP, _ZSTD, _ZSTD_SKIPPABLE = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\x2a\x4d\x18"
-_DAMAGE = (
+T = TypeVar("T")
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+# A zstd stream may also start with a skippable frame. Its first byte varies, and these three follow.
+_ZSTD_SKIPPABLE_MAGIC = b"\x2a\x4d\x18"
+
+_DAMAGE_ERRORS = (
     tarfile.TarError,
     gzip.BadGzipFile,
     zlib.error,
@@ -24,111 +33,88 @@ _DAMAGE = (
     RecursionError,
 )
 
-Member = tuple[tarfile.TarInfo, Iterator[bytes]]
+
+@dataclass(frozen=True, slots=True)
+class Archive:
+    name: str
+    """What an error message calls it."""
+
+    chunks: Iterator[bytes]
 
 
-class Archives:
-    """The archives of one image, which share a limit. `pulse` is called as bytes go by."""
+@dataclass(slots=True)
+class Member:
+    """One entry of an archive. Its content can be read only until the next entry is asked for."""
 
-    def __init__(self, pulse: Callable[[], None]) -> None:
-        self._pulse = pulse
-        self._left = limits.IMAGE_BYTES
+    header: tarfile.TarInfo
+    content: Iterator[bytes]
 
-    def members(self, chunks: Iterator[bytes], what: str) -> Iterator[Member]:
-        """Each entry with its content. `chunks` is read to its end, where it may find itself corrupt."""
 
-        def guarded(items: Iterable[Any]) -> Iterator[Any]:
-            try:
-                yield from items
-            except _DAMAGE as error:
-                self._drain(chunks)  # If the bytes were damaged on their way, the image is not to blame.
-                raise BadCatalog(f"{what} is not a sound tar archive: {error}") from None
+class ArchiveReader:
+    """Reads the archives of one image, which share a limit on their size."""
 
-        for info, content in guarded(self._members(chunks)):
-            yield info, guarded(content)
-        self._drain(chunks)
+    def __init__(self, heartbeat: Callable[[], None]) -> None:
+        self._heartbeat = heartbeat
+        self._bytes_read = 0
 
-    def _members(self, chunks: Iterator[bytes]) -> Iterator[Member]:
-        stream = _Forward(_decompressed(chunks), self._spend)
-        if not stream.source.peek(1):
+    def members(self, archive: Archive) -> Iterator[Member]:
+        for member in self._reporting_damage(archive, self._read_members(archive)):
+            yield Member(member.header, self._reporting_damage(archive, member.content))
+        self._read_to_end(archive)
+
+    def _read_members(self, archive: Archive) -> Iterator[Member]:
+        decompressed = _decompressed(archive.chunks)
+        is_empty = not decompressed.peek(1)
+        if is_empty:
             return
-        with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r:", encoding="utf-8") as archive:
-            while info := archive.next():
-                archive.members.clear()  # type: ignore[attr-defined]
-                yield info, _content(archive, info)
-        if stream.last.strip(b"\0"):  # tarfile takes a damaged header for the end.
+
+        file = ForwardSeeker(decompressed, self._count_bytes)
+        with tarfile.open(fileobj=cast(IO[bytes], file), mode="r:", encoding="utf-8") as tar:
+            while header := tar.next():
+                # tarfile would keep every header in memory.
+                tar.members.clear()  # type: ignore[attr-defined]
+                yield Member(header, _content(tar, header))
+
+        # A sound archive ends with zeros. tarfile takes a damaged header for the end too.
+        if file.last_read.strip(b"\0"):
             raise tarfile.ReadError("a header is damaged")
 
-    def _spend(self, size: int) -> None:
-        self._pulse()
-        self._left -= size
-        if self._left < 0:
+    def _reporting_damage(self, archive: Archive, items: Iterator[T]) -> Iterator[T]:
+        try:
+            yield from items
+        except _DAMAGE_ERRORS as error:
+            # If the bytes were damaged on their way, this raises that error, and the image is not blamed.
+            self._read_to_end(archive)
+            raise BadCatalog(f"{archive.name} is not a sound tar archive: {error}") from None
+
+    def _read_to_end(self, archive: Archive) -> None:
+        """A download checks its digest only when its last byte has been read."""
+        for chunk in archive.chunks:
+            self._count_bytes(len(chunk))
+
+    def _count_bytes(self, size: int) -> None:
+        self._heartbeat()
+        self._bytes_read += size
+        if self._bytes_read > limits.IMAGE_BYTES:
             raise TooLarge(f"the image's layers hold more than {limits.show(limits.IMAGE_BYTES)}")
 
-    def _drain(self, chunks: Iterator[bytes]) -> None:
-        for chunk in chunks:
-            self._spend(len(chunk))
 
-
-def _content(archive: tarfile.TarFile, info: tarfile.TarInfo) -> Iterator[bytes]:
-    file = archive.extractfile(info) if info.isreg() else None
-    while file and (chunk := file.read(CHUNK_BYTES)):
+def _content(tar: tarfile.TarFile, header: tarfile.TarInfo) -> Iterator[bytes]:
+    if not header.isreg():
+        return
+    file = tar.extractfile(header)
+    assert file
+    while chunk := file.read(CHUNK_BYTES):
         yield chunk
 
 
 def _decompressed(chunks: Iterator[bytes]) -> Any:
-    """Goes by the first bytes, as runtimes do: media types are often wrong."""
-    magic = b""
-    while len(magic) < len(_ZSTD) and (chunk := next(chunks, None)) is not None:
-        magic += chunk
-    raw = io.BufferedReader(_Joined(magic, chunks), CHUNK_BYTES)
-    if magic.startswith(_GZIP):
-        return gzip.GzipFile(fileobj=raw)
-    if magic.startswith(_ZSTD) or magic[1:4] == _ZSTD_SKIPPABLE:
-        reader: Any = zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True)
+    """Media types are often wrong, so this goes by the first bytes, as container runtimes do."""
+    beginning = read_at_least(chunks, len(_ZSTD_MAGIC))
+    file = io.BufferedReader(ChunkReader(chain([beginning], chunks)), CHUNK_BYTES)
+    if beginning.startswith(_GZIP_MAGIC):
+        return gzip.GzipFile(fileobj=file)
+    if beginning.startswith(_ZSTD_MAGIC) or beginning[1:4] == _ZSTD_SKIPPABLE_MAGIC:
+        reader: Any = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
         return io.BufferedReader(reader)
-    return raw
-
-
-class _Joined(io.RawIOBase):
-    def __init__(self, first: bytes, rest: Iterator[bytes]) -> None:
-        self._held, self._rest = memoryview(first), rest
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._held and (chunk := next(self._rest, None)) is not None:
-            self._held = memoryview(chunk)
-        size = min(len(buffer), len(self._held))
-        buffer[:size], self._held = self._held[:size], self._held[size:]
-        return size
-
-
-class _Forward:
-    """As much of a file as tarfile needs. Its own stream mode copies each byte several times."""
-
-    def __init__(self, source: Any, spend: Callable[[int], None]) -> None:
-        self.source = source
-        self.last: bytes = b""
-        self._spend, self._position = spend, 0
-
-    def read(self, size: int) -> bytes:
-        if not 0 <= size <= CHUNK_BYTES:  # Contents come in chunks, so this is a header.
-            raise tarfile.ReadError("a header is too long")
-        data: bytes = self.source.read(size)
-        self._position, self.last = self._position + len(data), data
-        self._spend(len(data))
-        return data
-
-    def seek(self, position: int) -> None:
-        if position < self._position:
-            raise tarfile.ReadError("an entry points backwards")
-        while self._position < position and self.read(min(CHUNK_BYTES, position - self._position)):
-            pass
-
-    def tell(self) -> int:
-        return self._position
-
-    def seekable(self) -> bool:
-        return True
+    return file

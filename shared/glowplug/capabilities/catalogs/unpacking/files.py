@@ -1,75 +1,115 @@
-"""A catalog's files in the store, which is the only scratch space: a function's disk is memory."""
+"""A catalog's files in the store. The store is our only scratch space, as a function's disk is memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
-from glowplug.capabilities.catalogs.content import FILES
+from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.unpacking import limits
 from glowplug.capabilities.catalogs.unpacking.limits import TooLarge
 from glowplug.clouds.stores import Store
 from glowplug.parallel import each
 
-# A bucket takes tens of milliseconds for each object, so small files go to and fro in batches.
-_SMALL = 2 << 20
+# A bucket takes tens of milliseconds for each object, so small files travel in parallel batches.
+_SMALL_FILE_BYTES = 2 << 20
 _BATCH_BYTES = 12 << 20
 _BATCH_FILES = 128
 
+OpenFile = Callable[[], Iterator[bytes]]
+"""Each call reads a file from its start."""
+
+
+@dataclass(frozen=True, slots=True)
+class CatalogFile:
+    path: str
+    size: int
+
+    is_ignored: bool
+    """An ignored file is stored, but adds nothing to all.json."""
+
 
 class Files:
-    def __init__(self, store: Store, pulse: Callable[[], None]) -> None:
-        self._store, self._pulse = store, pulse
-        self._unsent: dict[str, bytes] = {}
-        self._unsent_bytes = self._written = 0
+    """Paths are relative to the catalog's directory."""
+
+    def __init__(self, store: Store, heartbeat: Callable[[], None]) -> None:
+        self._store = store
+        self._heartbeat = heartbeat
+        self._buffered: dict[str, bytes] = {}
+        self._buffered_bytes = 0
+        self._total_bytes = 0
 
     def write(self, path: str, size: int, chunks: Iterable[bytes]) -> None:
-        self._written += size
-        if self._written > limits.UNPACKED_BYTES:
+        """A small file reaches the store only with the next `flush`."""
+        self._total_bytes += size
+        if self._total_bytes > limits.UNPACKED_BYTES:
             raise TooLarge(f"{path}: the catalog is larger than {limits.show(limits.UNPACKED_BYTES)}")
-        if size > _SMALL:
-            self._unsent.pop(path, None)
-            self._store.write(FILES + path, chunks)
-        else:
-            self._unsent[path] = b"".join(chunks)
-            self._unsent_bytes += size
-        if self._unsent_bytes > _BATCH_BYTES or len(self._unsent) >= _BATCH_FILES:
+
+        if size > _SMALL_FILE_BYTES:
+            # An earlier version that is still in the buffer must not overwrite this one.
+            self._buffered.pop(path, None)
+            self._store.write(layout.FILES + path, chunks)
+            return
+
+        self._buffered[path] = b"".join(chunks)
+        self._buffered_bytes += size
+        if _is_full_batch(len(self._buffered), self._buffered_bytes):
             self.flush()
 
     def flush(self) -> None:
-        self._pulse()
-        unsent, self._unsent, self._unsent_bytes = self._unsent, {}, 0
-        each(lambda path: self._store.write(FILES + path, [unsent[path]]), unsent, self._store.concurrency)
+        self._heartbeat()
+        each(self._write_buffered, self._buffered, self._store.concurrency)
+        self._buffered = {}
+        self._buffered_bytes = 0
 
     def delete(self, paths: Sequence[str]) -> None:
         for path in paths:
-            self._unsent.pop(path, None)
-        self._store.delete([FILES + path for path in paths])
+            self._buffered.pop(path, None)
+        self._store.delete([layout.FILES + path for path in paths])
 
     def read(self, path: str) -> Iterator[bytes]:
-        for chunk in [self._unsent[path]] if path in self._unsent else self._store.read(FILES + path):
-            self._pulse()
+        if path in self._buffered:
+            self._heartbeat()
+            yield self._buffered[path]
+            return
+        for chunk in self._store.read(layout.FILES + path):
+            self._heartbeat()
             yield chunk
 
-    def read_each(
-        self, files: Iterable[tuple[str, int]]
-    ) -> Iterator[tuple[str, Callable[[], Iterator[bytes]]]]:
-        """Each of these paths and sizes, in order, with a way to read it that may be used more than once."""
+    def open_each(self, files: Iterable[CatalogFile]) -> Iterator[tuple[str, OpenFile]]:
+        """The path of each file, in order, with a function that reads it."""
         for batch in _batches(files):
-            self._pulse()
-            small = [path for path, size in batch if size <= _SMALL]
-            fetched = dict(zip(small, each(self._fetch, small, self._store.concurrency), strict=True))
-            for path, _ in batch:
-                yield path, partial(iter, fetched.pop(path)) if path in fetched else partial(self.read, path)
+            self._heartbeat()
+            prefetched = self._prefetch_small_files(batch)
+            for file in batch:
+                if file.path in prefetched:
+                    yield file.path, partial(iter, prefetched.pop(file.path))
+                else:
+                    yield file.path, partial(self.read, file.path)
 
-    def _fetch(self, path: str) -> list[bytes]:
-        return list(self._store.read(FILES + path))
+    def _write_buffered(self, path: str) -> None:
+        self._store.write(layout.FILES + path, [self._buffered[path]])
+
+    def _prefetch_small_files(self, batch: list[CatalogFile]) -> dict[str, list[bytes]]:
+        paths = [file.path for file in batch if file.size <= _SMALL_FILE_BYTES]
+        contents = each(self._read_whole, paths, self._store.concurrency)
+        return dict(zip(paths, contents, strict=True))
+
+    def _read_whole(self, path: str) -> list[bytes]:
+        return list(self._store.read(layout.FILES + path))
 
 
-def _batches(files: Iterable[tuple[str, int]]) -> Iterator[list[tuple[str, int]]]:
-    batch, held = [], 0
-    for path, size in files:
-        batch.append((path, size))
-        held += min(size, _SMALL)
-        if held > _BATCH_BYTES or len(batch) >= _BATCH_FILES:
+def _batches(files: Iterable[CatalogFile]) -> Iterator[list[CatalogFile]]:
+    batch = []
+    batch_bytes = 0
+    for file in files:
+        batch.append(file)
+        batch_bytes += min(file.size, _SMALL_FILE_BYTES)  # A large file is streamed, and never held whole.
+        if _is_full_batch(len(batch), batch_bytes):
             yield batch
-            batch, held = [], 0
+            batch = []
+            batch_bytes = 0
     yield batch
+
+
+def _is_full_batch(file_count: int, size: int) -> bool:
+    return file_count >= _BATCH_FILES or size > _BATCH_BYTES

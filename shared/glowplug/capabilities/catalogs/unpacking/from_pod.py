@@ -1,57 +1,77 @@
-"""Gets the files from a running container of the image, as a tar archive followed by its checksum."""
+"""Gets a catalog's files from a running container of its image, as a tar archive followed by its checksum."""
 
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
-from glowplug.capabilities.catalogs.content import Unpacked
 from glowplug.capabilities.catalogs.job import CONTAINER
-from glowplug.capabilities.catalogs.unpacking.build import build
-from glowplug.capabilities.catalogs.unpacking.limits import BadCatalog, NoCatalog
+from glowplug.capabilities.catalogs.layout import Unpacked
+from glowplug.capabilities.catalogs.unpacking.archives import Archive
+from glowplug.capabilities.catalogs.unpacking.build import ImageFiles, NoDirectory, build
+from glowplug.capabilities.catalogs.unpacking.limits import BadCatalog
 from glowplug.clouds.stores import Store
-from glowplug.cluster import exec as remote
+from glowplug.cluster import exec as pod_exec
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.kinds import ObjectRef
 from glowplug.errors import GlowplugError, Unavailable
 from glowplug.reconcile.pods import BUSYBOX
 
-# `cat` makes the pipe ours, since only its owner may open it again. The sleep keeps the command alive until
-# we hang up: the last bytes of one that has exited can be lost.
+# `tee` has to open the output pipe again, which only the pipe's owner may do, so `cat` provides one of ours.
+# The last bytes of a command that has exited can be lost, so `sleep` keeps it alive until we hang up.
 _SCRIPT = f"""set -o pipefail; cd "$1" && {{
 sum=$({BUSYBOX} tar cf - . | {BUSYBOX} tee /proc/self/fd/4 | {BUSYBOX} sha256sum) && echo "$sum"
 }} 4>&1 | {BUSYBOX} cat && exec {BUSYBOX} sleep 60"""
-_TRAILER = len(hashlib.sha256().hexdigest() + "  -\n")
+
+# sha256sum prints 64 hexadecimal digits, and then this.
+_CHECKSUM_SUFFIX = b"  -\n"
+_CHECKSUM_LINE_BYTES = 64 + len(_CHECKSUM_SUFFIX)
 
 
 def unpack(
-    cluster: Cluster, pod: ObjectRef, image: str, directory: str, store: Store, pulse: Callable[[], None]
+    cluster: Cluster,
+    pod: ObjectRef,
+    image: str,
+    directory: str,
+    store: Store,
+    heartbeat: Callable[[], None],
 ) -> Unpacked:
-    with closing(
-        remote.stream(cluster, pod, CONTAINER, [BUSYBOX, "sh", "-c", _SCRIPT, "sh", directory])
-    ) as output:
+    command = [BUSYBOX, "sh", "-c", _SCRIPT, "sh", directory]
+    output = pod_exec.stream(cluster, pod, CONTAINER, command)
+
+    def archives() -> list[Archive]:
+        return [Archive(directory, verified(output))]
+
+    source = ImageFiles(image, directory, archives, archive_root=directory)
+    with closing(output):
         try:
-            return build(
-                store, image, directory, lambda: [(directory, verified(output))], pulse, under=directory
-            )
-        except remote.CommandFailed as error:
-            raise _explained(error, directory) from None
-
-
-def _explained(error: remote.CommandFailed, directory: str) -> GlowplugError:
-    if "Permission denied" in str(error):
-        fix = "Make the files readable by all, or set catalogs.runAsRoot."
-        return BadCatalog(str(error), reason="FilesUnreadable", fix=fix)
-    return NoCatalog(f"the image has no directory {directory}") if "can't cd" in str(error) else error
+            return build(source, store, heartbeat)
+        except pod_exec.CommandFailed as error:
+            raise _explain(error, directory) from None
 
 
 def verified(output: Iterator[bytes]) -> Iterator[bytes]:
-    """All but the checksum. It ends as soon as the last bytes are the checksum of those before them."""
-    checksum, held = hashlib.sha256(), b""
+    """The output without its checksum. It ends as soon as the last bytes are the checksum of all before."""
+    checksum = hashlib.sha256()
+    tail = b""  # These bytes are held back, because they may be the checksum.
     for chunk in output:
-        held += chunk
-        body, held = held[:-_TRAILER], held[-_TRAILER:]
-        checksum.update(body)
-        yield body
-        if held.endswith(b"  -\n") and held.startswith(checksum.hexdigest().encode()):
+        received = tail + chunk
+        content = received[:-_CHECKSUM_LINE_BYTES]
+        tail = received[-_CHECKSUM_LINE_BYTES:]
+        checksum.update(content)
+        yield content
+        if tail.endswith(_CHECKSUM_SUFFIX) and tail.startswith(checksum.hexdigest().encode()):
             return
     raise Unavailable("the files from the Job's pod do not match their checksum", reason="ChecksumMismatch")
+
+
+def _explain(error: pod_exec.CommandFailed, directory: str) -> GlowplugError:
+    message = str(error)
+    if "Permission denied" in message:
+        return BadCatalog(
+            message,
+            reason="FilesUnreadable",
+            fix="Make the files readable by all, or set catalogs.runAsRoot.",
+        )
+    if "can't cd" in message:
+        return NoDirectory(directory)
+    return error

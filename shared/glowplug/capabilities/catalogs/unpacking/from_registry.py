@@ -1,41 +1,57 @@
-"""Gets the files by streaming the image's layers."""
+"""Gets a catalog's files by streaming the layers of its image from the registry."""
 
 from collections.abc import Callable, Iterator
 
-from glowplug.capabilities.catalogs.content import Unpacked
-from glowplug.capabilities.catalogs.directory import DEFAULT_DIRECTORY
-from glowplug.capabilities.catalogs.unpacking.build import Layer, build
+from glowplug.capabilities.catalogs.directory import DEFAULT_DIRECTORY, DIRECTORY_LABEL
+from glowplug.capabilities.catalogs.layout import Unpacked
+from glowplug.capabilities.catalogs.unpacking.archives import Archive
+from glowplug.capabilities.catalogs.unpacking.build import ImageFiles, NoDirectory, build
 from glowplug.capabilities.catalogs.unpacking.limits import NoCatalog
 from glowplug.clouds.stores import Store
 from glowplug.registry.client import Image, Registry
 from glowplug.registry.errors import NotAnImage
 from glowplug.registry.reference import ImageRef
 
-DIRECTORY_LABEL = "operators.operatorframework.io.index.configs.v1"
-
-_PLATFORM = "linux/amd64"  # Fixed, so that a digest gives the same content wherever it is unpacked.
+# This is not the platform that we run on, so that a digest gives the same content wherever it is unpacked.
+_PREFERRED_PLATFORM = "linux/amd64"
+_MAX_LABEL_LENGTH = 500
 
 
 def unpack(
-    registry: Registry, ref: ImageRef, directory: str, store: Store, pulse: Callable[[], None]
+    registry: Registry,
+    ref: ImageRef,
+    directory: str,
+    store: Store,
+    heartbeat: Callable[[], None],
 ) -> Unpacked:
-    """`ref` has a digest. Without `directory`, the image's label decides."""
-    image = _image(registry, ref)
-
-    def layers() -> Iterator[Layer]:
-        return ((f"layer {layer.digest}", registry.blob(ref, layer)) for layer in image.layers)
-
-    directory = directory or image.labels.get(DIRECTORY_LABEL, "")[:500] or DEFAULT_DIRECTORY
-    return build(store, str(ref), directory, layers, pulse)
-
-
-def _image(registry: Registry, ref: ImageRef) -> Image:
+    """`ref` must have a digest. If `directory` is empty, the image's label says where the catalog is."""
     try:
-        if image := registry.inspect(ref, _PLATFORM):
-            return image
-        for platform in sorted(registry.platforms(ref), key=lambda name: not name.startswith("linux/")):
-            if image := registry.inspect(ref, platform):
-                return image
+        image = _choose_image(registry, ref)
     except NotAnImage as error:
         raise NoCatalog(str(error), fix=error.fix) from None
+
+    def layers() -> Iterator[Archive]:
+        for layer in image.layers:
+            yield Archive(f"layer {layer.digest}", registry.blob(ref, layer))
+
+    label = image.labels.get(DIRECTORY_LABEL, "")
+    named_directory = directory or label[:_MAX_LABEL_LENGTH]
+    source = ImageFiles(str(ref), named_directory or DEFAULT_DIRECTORY, layers)
+    try:
+        return build(source, store, heartbeat)
+    except NoDirectory as error:
+        if named_directory:
+            raise
+        raise NoCatalog(f"{error}, and no label {DIRECTORY_LABEL} that names another") from None
+
+
+def _choose_image(registry: Registry, ref: ImageRef) -> Image:
+    image = registry.inspect(ref, _PREFERRED_PLATFORM)
+    if image:
+        return image
+    linux_first = sorted(registry.platforms(ref), key=lambda platform: not platform.startswith("linux/"))
+    for platform in linux_first:
+        image = registry.inspect(ref, platform)
+        if image:
+            return image
     raise NoCatalog(f"{ref} holds no image")

@@ -1,4 +1,8 @@
-"""Reads concatenated JSON values, and writes one as a line of all.json."""
+"""Reads JSON values that follow one another in a file, without holding the whole file.
+
+Two parsers share the work. msgspec is fast, and takes every run of complete objects. The standard library
+can parse one value in the middle of a text and say where an error is, so it takes the rest.
+"""
 
 import json
 import re
@@ -8,100 +12,120 @@ from typing import Any
 import msgspec
 
 from glowplug.capabilities.catalogs.unpacking import limits
+from glowplug.capabilities.catalogs.unpacking.values import (
+    Malformed,
+    ValueAtLine,
+    exact_number,
+    object_too_large,
+    schema_of,
+)
 
-_VALUE = re.compile(r"[^ \t\r\n]")
-_LONGEST_TOKEN = 16  # An error this near the end of what has arrived may be a word or an escape cut in two.
-
-
-class Malformed(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(f"line {line}: {cause}")
-
-
-class Oversized(Malformed):
-    def __init__(self, line: int, cause: str = "") -> None:
-        super().__init__(line, cause or f"an object is larger than {limits.show(limits.OBJECT_BYTES)}")
+_WHITESPACE = re.compile(r"[ \t\r\n]*")
+# An error this near the end of the buffer may only be a word or an escape that was cut in two.
+_LONGEST_TOKEN = 16
 
 
-def number(text: str) -> Any:
-    """A number that is written out as it came: a float would round it."""
-    return msgspec.Raw(text.encode())
-
-
-def _refuse(word: str) -> None:
+def _refuse_constant(word: str) -> None:
     raise ValueError(f"{word} is not a JSON value")
 
 
-_decode = json.JSONDecoder(parse_float=number, parse_constant=_refuse).raw_decode
-_decode_all = msgspec.json.Decoder(float_hook=number).decode_lines
-_encode = msgspec.json.Encoder(order="sorted").encode
+_decode_one = json.JSONDecoder(parse_float=exact_number, parse_constant=_refuse_constant).raw_decode
+_decode_many = msgspec.json.Decoder(float_hook=exact_number).decode_lines
 
 
-def encode(value: Any) -> bytes:
-    """Compact, with sorted keys, as catalogd writes it."""
-    try:
-        return _encode(value)
-    except UnicodeEncodeError:  # Half a surrogate pair can only be written as an escape.
-        text = json.dumps(value, separators=(",", ":"), sort_keys=True, default=lambda raw: float(bytes(raw)))
-        return text.encode()
+class _Incomplete(Exception):
+    """The buffer ends before the next value does."""
 
 
-def schema_of(value: Any) -> str:
-    schema = value.get("schema") if isinstance(value, dict) else None
-    return schema if isinstance(schema, str) else ""
+class JsonReader:
+    def __init__(self, pieces: Iterator[str]) -> None:
+        self._pieces = pieces
+        self._buffer = ""
+        self._position = 0
+        self._line = 1
+        self._has_read_all = False
 
+    def read(self) -> Iterator[ValueAtLine]:
+        """The line is exact for a value without a schema, which is the only kind that an error names."""
+        while True:
+            self._skip_whitespace()
+            try:
+                yield self._take_one_value()
+            except _Incomplete:
+                if self._has_read_all:
+                    return
+                self._refill()
+                yield from self._take_complete_objects()
 
-def read_json(pieces: Iterator[str]) -> Iterator[tuple[int, Any]]:
-    """Each value, with the line to name if it has no schema."""
-    text, at, line, ended = "", 0, 1, False
-    while True:
-        start = found.start() if (found := _VALUE.search(text, at)) else len(text)
-        line += text.count("\n", at, start)
-        if found and (parsed := _parse(text, start, line, ended)):
-            yield line, parsed[0]
-            at = parsed[1]
-            line += text.count("\n", start, at)
-        elif ended:
-            return
-        elif len(text) - start > limits.OBJECT_BYTES:
-            raise Oversized(line)
+    def _skip_whitespace(self) -> None:
+        whitespace = _WHITESPACE.match(self._buffer, self._position)
+        assert whitespace
+        self._advance_to(whitespace.end())
+
+    def _advance_to(self, position: int) -> None:
+        self._line = self._line_at(position)
+        self._position = position
+
+    def _line_at(self, position: int) -> int:
+        return self._line + self._buffer.count("\n", self._position, position)
+
+    def _take_one_value(self) -> ValueAtLine:
+        if self._position == len(self._buffer):
+            raise _Incomplete
+        line = self._line
+        try:
+            value, end = _decode_one(self._buffer, self._position)
+        except json.JSONDecodeError as error:
+            if self._may_be_cut_off(error):
+                raise _Incomplete from None
+            raise Malformed(self._line_at(error.pos), f"not valid JSON: {_describe(error)}") from None
+        except ValueError as error:
+            raise Malformed(line, f"not valid JSON: {str(error)[:100]}") from None
+        self._advance_to(end)
+        return line, value
+
+    def _may_be_cut_off(self, error: json.JSONDecodeError) -> bool:
+        if self._has_read_all:
+            return False
+        is_near_the_end = len(self._buffer) - error.pos < _LONGEST_TOKEN
+        return is_near_the_end or error.msg.startswith("Unterminated")
+
+    def _take_complete_objects(self) -> list[ValueAtLine]:
+        """Takes all before the last line that starts an object, or nothing if there is any error in it."""
+        end = self._buffer.rfind("\n{") + 1
+        try:
+            objects = _decode_many(self._buffer[:end])
+        except (msgspec.DecodeError, ValueError):
+            return []
+        if not all(map(schema_of, objects)):
+            return []
+        line = self._line
+        self._advance_to(end)
+        return [(line, value) for value in objects]
+
+    def _refill(self) -> None:
+        """At least doubles the unread text, so that parsing one large value again and again stays linear."""
+        unread = self._buffer[self._position :]
+        if len(unread) > limits.OBJECT_BYTES:
+            raise object_too_large(self._line)
+        wanted_length = min(2 * len(unread), limits.OBJECT_BYTES + 1)
+
+        pieces = [unread]
+        length = len(unread)
+        for piece in self._pieces:
+            pieces.append(piece)
+            length += len(piece)
+            if length >= wanted_length:
+                break
         else:
-            text, ended = _extended(text[start:], pieces)
-            objects, at = _whole_objects(text)
-            yield from ((line, each) for each in objects)
-            line += text.count("\n", 0, at)
+            self._has_read_all = True
+        self._buffer = "".join(pieces)
+        self._position = 0
 
 
-def _whole_objects(text: str) -> tuple[list[Any], int]:
-    """The fast way through all but the last object. A fault is left to the way that can name its line."""
-    end = text.rfind("\n{") + 1
-    try:
-        objects = _decode_all(text[:end])
-    except (msgspec.DecodeError, ValueError):
-        return [], 0
-    return (objects, end) if all(map(schema_of, objects)) else ([], 0)
-
-
-def _parse(text: str, start: int, line: int, ended: bool) -> tuple[Any, int] | None:
-    """None if the value may only be incomplete."""
-    try:
-        return _decode(text, start)
-    except json.JSONDecodeError as error:
-        if not ended and (error.msg.startswith("Unterminated") or len(text) - error.pos < _LONGEST_TOKEN):
-            return None
-        cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        cause = "the file ends too soon" if error.pos >= len(text) else cause[0].lower() + cause[1:]
-        raise Malformed(line + text.count("\n", start, error.pos), f"not valid JSON: {cause}") from None
-    except ValueError as error:
-        raise Malformed(line, f"not valid JSON: {str(error)[:100]}") from None
-
-
-def _extended(rest: str, pieces: Iterator[str]) -> tuple[str, bool]:
-    """At least doubles the text, so that parsing a large value again and again stays linear."""
-    held, size = [rest], len(rest)
-    for piece in pieces:
-        held.append(piece)
-        size += len(piece)
-        if size >= min(2 * len(rest), limits.OBJECT_BYTES + 1):
-            return "".join(held), False
-    return "".join(held), True
+def _describe(error: Any) -> str:
+    if error.pos >= len(error.doc):
+        return "the file ends too soon"
+    # Some messages end in "at" or "starting at", where Python would add a position.
+    message: str = error.msg.removesuffix(" at").removesuffix(" starting")
+    return message[0].lower() + message[1:]

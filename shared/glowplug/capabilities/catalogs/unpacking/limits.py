@@ -1,19 +1,34 @@
-"""What no real catalog comes near, and the error for an image that cannot be unpacked."""
+"""Limits that no real catalog comes near, and the errors for an image that cannot be unpacked."""
 
 from glowplug.errors import GlowplugError
 
 UNPACKED_BYTES = 4 << 30
-IMAGE_BYTES = 16 << 30  # All layers, decompressed.
-FILES = 50_000  # With directories and links.
-PATH_BYTES = 512  # The stores allow 1,024, with the prefix.
+"""All files of the catalog."""
+
+IMAGE_BYTES = 16 << 30
+"""All layers of the image, decompressed."""
+
+FILES = 50_000
+"""Directories and links count too."""
+
+PATH_BYTES = 512
+"""Buckets allow 1,024 bytes for a key, which includes the folder."""
+
 OBJECT_BYTES = 32 << 20
-ALIAS_BYTES = 32 << 20  # What YAML aliases may add to a whole catalog.
+"""One JSON value or YAML document."""
+
+ALIAS_BYTES = 32 << 20
+"""What YAML aliases may add to the whole catalog."""
+
 NESTING = 200
+"""Levels of lists and mappings in a YAML document."""
+
 IGNORE_BYTES = 256 << 10
+"""One .indexignore file."""
 
 
 class BadCatalog(GlowplugError):
-    """The fault lies in the image, so another try at the same digest would end the same."""
+    """The fault lies in the image, so another try at the same digest would end the same way."""
 
     reason = "InvalidCatalog"
     fix = "Correct the catalog and push it again."
@@ -29,5 +44,9 @@ class TooLarge(BadCatalog):
 
 
 def show(size: int) -> str:
-    power = (size.bit_length() - 1) // 10
-    return f"{size >> 10 * power} {('B', 'KiB', 'MiB', 'GiB')[power]}"
+    """A limit in its largest whole unit, such as "32 MiB"."""
+    for unit in ("B", "KiB", "MiB"):
+        if size < 1024:
+            return f"{size} {unit}"
+        size //= 1024
+    return f"{size} GiB"

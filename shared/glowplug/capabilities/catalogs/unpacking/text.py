@@ -1,22 +1,23 @@
-"""A file's bytes as text."""
+"""Turns a file's bytes into text."""
 
 import codecs
+import json
 from collections.abc import Iterator
 from itertools import chain
 
 from glowplug.capabilities.catalogs.unpacking.limits import BadCatalog
+from glowplug.capabilities.catalogs.unpacking.streams import read_at_least
 
-_START = 4096
+_FIRST_PIECE_BYTES = 4096
 
 
 def decoded(path: str, chunks: Iterator[bytes]) -> Iterator[str]:
-    """UTF-8, or the UTF-16 that Windows PowerShell writes. The first piece shows how the file starts."""
-    first = b""
-    while len(first) < _START and (chunk := next(chunks, None)) is not None:
-        first += chunk
-    is_wide = first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    """The text in pieces. The first piece is long enough to show whether the file starts like JSON."""
+    beginning = read_at_least(chunks, _FIRST_PIECE_BYTES)
     try:
-        yield from codecs.iterdecode(chain([first], chunks), "utf-16" if is_wide else "utf-8-sig")
+        yield from codecs.iterdecode(chain([beginning], chunks), json.detect_encoding(beginning))
     except UnicodeError:
-        fix = "Save it as UTF-8, or list it in .indexignore."
-        raise BadCatalog(f"{path} is not UTF-8 text", fix=fix) from None
+        raise BadCatalog(
+            f"{path} is not UTF-8 text",
+            fix="Save it as UTF-8, or list it in .indexignore.",
+        ) from None

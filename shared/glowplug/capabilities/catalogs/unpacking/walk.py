@@ -1,84 +1,89 @@
-"""Goes through the finished directory in opm's order, turning links into copies and applying .indexignore."""
+"""Walks the extracted directory in opm's order. It turns links into copies, and applies .indexignore."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from glowplug.capabilities.catalogs.unpacking import limits
-from glowplug.capabilities.catalogs.unpacking.files import Files
+from glowplug.capabilities.catalogs.unpacking.files import CatalogFile, Files
+from glowplug.capabilities.catalogs.unpacking.ignore import IGNORE_FILE, IgnoreRule, is_ignored, parse_rules
 from glowplug.capabilities.catalogs.unpacking.limits import BadCatalog, TooLarge
 from glowplug.capabilities.catalogs.unpacking.text import decoded
-from glowplug.capabilities.catalogs.unpacking.tree import Node, Path, Tree
-
-if TYPE_CHECKING:
-    from pathspec import Pattern
-
-IGNORE = ".indexignore"
-
-_Rules = tuple[tuple[str, "Pattern"], ...]  # Each pattern, with the directory that its file is in.
+from glowplug.capabilities.catalogs.unpacking.tree import Node, PathParts, Tree, check_storable
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
-    path: str
-    size: int
-    ignored: bool
+class _Target:
+    """What a name in a directory leads to when links are followed."""
+
+    real_path: PathParts
+    node: Node
 
 
-class Walk:
+class Walker:
     def __init__(self, tree: Tree, files: Files) -> None:
-        self._tree, self._files = tree, files
+        self._tree = tree
+        self._files = files
 
-    def __iter__(self) -> Iterator[Found]:
-        return self._directory("", (self._tree.directory,), ())
+    def walk(self) -> Iterator[CatalogFile]:
+        return self._walk_directory(prefix="", real_paths=[self._tree.directory], rules=[])
 
-    def _directory(self, prefix: str, trail: tuple[Path, ...], rules: _Rules) -> Iterator[Found]:
-        """`trail` holds where each directory on the way really is; the last is the one to go through."""
-        directory = self._tree.find(trail[-1])
+    def _walk_directory(
+        self,
+        prefix: str,
+        real_paths: list[PathParts],
+        rules: list[IgnoreRule],
+    ) -> Iterator[CatalogFile]:
+        """`real_paths` says where each directory on the way here really is. The last is the one to walk."""
+        directory = self._tree.find(real_paths[-1])
         assert directory
-        if IGNORE in directory.children:
-            rules += self._rules(prefix, *self._follow((*trail[-1], IGNORE), trail))
+        if IGNORE_FILE in directory.children:
+            ignore_file = self._follow(IGNORE_FILE, real_paths)
+            rules = rules + self._read_rules(prefix, ignore_file)
+
         for name in sorted(directory.children):
             path = prefix + name
-            real, node = self._follow((*trail[-1], name), trail)
-            is_copy = self._tree.relative(real) != path
-            if is_copy and node.kind != "refused":
-                self._tree.count(path)
-            if node.kind == "directory":
-                yield from self._directory(f"{path}/", (*trail, real), rules)
-            elif node.kind == "file":
-                if is_copy:
-                    self._files.write(path, node.size, self._files.read(self._tree.relative(real)))
-                yield Found(path, node.size, name == IGNORE or _is_ignored(path, rules))
-            elif not _is_ignored(path, rules):
-                raise BadCatalog(f"{path}: {node.text}")
+            target = self._follow(name, real_paths)
+            if target.node.kind == "invalid":
+                if not is_ignored(path, rules):
+                    raise BadCatalog(f"{path}: {target.node.error}")
+                continue
 
-    def _follow(self, path: Path, trail: tuple[Path, ...]) -> tuple[Path, Node]:
-        real = self._tree.resolve(path)
-        if real is None or real in trail:
-            return path, Node("refused", text="the link goes in a circle")
-        if not self._tree.holds(real):
-            return path, Node("refused", text="the link leaves the catalog's directory")
-        return real, self._tree.find(real) or Node("refused", text="the link points to nothing")
+            is_reached_through_link = self._tree.relative(target.real_path) != path
+            if is_reached_through_link:
+                self._copy(target, path)
+            if target.node.kind == "directory":
+                yield from self._walk_directory(f"{path}/", [*real_paths, target.real_path], rules)
+            else:
+                ignored = name == IGNORE_FILE or is_ignored(path, rules)
+                yield CatalogFile(path, target.node.size, ignored)
 
-    def _rules(self, prefix: str, real: Path, node: Node) -> _Rules:
-        from pathspec import GitIgnoreSpec
+    def _follow(self, name: str, real_paths: list[PathParts]) -> _Target:
+        path = (*real_paths[-1], name)
+        real_path = self._tree.resolve(path)
+        if real_path is None or real_path in real_paths:
+            return _Target(path, Node("invalid", error="the link goes in a circle"))
+        if not self._tree.is_in_catalog(real_path):
+            return _Target(path, Node("invalid", error="the link leaves the catalog's directory"))
+        node = self._tree.find(real_path)
+        if not node:
+            return _Target(path, Node("invalid", error="the link points to nothing"))
+        return _Target(real_path, node)
 
-        if node.kind != "file":
-            return ()
-        if node.size > limits.IGNORE_BYTES:
-            raise TooLarge(f"{prefix}{IGNORE} is larger than {limits.show(limits.IGNORE_BYTES)}")
-        patterns: list[Pattern] = []
-        for line in "".join(
-            decoded(prefix + IGNORE, self._files.read(self._tree.relative(real)))
-        ).splitlines():
-            with suppress(ValueError):  # As in git, a malformed pattern matches nothing.
-                patterns += GitIgnoreSpec.from_lines([line]).patterns
-        return tuple((prefix, pattern) for pattern in patterns if pattern.include is not None)
+    def _copy(self, target: _Target, path: str) -> None:
+        """A directory is only counted here. Its files are copied when the walk reaches them."""
+        self._tree.count_entry()
+        check_storable(path)
+        if target.node.kind == "file":
+            self._files.write(path, target.node.size, self._read(target))
 
+    def _read_rules(self, prefix: str, ignore_file: _Target) -> list[IgnoreRule]:
+        if ignore_file.node.kind != "file":
+            return []
+        path = prefix + IGNORE_FILE
+        if ignore_file.node.size > limits.IGNORE_BYTES:
+            raise TooLarge(f"{path} is larger than {limits.show(limits.IGNORE_BYTES)}")
+        text = "".join(decoded(path, self._read(ignore_file)))
+        return parse_rules(prefix, text)
 
-def _is_ignored(path: str, rules: _Rules) -> bool:
-    """The last match wins. Unlike git, opm lets a pattern bring back a file from an ignored directory."""
-    matches = (pattern for prefix, pattern in reversed(rules) if pattern.match_file(path[len(prefix) :]))
-    return next((bool(pattern.include) for pattern in matches), False)
+    def _read(self, file: _Target) -> Iterator[bytes]:
+        return self._files.read(self._tree.relative(file.real_path))

@@ -1,142 +1,191 @@
-"""Reads YAML documents as JSON values, with the meaning that opm's parser gives each scalar.
+"""Reads YAML documents as JSON values.
 
-It works on the parser's events: PyYAML's own loader is several times slower, turns dates into objects,
-and has no bound on aliases or nesting.
+It works on the parser's events. PyYAML's own loader is several times slower, turns dates into objects, and
+has no limit on aliases or nesting.
 """
 
-import math
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import yaml
+from yaml import (
+    AliasEvent,
+    DocumentStartEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+)
 
 from glowplug.capabilities.catalogs.unpacking import limits
-from glowplug.capabilities.catalogs.unpacking.json_stream import Malformed, Oversized, encode, number
+from glowplug.capabilities.catalogs.unpacking.values import (
+    Malformed,
+    Oversized,
+    ValueAtLine,
+    encode,
+    object_too_large,
+)
+from glowplug.capabilities.catalogs.unpacking.yaml_scalars import NUMBER_STARTS, WORDS, number_or_text
 
-_Loader: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_MEANINGS = {"y yes on true": True, "n no off false": False, "~ null": None}
-_WORDS: dict[str, Any] = {"": None} | {
-    spelling: value
-    for words, value in _MEANINGS.items()
-    for word in words.split()
-    for spelling in (word, word.title(), word.upper())
+# The parser in C is much faster, but not every build of PyYAML has it.
+_Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+_NON_STRING_TAGS = {
+    "tag:yaml.org,2002:int",
+    "tag:yaml.org,2002:float",
+    "tag:yaml.org,2002:bool",
+    "tag:yaml.org,2002:null",
 }
-_TYPED = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
-_NUMERIC = frozenset("+-.0123456789")
-_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64}|[1-9][0-9]{0,19})")
-_OCTAL = re.compile(r"[-+]?0[0-7]{0,22}")
-_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
-_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_MERGE_KEY = "<<"
 
 
 class YamlReader:
-    """For one catalog, whose files share the limit on aliases."""
+    """One reader serves all files of a catalog, because they share the limit on aliases."""
 
     def __init__(self) -> None:
-        self._expanded = 0
+        self._alias_bytes = 0
         self._anchors: dict[str, Any] = {}
-        self._next: Callable[[], Any]
+        self._next_event: Callable[[], Any]
 
-    def read(self, pieces: Iterator[str]) -> Iterator[tuple[int, Any]]:
+    def read(self, pieces: Iterator[str]) -> Iterator[ValueAtLine]:
         """Each document that is not empty, with the line that it starts on."""
-        source = _Source(pieces)
+        source = _LimitedSource(pieces)
         try:
-            self._next = _Loader(source).get_event
-            while event := self._next():
-                if type(event) is yaml.DocumentStartEvent:
-                    self._anchors, root = {}, self._next()
-                    source.start(_line(root))
-                    if (value := self._value(root, 0)) is not None:
-                        yield _line(root), value
+            yield from self._documents(source)
         except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else source.line
+            mark = error.problem_mark
+            line = mark.line + 1 if mark else source.document_line
             raise Malformed(line, f"not valid YAML: {error.problem}") from None
         except yaml.YAMLError:
-            raise Malformed(
-                source.line, "not valid YAML: there is a control character from here on"
-            ) from None
+            cause = "not valid YAML: there is a control character from here on"
+            raise Malformed(source.document_line, cause) from None
+
+    def _documents(self, source: "_LimitedSource") -> Iterator[ValueAtLine]:
+        self._next_event = _Parser(source).get_event
+        while event := self._next_event():
+            if type(event) is not DocumentStartEvent:
+                continue
+            self._anchors = {}
+            root = self._next_event()
+            source.start_document(_line(root))
+            document = self._value(root, depth=0)
+            if document is not None:
+                yield _line(root), document
 
     def _value(self, event: Any, depth: int) -> Any:
-        kind = type(event)
-        if kind is yaml.ScalarEvent:
-            value = event.value
-            if event.tag in _TYPED if event.tag else not event.style:
-                value = _WORDS.get(value, value) if value[:1] not in _NUMERIC else _number(event)
-        elif kind is yaml.AliasEvent:
+        """Reads the value that starts with this event."""
+        event_type = type(event)
+        if event_type is ScalarEvent:
+            value = _scalar(event)
+        elif event_type is AliasEvent:
             return self._alias(event)
         elif depth >= limits.NESTING:
             raise Oversized(_line(event), f"values nest more than {limits.NESTING} deep")
-        elif kind is yaml.MappingStartEvent:
+        elif event_type is MappingStartEvent:
             value = self._mapping(depth + 1)
         else:
-            value = []
-            while type(item := self._next()) is not yaml.SequenceEndEvent:
-                value.append(self._value(item, depth + 1))
+            value = self._sequence(depth + 1)
+
         if event.anchor:
             self._anchors[event.anchor] = value
         return value
 
+    def _sequence(self, depth: int) -> list[Any]:
+        items: list[Any] = []
+        while True:
+            event = self._next_event()
+            if type(event) is SequenceEndEvent:
+                return items
+            items.append(self._value(event, depth))
+
     def _mapping(self, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        while type(event := self._next()) is not yaml.MappingEndEvent:
-            is_scalar = type(event) is yaml.ScalarEvent
-            key = event.value if is_scalar and not event.anchor else self._value(event, depth)
-            if not isinstance(key, str):
-                raise Malformed(_line(event), "a key must be text")
-            value = self._value(self._next(), depth)
-            if key != "<<" or not is_scalar or event.style:
+        while True:
+            event = self._next_event()
+            if type(event) is MappingEndEvent:
+                break
+            if type(event) is ScalarEvent and not event.anchor:
+                key = event.value  # A key keeps its text, even if it looks like a number or a boolean.
+            else:
+                key = self._unusual_key(event, depth)
+            value = self._value(self._next_event(), depth)
+
+            if key == _MERGE_KEY and _is_unquoted_scalar(event):
+                merged = _mappings_to_merge(value, _line(event)) | merged
+            else:
                 own[key] = value
-                continue
-            for source in value if isinstance(value, list) else [value]:
-                if not isinstance(source, dict):
-                    raise Malformed(_line(event), "<< needs a mapping to merge")
-                merged = source | merged
-        return merged | own if merged else own
+
+        if merged:
+            return merged | own
+        return own
+
+    def _unusual_key(self, event: Any, depth: int) -> str:
+        key = self._value(event, depth)
+        if not isinstance(key, str):
+            raise Malformed(_line(event), "a key must be text")
+        return key
 
     def _alias(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
             raise Malformed(_line(event), f"*{event.anchor} names no anchor that has ended before it")
         value = self._anchors[event.anchor]
-        self._expanded += len(encode(value))
-        if self._expanded > limits.ALIAS_BYTES:
+        self._alias_bytes += len(encode(value))
+        if self._alias_bytes > limits.ALIAS_BYTES:
             raise Oversized(_line(event), f"aliases expand to more than {limits.show(limits.ALIAS_BYTES)}")
         return value
 
 
-class _Source:
-    """Feeds the parser, and stops it when one document grows too large."""
+class _LimitedSource:
+    """The file that the parser reads. It stops the parser when one document grows too large."""
 
     def __init__(self, pieces: Iterator[str]) -> None:
+        self.document_line = 1
+        self._document_length = 0
         self._pieces = pieces
-        self.start(1)
 
-    def start(self, line: int) -> None:
-        self.line, self._taken = line, 0
+    def start_document(self, line: int) -> None:
+        self.document_line = line
+        self._document_length = 0
 
-    def read(self, _: int) -> str:
-        if self._taken > limits.OBJECT_BYTES:
-            raise Oversized(self.line)
+    def read(self, _size: int) -> str:
+        if self._document_length > limits.OBJECT_BYTES:
+            raise object_too_large(self.document_line)
         piece = next(self._pieces, "")
-        self._taken += len(piece)
+        self._document_length += len(piece)
         return piece
 
 
-def _number(event: Any) -> Any:
-    """The number that a plain scalar spells, or else its text: a date, a version, a time of day."""
-    text: str = event.value
-    digits = text.replace("_", "")
-    if _OCTAL.fullmatch(digits):
-        return int(digits, 8)
-    if _INTEGER.fullmatch(digits):
-        return int(digits, 0)
-    if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)):
-        return number(digits) if _JSON_NUMBER.fullmatch(digits) else float(digits)
-    if _NOT_FINITE.fullmatch(text):
-        raise Malformed(_line(event), f"JSON has no number {text}; put it in quotes")
-    return text
+def _scalar(event: Any) -> Any:
+    text = event.value
+    # An explicit tag decides whether this is a string. Without one, quotes or a block style make it one.
+    if event.tag:
+        if event.tag not in _NON_STRING_TAGS:
+            return text
+    elif event.style:
+        return text
+
+    if text[:1] not in NUMBER_STARTS:
+        return WORDS.get(text, text)
+    try:
+        return number_or_text(text)
+    except ValueError as error:
+        raise Malformed(_line(event), str(error)) from None
+
+
+def _is_unquoted_scalar(event: Any) -> bool:
+    return type(event) is ScalarEvent and not event.style
+
+
+def _mappings_to_merge(value: Any, line: int) -> dict[str, Any]:
+    """The value of a `<<` key is a mapping or a list of them. In a list, the earlier mapping wins."""
+    mappings = value if isinstance(value, list) else [value]
+    merged: dict[str, Any] = {}
+    for mapping in reversed(mappings):
+        if not isinstance(mapping, dict):
+            raise Malformed(line, "<< needs a mapping to merge")
+        merged.update(mapping)
+    return merged
 
 
 def _line(event: Any) -> int:

@@ -1,0 +1,86 @@
+"""What a plan reports about one catalog, and when the next pass should look at it again."""
+
+from dataclasses import replace
+
+from glowplug.capabilities.catalogs.plan_job import JobPlan
+from glowplug.capabilities.catalogs.snapshot import ObservedCatalog, Snapshot
+from glowplug.capabilities.catalogs.state import State
+from glowplug.errors import Unavailable
+from glowplug.reconcile.backoff import Failure
+from glowplug.reconcile.outcome import Outcome, failed, from_error, waiting
+
+# A change to a record or a pod ends this wait sooner.
+_POLL_SECONDS = 5.0
+# An invocation does not wait this long, so the retry is left to the next tick.
+_NEXT_TICK_SECONDS = 60.0
+
+_STUCK_FIX = "Check the image's name, its pull Secret and helperImage, and the namespace's policies."
+
+
+def outcomes_for(
+    snapshot: Snapshot,
+    catalog: ObservedCatalog,
+    job_plan: JobPlan,
+    is_unpack_due: bool,
+) -> list[Outcome]:
+    outcomes = []
+    if catalog.store_error:
+        outcomes.append(from_error(catalog.subject, catalog.store_error))
+    # Once an image is known, an outage of its registry is not stored as a failure, so it is reported here.
+    if isinstance(catalog.source_error, Unavailable) and job_plan.state.wanted:
+        outage = from_error(catalog.subject, catalog.source_error, catalog.owner_ref)
+        outcomes.append(replace(outage, after=_NEXT_TICK_SECONDS))
+
+    progress = _progress(snapshot, catalog, job_plan, is_unpack_due)
+    if progress:
+        outcomes.append(progress)
+    return outcomes
+
+
+def _progress(
+    snapshot: Snapshot,
+    catalog: ObservedCatalog,
+    job_plan: JobPlan,
+    is_unpack_due: bool,
+) -> Outcome | None:
+    """Why the catalog is not yet as it should be, or None if it is."""
+    state = job_plan.state
+    subject = catalog.subject
+    if state.claim:
+        return waiting(subject, "Unpacking", state.message, after=_POLL_SECONDS)
+    if snapshot.paused and (is_unpack_due or state.phase == "Pending"):
+        return waiting(subject, "Paused", state.message, after=None)
+    if is_unpack_due:
+        # After a refusal, another pass at once would only be refused again.
+        after = None if catalog.was_refused else 0.0
+        return waiting(subject, "Unpacking", f"unpacking {state.wanted}", after=after)
+    if state.stuck:
+        return failed(
+            subject,
+            "UnpackPending",
+            state.stuck,
+            after=_NEXT_TICK_SECONDS,
+            fix=_STUCK_FIX,
+            about=catalog.owner_ref,
+        )
+    if job_plan.is_starting and not catalog.was_refused:
+        return waiting(subject, "JobStarting", f"pulling {state.source.ref}", after=_POLL_SECONDS)
+    if state.failure and state.is_failing:
+        return _failed(catalog, state, state.failure, snapshot.now)
+    if not state.is_current:
+        return waiting(subject, "Pending", state.message, after=None)
+    return None
+
+
+def _failed(catalog: ObservedCatalog, state: State, failure: Failure, now: float) -> Outcome:
+    # A failure to resolve the source has no time and no backoff, because every tick asks again.
+    is_retried_by_ticks = not failure.at and not state.final
+    after = _NEXT_TICK_SECONDS if is_retried_by_ticks else state.seconds_until_retry(now)
+    return failed(
+        catalog.subject,
+        failure.reason,
+        failure.message,
+        after=after,
+        fix=state.fix,
+        about=catalog.owner_ref,
+    )
