@@ -26,12 +26,13 @@ prefetch:
 quick: ## Run the unit tests
 	@$(RUN) pytest tests/unit -q
 
-lint: ## Check style, formatting, types, the direction of imports and the lock files
+lint: ## Check style, formatting, types, the direction of imports, the dependencies and the lock files
 	@$(RUN) ruff check .
 	@$(RUN) ruff format --check .
 	@$(RUN) mypy
 	@$(RUN) mypy terraform/builder
 	@$(RUN) lint-imports --no-cache
+	@$(RUN) deptry shared functions terraform/builder
 	@$(RUN) uv pip check || { echo "The lock files are behind pyproject.toml: run make lock"; exit 1; }
 
 bench: prefetch ## Measure against floors; BENCH='scale --most 500' picks and shrinks

@@ -17,13 +17,15 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 
-AWS_SDK = frozenset({"boto3"})
+AWS_SDK = frozenset({"boto3", "botocore"})
 GOOGLE_SDK = frozenset(
     {
+        "flask",
         "functions-framework",
         "google-auth",
         "google-cloud-pubsub",
         "google-cloud-storage",
+        "grpcio",
         "requests",
     }
 )
