@@ -12,7 +12,12 @@ from glowplug.errors import GlowplugError
 
 Path = tuple[str | int, ...]
 
-_MAX_VALUES = 200_000  # Aliases can expand a small file beyond any memory.
+_MAX_FILE_LENGTH = 1 << 20  # No ConfigMap holds more.
+_MAX_DEPTH = 64
+# Aliases and merges can expand a small file beyond any memory. These limits apply to the result.
+_MAX_VALUES = 200_000
+_MAX_EXPANDED_LENGTH = 8 << 20
+
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,18})(\.\d{0,8}[1-9])?")
 _KEYWORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
@@ -62,11 +67,10 @@ class Document:
 
     def __init__(self, text: str) -> None:
         self._lines: dict[Path, int] = {}
-        try:
-            root = _parse(text.removeprefix("\ufeff"))
-            self.value = self._read(root, ()) if root else None
-        except RecursionError:
-            raise ConfigError(LineError(1, "the nesting is too deep, or an alias contains itself")) from None
+        self._value_count = 0
+        self._expanded_length = 0
+        root = _parse(text.removeprefix("\ufeff"))
+        self.value = self._read(root, ()) if root else None
 
     def line(self, path: Sequence[str | int]) -> int:
         """The line of the value at `path`. For a value that is not in the file, that of its parent."""
@@ -79,8 +83,7 @@ class Document:
 
     def _read(self, node: yaml.Node, path: Path) -> Any:
         self._lines.setdefault(path, _line_of(node))
-        if len(self._lines) > _MAX_VALUES:
-            raise _error_at(node, f"aliases expand to over {_MAX_VALUES:,} values")
+        self._count(node, path)
         if not node.tag.startswith("tag:yaml.org,2002:"):
             raise _error_at(node, f"{node.tag} is read as a YAML tag; put it in quotes")
 
@@ -89,6 +92,17 @@ class Document:
         if isinstance(node, yaml.MappingNode):
             return self._read_mapping(node, path)
         return _read_scalar(node)
+
+    def _count(self, node: yaml.Node, path: Path) -> None:
+        if len(path) > _MAX_DEPTH:
+            raise _error_at(node, "the nesting is too deep, or an alias contains itself")
+        self._value_count += 1
+        if self._value_count > _MAX_VALUES:
+            raise _error_at(node, f"aliases expand to over {_MAX_VALUES:,} values")
+        if isinstance(node, yaml.ScalarNode):
+            self._expanded_length += len(node.value)
+        if self._expanded_length > _MAX_EXPANDED_LENGTH:
+            raise _error_at(node, f"aliases expand to over {_MAX_EXPANDED_LENGTH >> 20} MiB")
 
     def _read_sequence(self, node: yaml.SequenceNode, path: Path) -> list[Any]:
         items = []
@@ -102,8 +116,9 @@ class Document:
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise _error_at(key, "a key must be a word; is this an unfilled template?")
+            self._expanded_length += len(key.value)
             if key.tag.endswith(":merge"):
-                merged = self._read_merge(key, value, path) | merged
+                self._merge_into(merged, key, value, path)
                 continue
 
             value_path = (*path, key.value)
@@ -113,21 +128,23 @@ class Document:
             own[key.value] = self._read(value, value_path)
         return merged | own
 
-    def _read_merge(self, key: yaml.Node, value: yaml.Node, path: Path) -> dict[str, Any]:
+    def _merge_into(self, merged: dict[str, Any], key: yaml.Node, value: yaml.Node, path: Path) -> None:
         """Reads `<<: *one` or `<<: [*one, *other]`. An earlier mapping wins over a later one."""
         sources = value.value if isinstance(value, yaml.SequenceNode) else [value]
-        merged: dict[str, Any] = {}
         for source in sources:
             if not isinstance(source, yaml.MappingNode):
                 raise _error_at(key, "<< needs a mapping to merge")
             # With a path of its own, a merged key does not share its line with a key that overrides it.
-            source_path = (*path, "<<", len(self._lines))
-            merged = self._read_mapping(source, source_path) | merged
-        return merged
+            source_path = (*path, f"<<{self._value_count}")
+            for name, item in self._read(source, source_path).items():
+                merged.setdefault(name, item)
 
 
 def _parse(text: str) -> yaml.Node | None:
+    if len(text) > _MAX_FILE_LENGTH:
+        raise ConfigError(LineError(1, "the configuration is larger than 1 MiB, the limit of a ConfigMap"))
     try:
+        _check_depth(text)
         documents: list[yaml.Node] = list(yaml.compose_all(text, _Loader))
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(text, error) from None
@@ -140,6 +157,19 @@ def _parse(text: str) -> yaml.Node | None:
     if len(documents) > 1:
         raise _error_at(documents[1], "a second YAML document starts here; use only one")
     return documents[0] if documents else None
+
+
+def _check_depth(text: str) -> None:
+    """The library builds its tree by recursion in C, where very deep nesting would crash the process."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        if depth > _MAX_DEPTH:
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise ConfigError(LineError(line, f"the nesting is too deep: over {_MAX_DEPTH} levels"))
 
 
 def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> ConfigError:

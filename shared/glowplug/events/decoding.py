@@ -2,6 +2,7 @@
 
 import base64
 import json
+import string
 import zlib
 from urllib.parse import unquote_to_bytes
 
@@ -12,8 +13,13 @@ from glowplug.errors import GlowplugError
 MAX_BYTES = 16 * 2**20  # For a body, and again for all that is decompressed from it.
 MAX_DEPTH = 200  # For nested arrays and objects. This is the JSON parser's own limit.
 
+# Parsed JSON takes many times the memory of its text. These limit that, for all layers of an event together.
+MAX_VALUES = 750_000
+MAX_DECODED_BYTES = 2 * MAX_BYTES
+
 _GZIP_MAGIC = b"\x1f\x8b"
 _FORM_PREFIX = b"payload="  # By default, GitHub sends a form with this one field.
+_WHITESPACE = string.whitespace.encode()
 
 
 class BadEvent(GlowplugError):
@@ -37,19 +43,21 @@ def check_size(size: int) -> None:
 
 def from_base64(text: str) -> bytes:
     """Reads either alphabet, with or without padding and line breaks, as Google's JSON allows."""
-    unpadded = "".join(text.split()).rstrip("=")
-    padding = "=" * (-len(unpadded) % 4)
     try:
+        unpadded = text.encode("ascii").translate(None, _WHITESPACE).rstrip(b"=")
+        padding = b"=" * (-len(unpadded) % 4)
         return base64.b64decode(unpadded + padding, altchars=b"-_", validate=True)
     except ValueError:
         raise BadEvent("the data is not base64") from None
 
 
 class Decoder:
-    """Decodes all the layers of one event. Together they may decompress to at most MAX_BYTES."""
+    """Decodes all the layers of one event. They count towards the same limits."""
 
     def __init__(self) -> None:
-        self._bytes_left = MAX_BYTES
+        self._decompressed_bytes = 0
+        self._decoded_bytes = 0
+        self._values = 0
 
     def decode(self, content: bytes | str) -> object:
         if isinstance(content, str):
@@ -58,24 +66,40 @@ class Decoder:
         if content.startswith(_GZIP_MAGIC):
             content = self._gunzip(content)
         if content.startswith(_FORM_PREFIX):
-            field = content.removeprefix(_FORM_PREFIX)
-            content = unquote_to_bytes(field.replace(b"+", b" "))
+            content = _read_form(content)
+        self._count(content)
         text = content.decode(json.detect_encoding(content), errors="replace")
         return _parse_json(text)
 
+    def _count(self, content: bytes) -> None:
+        """This runs before the parser, so it estimates the values by the characters that precede them."""
+        self._decoded_bytes += len(content)
+        if self._decoded_bytes > MAX_DECODED_BYTES:
+            raise TooLarge(f"the event's layers add up to more than {MAX_DECODED_BYTES >> 20} MiB")
+        self._values += content.count(b"{") + content.count(b"[") + content.count(b",")
+        if self._values > MAX_VALUES:
+            raise TooLarge(f"the event has more than {MAX_VALUES:,} JSON values")
+
     def _gunzip(self, content: bytes) -> bytes:
         stream = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)  # The 16 asks for gzip's framing.
+        allowed = MAX_BYTES - self._decompressed_bytes
         try:
-            plain = stream.decompress(content, max_length=self._bytes_left + 1)
+            plain = stream.decompress(content, max_length=allowed + 1)
         except zlib.error:
             raise BadEvent("the gzip data is corrupt") from None
-        if len(plain) > self._bytes_left:
-            self._bytes_left = 0
+        self._decompressed_bytes += min(len(plain), allowed)
+        if len(plain) > allowed:
             raise TooLarge(f"the body decompresses to more than {MAX_BYTES >> 20} MiB")
-        self._bytes_left -= len(plain)
         if not stream.eof:
             raise BadEvent("the gzip data is cut short")
         return plain
+
+
+def _read_form(content: bytes) -> bytes:
+    if content.count(b"%") > MAX_VALUES:
+        raise TooLarge(f"the form has more than {MAX_VALUES:,} escapes")
+    field = content.removeprefix(_FORM_PREFIX)
+    return unquote_to_bytes(field.replace(b"+", b" "))
 
 
 def _parse_json(text: str) -> object:
@@ -92,6 +116,8 @@ def _parse_json(text: str) -> object:
     if not text.lstrip().startswith(("{", "[")):
         raise UnknownEvent(f"not JSON: {cause}")
     if cause.startswith("trailing characters"):
+        if text.count("\n") > MAX_VALUES:
+            raise TooLarge(f"the event has more than {MAX_VALUES:,} lines")
         lines = [line for line in text.split("\n") if line.strip()]
         if len(lines) > 1:
             return lines

@@ -15,7 +15,10 @@ class HttpRequest:
     """The query string as it was sent, still percent-encoded."""
 
     body: Callable[[], bytes]
-    """Reads the body on first use, so that a refused caller's body is never read. It may raise BadEvent."""
+    """Reads the body on first use, so that a refused caller's body is never read.
+
+    It raises BadEvent for a body that is malformed or too large, and Unavailable for one that breaks off.
+    """
 
     def header(self, name: str) -> str:
         return self.headers.get(name, "")

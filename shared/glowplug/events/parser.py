@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import cache
+from threading import Lock
 
 from glowplug.events import envelopes, requeue
 from glowplug.events.decoding import BadEvent, Decoder, TooLarge, UnknownEvent, from_base64
@@ -15,6 +16,9 @@ MAX_LAYERS = 16
 MAX_PARTS = 50_000
 
 _SAFE_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+
+# Parsing a large event takes much memory for a moment. Threads could not do it any faster side by side.
+_one_event_at_a_time = Lock()
 
 
 @dataclass
@@ -41,7 +45,8 @@ class ParsedEvent:
 def parse_event(data: object, attributes: Json | None = None) -> ParsedEvent:
     """Reads a body, or JSON that is already parsed. It never raises: what is wrong is in `errors`."""
     parser = _Parser()
-    parser.parse(Part(data, attributes=attributes), layers=[])
+    with _one_event_at_a_time:
+        parser.parse(Part(data, attributes=attributes), layers=[])
     return parser.event
 
 

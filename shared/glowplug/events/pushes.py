@@ -8,6 +8,8 @@ from glowplug.events.triggers import Push
 from glowplug.registry import reference
 from glowplug.registry.reference import BadReference, ImageRef
 
+_MAX_URL_LENGTH = 2048
+
 
 @dataclass(frozen=True, slots=True)
 class ReferenceParts:
@@ -56,6 +58,7 @@ def split_reference(text: str) -> ReferenceParts:
 
 def host_of(url: str) -> str:
     """The host and port of a URL, which may lack its scheme."""
+    url = url[:_MAX_URL_LENGTH]  # urlsplit keeps what it is given in a cache.
     if "//" not in url:
         url = f"//{url}"
     try:

@@ -12,6 +12,7 @@ from glowplug.events import requeue
 from glowplug.events.auth import Authenticator
 from glowplug.events.triggers import Requeue, Trigger
 from glowplug.hosts.failures import log_failure
+from glowplug.hosts.limited_dispatcher import LimitedDispatcher
 from glowplug.manager.connection import Connection
 from glowplug.manager.dispatcher import Dispatcher
 
@@ -30,7 +31,7 @@ class Instance:
         self._environ = environ
         self._publish = publish
         self._lock = Lock()
-        self._dispatcher: Dispatcher | None = None
+        self._dispatcher: LimitedDispatcher | None = None
         self._unconnected_queue: queues.Publisher | None = None
 
     @cached_property
@@ -41,12 +42,13 @@ class Instance:
     def connection(self) -> Connection:
         return Connection.connect(self._environ)
 
-    def dispatcher(self) -> Dispatcher:
+    def dispatcher(self) -> LimitedDispatcher:
         with self._lock:
             if self._dispatcher is None:
                 publish = self._publish or self._cloud_queue_publisher()
                 tick_seconds = _tick_seconds(self._environ)
-                self._dispatcher = Dispatcher(self.connection, publish, tick_seconds)
+                unlimited = Dispatcher(self.connection, publish, tick_seconds)
+                self._dispatcher = LimitedDispatcher(unlimited, self.connection.namespace, publish)
             return self._dispatcher
 
     def handle(

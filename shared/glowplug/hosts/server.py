@@ -6,13 +6,11 @@ from http import HTTPStatus
 from threading import Event, Thread
 from typing import Any
 
-from cheroot.wsgi import Server as HttpServer
-
 from glowplug.clouds import queues
 from glowplug.errors import GlowplugError
-from glowplug.events.decoding import MAX_BYTES
 from glowplug.events.triggers import Tick, Trigger
 from glowplug.hosts import webhook, wsgi
+from glowplug.hosts.http_server import HttpServer
 from glowplug.hosts.instance import FUNCTIONS, Instance
 from glowplug.hosts.subscriber import Subscriber
 from glowplug.hosts.watcher import Watcher
@@ -20,10 +18,6 @@ from glowplug.hosts.webhook import HttpResponse, json_response
 from glowplug.hosts.workqueue import Work, WorkQueue
 from glowplug.logs import log
 from glowplug.reconcile import metrics
-
-_THREADS = 32
-_CONNECTION_BACKLOG = 512
-_MAX_HEADER_BYTES = 1 << 16
 
 
 class Server:
@@ -35,7 +29,7 @@ class Server:
         self._dispatcher = self._instance.dispatcher()
         if self._instance.authenticator.refuses_all:
             log("WARNING", "GLOWPLUG_WEBHOOK_TOKEN is not set, so every route but /healthz refuses")
-        self._http = _listen(host, port, self._application)
+        self._http = HttpServer(host, port, self._application)
 
     def run(self, interval: float, watch: bool, subscriptions: Sequence[queues.Subscription]) -> None:
         """Returns once `stopping` is set and the work in progress has stopped."""
@@ -49,8 +43,8 @@ class Server:
         for subscription in subscriptions:
             subscriber = Subscriber(self._instance, subscription, self._queue)
             _start_thread(subscriber.run, self.stopping)
-        host, port = self._http.bind_addr[:2]
-        log("INFO", "serving", host=host, port=port)
+        address = self._http.bind_addr
+        log("INFO", "serving", host=address[0], port=address[1])
 
         # A signal may reach any thread, but Python runs its handler only when the main thread wakes up.
         while not self.stopping.is_set():
@@ -114,28 +108,6 @@ class Server:
 def _metrics() -> HttpResponse:
     headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
     return HttpResponse(200, metrics.render(), headers)
-
-
-def _listen(host: str, port: int, application: Any) -> Any:
-    server = HttpServer(
-        (host, port),
-        application,
-        numthreads=_THREADS,
-        server_name="glowplug",
-        request_queue_size=_CONNECTION_BACKLOG,
-    )
-    server.max_request_header_size = _MAX_HEADER_BYTES
-    # The server reads a refused request to its end, and this limits how much that can be.
-    server.max_request_body_size = 2 * MAX_BYTES
-    try:
-        server.prepare()
-    except OSError as error:
-        raise GlowplugError(
-            f"cannot listen on {host}:{port}: {error}",
-            reason="CannotListen",
-            fix="Choose another --host or --port.",
-        ) from None
-    return server
 
 
 def _start_thread(target: Callable[..., object], *arguments: object) -> None:

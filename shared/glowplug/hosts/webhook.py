@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from glowplug.errors import GlowplugError
+from glowplug.errors import GlowplugError, Unavailable
 from glowplug.events.decoding import BadEvent, TooLarge
 from glowplug.events.http_request import HttpRequest
 from glowplug.events.parser import ParsedEvent
@@ -74,6 +74,9 @@ def if_authenticated(
 
     try:
         return handle()
+    except Unavailable as error:
+        log("WARNING", f"asked a caller to try again: {error}")
+        return retry_later(str(error))
     except Exception as error:
         return json_response(500, {"error": str(log_failure(error))})
 

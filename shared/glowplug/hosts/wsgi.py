@@ -1,11 +1,15 @@
 """Converts a WSGI request, which is what functions-framework and `serve` both receive."""
 
+import io
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from glowplug.errors import Unavailable
 from glowplug.events.decoding import MAX_BYTES, BadEvent, check_size
 from glowplug.events.http_request import HttpRequest
+
+_PIECE_BYTES = 256 << 10
 
 
 def to_request(environ: Mapping[str, Any]) -> HttpRequest:
@@ -27,21 +31,36 @@ def _headers(environ: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _read_body(environ: Mapping[str, Any]) -> bytes:
+    """Raises Unavailable if the connection fails, because the same event may arrive whole next time."""
+    stream = environ["wsgi.input"]
     try:
-        length = _bytes_to_read(environ)
-        if length <= 0:
-            return b""
-        body: bytes = environ["wsgi.input"].read(length)
-    except (OSError, ValueError):
+        if "chunked" in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
+            # One byte more than the limit shows that a body is too large.
+            body = _read_up_to(stream, MAX_BYTES + 1)
+            check_size(len(body))
+            return body
+        length = int(environ.get("CONTENT_LENGTH") or 0)
+        check_size(length)
+        body = _read_up_to(stream, length)
+    except ValueError:
         raise BadEvent("the body could not be read to its end") from None
-    check_size(len(body))
+    except OSError:
+        raise _incomplete() from None
+    if len(body) < length:
+        raise _incomplete()
     return body
 
 
-def _bytes_to_read(environ: Mapping[str, Any]) -> int:
-    is_chunked = "chunked" in environ.get("HTTP_TRANSFER_ENCODING", "").lower()
-    if is_chunked:
-        return MAX_BYTES + 1  # One byte more than the limit shows that a body is too large.
-    length = int(environ.get("CONTENT_LENGTH") or 0)
-    check_size(length)
-    return length
+def _read_up_to(stream: Any, limit: int) -> bytes:
+    # cheroot takes quadratic time to join many small chunks in one call, so we read in pieces.
+    body = io.BytesIO()
+    while body.tell() < limit:
+        piece = stream.read(min(limit - body.tell(), _PIECE_BYTES))
+        if not piece:
+            break
+        body.write(piece)
+    return body.getvalue()
+
+
+def _incomplete() -> Unavailable:
+    return Unavailable("the body did not arrive in time, or broke off")

@@ -104,7 +104,7 @@ def test_nothing_that_a_function_imports_is_left_out(built):
         output = subprocess.check_output([python, "-E", "-B", "-c", IMPORT_ALL], cwd=bundles.unpacked(bundle))
         return set(output.decode().splitlines())
 
-    only_serve = {"glowplug/hosts/server.py cheroot"}
+    only_serve = {"glowplug/hosts/server.py cheroot", "glowplug/hosts/http_server.py cheroot"}
     assert missing(bundles.cloud_run_python(built["tick"]), built["tick"]) == only_serve
     only_google = {
         "glowplug/clouds/google/gcs.py requests",

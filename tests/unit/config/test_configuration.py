@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glowplug.config.document import ConfigError, decode
+from glowplug.config.document import ConfigError, Document, decode
 from glowplug.events.triggers import Push
 from glowplug.manager.configuration import parse
 
@@ -125,3 +125,38 @@ def test_any_text_is_read_or_refused_with_a_line(text):
         assert parse(text).text == text
     except ConfigError as error:
         assert all(line_error.line >= 1 for line_error in error.errors)
+
+
+def multiplied(first, template, levels=40):
+    """A file in which each line uses the one above it several times."""
+    lines = [f"a0: &a0 {first}"]
+    for level in range(1, levels):
+        lines.append(f"a{level}: &a{level} " + template.replace("*", f"*a{level - 1}"))
+    return "\n".join(lines)
+
+
+BOMBS = {
+    "aliases": (multiplied("x", "[*, *, *]"), "aliases expand"),
+    "merges of nothing": (multiplied("{}", "{<<: [*, *, *]}"), "aliases expand"),
+    "merges": (multiplied("{x: 1}", "{<<: [*, *, *]}"), "aliases expand"),
+    "repeated merge keys": (multiplied("{}", "{<<: *, <<: *, <<: *}"), "aliases expand"),
+    "a long value": (multiplied("x" * 500_000, "[*, *, *]"), "over 8 MiB"),
+    "a long key": (multiplied("{? " + "x" * 500_000 + " : 1}", "[*, *, *]"), "over 8 MiB"),
+    "a list in itself": ("a: &a [*a]", "contains itself"),
+    "a merge of itself": ("a: &a {<<: *a}", "contains itself"),
+    "brackets": ("[" * 500_000, "nesting"),
+    "dashes": ("- " * 500_000, "nesting"),
+    "size": ("#" * (2**20 + 1), "larger than 1 MiB"),
+}
+
+
+@pytest.mark.parametrize("name", BOMBS)
+def test_a_file_that_would_exhaust_time_or_memory_is_refused(name):
+    text, cause = BOMBS[name]
+    with pytest.raises(ConfigError, match=cause):
+        Document(text)
+
+
+def test_own_keys_win_over_merged_ones_and_earlier_merges_over_later_ones():
+    text = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {x: 3, <<: [*a, *b]}\n"
+    assert Document(text).value["c"] == {"x": 3, "y": 1, "z": 2}

@@ -73,6 +73,11 @@ def test_what_no_retry_can_mend_is_dropped_in_the_senders_way(dispatcher, logged
     assert "dropped" in logged() and not dispatcher.calls
 
 
+def test_a_body_that_breaks_off_is_asked_for_again(dispatcher):
+    response = call(p.distribution(), content_length="100000", **DISTRIBUTION)
+    assert response.status == 503 and "broke off" in response.body
+
+
 def test_a_chunked_body_is_read_only_up_to_the_limit(dispatcher):
     assert call(p.ecr(), transfer_encoding="chunked", content_length="").status == 200
     stream = io.BytesIO(bytes(MAX_BYTES + 100))

@@ -21,7 +21,7 @@ class _ResourceName:
     @staticmethod
     def parse(path: str) -> "_ResourceName":
         """Reads GROUP/VERSION[/namespaces/NAMESPACE]/RESOURCE[/NAME[/SUBRESOURCE]]."""
-        segments = path.split("/")
+        segments = path.split("/", maxsplit=7)
         group = "" if segments[0] == "core" else segments[0]
         segments = segments[2:]
 
