@@ -13,7 +13,13 @@ from tests.sandbox import Sandbox
 from tests.sandbox.layout import VARIABLE
 
 SIMULATED = ["--simulated", "--nodes", "0"]
-SANDBOXES = {"pulls": [], "reactions": SIMULATED, "scale": SIMULATED, "secrets": SIMULATED}
+SANDBOXES = {
+    "pulls": [],
+    "memory": SIMULATED,
+    "reactions": SIMULATED,
+    "scale": SIMULATED,
+    "secrets": SIMULATED,
+}
 
 
 def main():
@@ -49,7 +55,7 @@ def _inside(name, arguments):
     if name == "pulls" and not sandbox.real:
         print("The pull benchmarks are skipped: they need real nodes.")
         return 0
-    size = {"most": arguments.most} if name in ("scale", "secrets") else {}
+    size = {"most": arguments.most} if name in ("memory", "scale", "secrets") else {}
     missed = False
     for figure in import_module(f"tests.bench.{name}").run(sandbox, arguments.rounds, **size):
         print(figure.row(), flush=True)

@@ -15,6 +15,7 @@ MAX_DEPTH = 200  # For nested arrays and objects. This is the JSON parser's own 
 
 # Parsed JSON takes many times the memory of its text. These limit that, for all layers of an event together.
 MAX_VALUES = 750_000
+MAX_OBJECTS = 200_000
 MAX_DECODED_BYTES = 2 * MAX_BYTES
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -58,6 +59,7 @@ class Decoder:
         self._decompressed_bytes = 0
         self._decoded_bytes = 0
         self._values = 0
+        self._objects = 0
 
     def decode(self, content: bytes | str) -> object:
         if isinstance(content, str):
@@ -79,6 +81,10 @@ class Decoder:
         self._values += content.count(b"{") + content.count(b"[") + content.count(b",")
         if self._values > MAX_VALUES:
             raise TooLarge(f"the event has more than {MAX_VALUES:,} JSON values")
+        # Empty objects take little memory, and `managedFields` is full of them.
+        self._objects += content.count(b"{") - content.count(b"{}")
+        if self._objects > MAX_OBJECTS:
+            raise TooLarge(f"the event has more than {MAX_OBJECTS:,} JSON objects")
 
     def _gunzip(self, content: bytes) -> bytes:
         stream = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)  # The 16 asks for gzip's framing.

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from glowplug.cli.explain import command as explain
 from glowplug.events import requeue
-from glowplug.events.decoding import MAX_BYTES, MAX_DEPTH, MAX_VALUES, TooLarge
+from glowplug.events.decoding import MAX_BYTES, MAX_DEPTH, MAX_OBJECTS, MAX_VALUES, TooLarge
 from glowplug.events.parser import MAX_LAYERS, MAX_PARTS, parse_event
 from glowplug.events.sender import all_senders
 from glowplug.events.triggers import Change, Push, Requeue, Tick
@@ -213,6 +213,7 @@ def test_a_bad_record_spares_its_batch(batch):
         (lambda: {"events": [{}] * MAX_PARTS}, "records"),
         (lambda: b"[" + b"{}," * MAX_VALUES + b"{}]", "JSON values"),
         (lambda: gzip.compress(b"[" + b"0," * MAX_VALUES + b"0]", 1), "JSON values"),
+        (lambda: b"[" + b'{"a":0},' * MAX_OBJECTS + b'{"a":0}]', "JSON objects"),
         (lambda: b"payload=" + b"%20" * (MAX_VALUES + 1), "escapes"),
         (lambda: b"{}\n" + b"1\n" * MAX_VALUES, "lines"),
         (lambda: p.sqs(p.sqs(p.sqs({"padding": "x" * (MAX_BYTES - 9999)}))), "layers add up"),
