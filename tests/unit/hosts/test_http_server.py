@@ -64,7 +64,7 @@ def test_with_too_many_clients_the_one_that_stalled_first_is_dropped(dispatcher,
     with serving() as http, send(http, "") as stalled:
         eventually(lambda: http._active and http._active[0].client.is_receiving)
         assert urllib3.request("GET", f"{http.url}/healthz").status == 200
-        assert status_of(stalled) == 400
+        assert status_of(stalled) == 408
 
 
 @pytest.mark.parametrize(("stalled_in", "status"), [("headers", 408), ("a body", 503)])
