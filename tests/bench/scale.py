@@ -69,11 +69,13 @@ def _record_as_warm(glowplug, fleet):
     admin, namespace = glowplug.admin, glowplug.namespace
     with warm.paused(glowplug):
         glowplug.tick()
-    targets = INDEX.decode(admin.get("ConfigMap", INDEX_NAME, namespace)).value.targets
-    has, now = " ".join(sorted(target.token(ref) for ref, target in targets.items())), round(time.time())
+    targets = INDEX.decode(admin.get("ConfigMap", INDEX_NAME, namespace)).value.images
+    has, now = " ".join(sorted(target.image_key(ref) for ref, target in targets.items())), round(time.time())
     shards = defaultdict(dict)
     for name, uid in fleet.uids.items():
-        shards[shard_name(name)][name] = NodeRecord(uid, has, job=uid, pulled=now - 600, began=now)
+        shards[shard_name(name)][name] = NodeRecord(
+            uid, has, job_uid=uid, last_pull=now - 600, first_pull=now
+        )
     for name, nodes in shards.items():
         admin.apply(SHARD.encode(ObjectRef(CONFIG_MAP, namespace, name), Shard(nodes)))
 

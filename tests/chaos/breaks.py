@@ -11,7 +11,7 @@ from glowplug.capabilities.pullsecrets import plan as secrets_plan
 from glowplug.capabilities.pullsecrets.secret import ExistingSecret
 from glowplug.capabilities.vmimages import claims
 from glowplug.capabilities.warm.pulls import job as pulls
-from glowplug.capabilities.warm.pulls import results as verdicts
+from glowplug.capabilities.warm.pulls import results
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def stale_tags():
         return job
 
     _wrap(pulls, "job", if_not_present)
-    verdicts.is_plainly = lambda *_: True
+    results.has_expected_digest = lambda *_: True
 
 
 @_caught_by("no orphan")

@@ -63,7 +63,7 @@ class WarmCommand:
         until = self._ctx.clock() + self._ctx.deadline.remaining + _CLOCK_SKEW_SECONDS
         try:
             with self._as_person.open(self._ctx.deadline) as ctx:
-                requests.put(ctx, self._key, requests.Request(self._image, until))
+                requests.put(ctx, self._key, requests.WarmRequest(self._image, until))
             yield
         finally:
             # A request that cannot be withdrawn expires.

@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from glowplug.cluster.kinds import Json
 from glowplug.cluster.selectors import Selector
+from glowplug.registry.reference import ImageRef
 
 _MOST_NODES = 1_000_000
 _DEFAULT_PARALLEL_FRACTION = 0.25
@@ -41,7 +43,8 @@ class CountOrPercent:
 
     @staticmethod
     def parse(text: str) -> "CountOrPercent":
-        if re.fullmatch(r"\d+", text) and 0 < float(text) <= _MOST_NODES:
+        count = re.fullmatch(r"\d+", text)
+        if count and 0 < float(text) <= _MOST_NODES:
             return CountOrPercent(float(text), is_percentage=False)
         percentage = re.fullmatch(r"(\d+(?:\.\d+)?) ?%", text)
         if percentage and 0 < float(percentage[1]) <= 100:
@@ -49,7 +52,40 @@ class CountOrPercent:
         raise ValueError(f"{text!r} is neither a count above 0 nor a percentage, such as 10 or 25%")
 
     def of(self, nodes: int) -> float:
-        return nodes * self.amount / 100 if self.is_percentage else self.amount
+        if self.is_percentage:
+            return nodes * self.amount / 100
+        return self.amount
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """Tags that neither a pattern nor `from` may bring in."""
+
+    tag: str
+    """It may have * and ?."""
+
+    name: str = ""
+    """The host and repository that it applies to. If this is empty, it applies to all."""
+
+    @staticmethod
+    def parse(text: str) -> "Exclusion":
+        """Reads a tag (`*-debug`), a repository (`example.com/web`) or both (`example.com/web:*-debug`)."""
+        if "@" in text:
+            raise ValueError(f"{text!r} has a digest, but only tags and repositories can be excluded")
+        if "/" not in text and ":" not in text:
+            try:
+                return Exclusion(ImageRef.parse(f"any:{text}", patterns=True).tag)
+            except ValueError:
+                raise ValueError(f"{text!r} is not a tag or a tag pattern, such as '*-debug'") from None
+        ref = ImageRef.parse(text, patterns=True)
+        has_tag = ":" in text.rpartition("/")[2]
+        return Exclusion(ref.tag if has_tag else "*", ref.name)
+
+    def applies_to(self, name: str) -> bool:
+        return self.name in ("", name)
+
+    def matches(self, ref: ImageRef) -> bool:
+        return self.applies_to(ref.name) and fnmatchcase(ref.tag, self.tag)
 
 
 @dataclass(frozen=True)
@@ -100,3 +136,14 @@ class Demand:
 
     patterns: tuple[str, ...] = ()
     """Tag patterns to follow, such as `example.com/web:v*`. The tags selected so far are in `images`."""
+
+    exclusions: tuple[Exclusion, ...] = ()
+
+    unread: tuple[str, ...] = ()
+    """The patterns and sources whose images are not known yet. While there are any, no node is warm."""
+
+    discovered: frozenset[str] = frozenset()
+    """Those of `images` that were found in other people's objects, where anything may be written.
+
+    If one of these cannot be pulled, it holds neither the gate nor the label.
+    """

@@ -6,7 +6,8 @@ import json
 import pytest
 import yaml
 
-from glowplug.capabilities.warm.demand import sources
+from glowplug.capabilities.warm.demand import selkies
+from glowplug.capabilities.warm.images.tag_patterns import MOST_READS
 from glowplug.events.triggers import Change
 from tests.support import warm
 from tests.support.front import SILENCE, front
@@ -63,21 +64,17 @@ def test_a_tick_finds_a_lost_push_among_ten_thousand_commit_hashes(glowplug, san
         app.push(f"sha256-{digest[7:]}.sig")
         registry.extra_tags = [hashlib.sha1(b"%d" % n).hexdigest() for n in range(10_000)]
         glowplug.install({"warm": [rule([app.ref("*")], fleet.selector)]}).sync()
-        assert "NoTagChosen" in said(glowplug) and not bars(glowplug)
+        assert "TagsUnread" in said(glowplug) and bars(glowplug) == {app.ref("*"): (0, 1)}
 
         digest = app.push("5eed5eed")
         app.push(f"sha256-{digest[7:]}.att")
         glowplug.sync()
-        assert tags(glowplug) == {"5eed5eed"} and "NoTagChosen" not in said(glowplug)
+        assert tags(glowplug) == {"5eed5eed"} and "TagsUnread" in said(glowplug)
 
         registry.asked.clear()
-        with glowplug.writes() as written:
-            glowplug.scheduled_tick()
-        assert written == []
-        assert [(method, path.split("/")[3]) for method, path in registry.asked] == [
-            ("GET", "tags"),
-            ("HEAD", "manifests"),
-        ]
+        glowplug.scheduled_tick()
+        tags_read = {path.rpartition("/")[2] for _, path in registry.asked if "/manifests/" in path}
+        assert len(tags_read - {"5eed5eed"}) == MOST_READS
 
 
 def test_a_tick_costs_one_head_for_each_tag_and_honours_429(glowplug, sandbox, fleet):
@@ -218,7 +215,7 @@ def real_crd(kind):
 def test_a_rule_follows_a_selkies_broker_within_the_allowed_registries(glowplug, app, fleet, crd):
     fleet.join()
     admin, here, repo = glowplug.admin, glowplug.namespace, f"{app.registry.host}/{app.name}"
-    for kind in (sources.APP_CONFIG, sources.USER_CONFIG):
+    for kind in (selkies.APP_CONFIG, selkies.USER_CONFIG):
         admin.install_crd(crd(kind))
     for tag in ("default", "side", "mine", "next"):
         app.push(tag)
@@ -230,7 +227,7 @@ def test_a_rule_follows_a_selkies_broker_within_the_allowed_registries(glowplug,
 
     def user(name, repository, tag):
         spec = {"appName": "a", "user": name, "imageRepo": repository, "imageTag": tag, "nodeTier": "t"}
-        put(sources.USER_CONFIG, "default", f"{here}-{name}", spec)
+        put(selkies.USER_CONFIG, "default", f"{here}-{name}", spec)
 
     source = {"from": "selkies", "namespace": here, "registries": [repo]}
     glowplug.install({"warm": [rule([], fleet.selector, **source)]})
@@ -238,7 +235,7 @@ def test_a_rule_follows_a_selkies_broker_within_the_allowed_registries(glowplug,
         "side": {"oldRepo": "x", "newRepo": repo, "newTag": "side"},
         "pin": {"oldRepo": "y", "newRepo": repo, "newTag": "any", "digest": pinned},
     }
-    put(sources.APP_CONFIG, here, "a", APP | {"defaultRepo": repo, "defaultTag": "default", "images": images})
+    put(selkies.APP_CONFIG, here, "a", APP | {"defaultRepo": repo, "defaultTag": "default", "images": images})
     user("one", repo, "mine"), user("two", repo, "default"), user("three", f"{repo}-evil", "x")
     assert not failures(glowplug.sync())
     assert tags(glowplug) == {"default", "side", "mine", pinned[7:]}
@@ -252,7 +249,7 @@ def test_a_rule_follows_a_selkies_broker_within_the_allowed_registries(glowplug,
     admin.patch(
         "ClusterRole", f"{here}-warm", {"rules": [r for r in role["rules"] if r["resources"] == ["nodes"]]}
     )
-    put(sources.APP_CONFIG, here, "a", APP | {"defaultRepo": repo, "defaultTag": "mine"})
+    put(selkies.APP_CONFIG, here, "a", APP | {"defaultRepo": repo, "defaultTag": "mine"})
     eventually(lambda: failures(glowplug.sync()) == {("shop/BrokerAppUserConfig", "Forbidden")})
     assert tags(glowplug) == {"mine", "default", "next"}
     for name in ("one", "two", "three"):

@@ -59,7 +59,7 @@ def test_work_that_is_under_way_during_an_upgrade_is_taken_up():
 
 
 def test_names_and_marks_are_derived_as_they_were():
-    assert ResolvedImage("sha256:1", 2).token("a.io/a:x") == "9f6a5f57e9"
+    assert ResolvedImage("sha256:1", 2).image_key("a.io/a:x") == "9f6a5f57e9"
     assert shard_name("node-1") == "glowplug-warm-nodes-31"
     assert known_tags_name("a.io/a:v*") == "glowplug-warm-tags-43b58d4f09"
     assert TagHistory((), KnownTags(tags="6962ccb5")).knows("v1")

@@ -33,7 +33,7 @@ def size(body):
 @pytest.mark.parametrize(
     ("damage", "reason"),
     [
-        (lambda body: body["metadata"]["annotations"].update({FORMAT: "2"}), "NewerState"),
+        (lambda body: body["metadata"]["annotations"].update({FORMAT: "99"}), "NewerState"),
         (lambda body: body["data"].update({"state.json": "{"}), "UnreadableState"),
         (lambda body: body.pop("data"), "UnreadableState"),
         (lambda body: body["metadata"].update(labels={}, annotations={}), "ForeignObject"),
@@ -58,7 +58,7 @@ def test_no_record_nears_its_limit_at_5000_nodes_and_500_images():
         )
         for n in range(500)
     }
-    tokens = sorted(target.token(ref) for ref, target in targets.items())
+    tokens = sorted(target.image_key(ref) for ref, target in targets.items())
     names = [name for n in range(5000) if shard_name(name := f"node-{n}") == shard_name("node-0")]
     # Every node has another half of the images, and has failed to pull the rest.
     halves = {name: {t for t in tokens if fingerprint(name + t) < "8"} for name in names}

@@ -9,12 +9,14 @@ import pytest
 import yaml
 
 from glowplug.capabilities.warm.demand.collect import all_demands
-from glowplug.capabilities.warm.nodes.node import Node, NodeImageList
+from glowplug.capabilities.warm.images.store import StoredIndex
+from glowplug.capabilities.warm.nodes.image_list import NodeImageList
+from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.plan import plan
 from glowplug.capabilities.warm.pulls.job import Pull, read_spec
-from glowplug.capabilities.warm.records import INDEX, Index, PlatformImage, Problem, ResolvedImage
+from glowplug.capabilities.warm.records import Index, PlatformImage, Problem, ResolvedImage
 from glowplug.capabilities.warm.settings import DEFAULT_TAINT, GateSettings
-from glowplug.capabilities.warm.snapshot import Snapshot
+from glowplug.capabilities.warm.snapshot import ClusterState, Snapshot
 from glowplug.capabilities.warm.status import status
 from glowplug.cluster.kinds import JOB, POD, ObjectRef
 from glowplug.manager.configuration import parse
@@ -40,13 +42,17 @@ class Cluster:
         self.serial = itertools.count(1)
 
     def snapshot(self):
-        settings, stored = self.configuration.settings["warm"], INDEX.empty("g", "index")
-        rules, stored = all_demands(settings, self.index), dataclasses.replace(stored, value=self.index)
-        snapshot = Snapshot(
-            self.now, "g", self.configuration.common, None, rules, stored, self.index, user=self.user
+        return Snapshot(
+            now=self.now,
+            namespace="g",
+            common=self.configuration.common,
+            gate=None,
+            cluster=ClusterState(None, self.nodes, dict(self.shards), list(self.pulls.values())),
+            stored=dataclasses.replace(StoredIndex.empty("g"), value=self.index),
+            index=self.index,
+            demands=all_demands(self.configuration.settings["warm"], self.index),
+            user=self.user,
         )
-        pulls = list(self.pulls.values())
-        return dataclasses.replace(snapshot, nodes=self.nodes, shards=dict(self.shards), pulls=pulls)
 
     def apply(self, steps):
         for action in (action for step in steps for action in step.actions):
@@ -68,14 +74,14 @@ class Cluster:
 
     def end(self, name, bad=(), refused=()):
         pull = self.pulls[name]
-        if set(refused) & set(pull.order.images):
+        if set(refused) & set(pull.spec.images):
             self.pulls[name] = dataclasses.replace(pull, refusal="denied")
             return
         containers = [
             Container(f"image-{n}", ref, reason="ErrImagePull", message=bad[ref])
             if ref in bad
             else Container(f"image-{n}", ref, state="terminated", image_id=f"a.io/a@{digest(ref)}")
-            for n, ref in enumerate(pull.order.images)
+            for n, ref in enumerate(pull.spec.images)
         ]
         pod = Pod(ObjectRef(POD, "g", name), pull.job.target.uid, 0, "Pending", containers=tuple(containers))
         self.pulls[name] = dataclasses.replace(pull, pod=pod)
@@ -128,7 +134,7 @@ def test_stale_racing_plans_keep_every_cap_and_end_warm_with_nothing_left(seed):
         cluster.apply(pending[:3])
         del pending[: dice.randint(2, 12)]
         for ref, cap in caps.items():
-            assert sum(ref in pull.order.images for pull in cluster.pulls.values()) <= cap
+            assert sum(ref in pull.spec.images for pull in cluster.pulls.values()) <= cap
         if cluster.pulls:
             cluster.end(dice.choice(sorted(cluster.pulls)))
     for name in cluster.pulls:
@@ -141,7 +147,7 @@ def test_jobs_are_made_no_faster_than_they_get_pods_and_gated_nodes_do_not_wait_
     cluster = Cluster([rule("a", "x", maxParallel="100%")], 400)
     gated = [{"key": DEFAULT_TAINT, "effect": "NoSchedule"}]
     cluster.nodes[250:] = [
-        dataclasses.replace(n, taints=gated, tainted=cluster.now) for n in cluster.nodes[250:]
+        dataclasses.replace(n, taints=gated, tainted_since=cluster.now) for n in cluster.nodes[250:]
     ]
 
     def made():
@@ -234,7 +240,7 @@ def test_the_one_image_that_admission_refuses_is_found_by_halving(culprit):
 
 def test_a_policy_that_refuses_every_pod_soon_gets_one_job_a_backoff():
     cluster = Cluster([rule("a", *range(20))], 1)
-    assert {outcome.reason for outcome in cluster.settle(refused=cluster.index.targets).outcomes} == {
+    assert {outcome.reason for outcome in cluster.settle(refused=cluster.index.images).outcomes} == {
         "PodRefused"
     }
     assert len(cluster.made) < 20
@@ -281,7 +287,7 @@ def images(count, size, names=2):
 def test_absence_from_a_nodes_list_counts_only_where_the_image_would_show(listed, is_collected):
     cluster = Cluster([rule("a", "x")], 1, size=10**8)
     cluster.settle()
-    cluster.nodes = [dataclasses.replace(cluster.nodes[0], listing=NodeImageList.parse(listed))]
+    cluster.nodes = [dataclasses.replace(cluster.nodes[0], image_list=NodeImageList.parse(listed))]
     assert not plan(cluster.snapshot()).steps  # The list may lag.
     cluster.now += 60
     cluster.settle()
@@ -289,17 +295,17 @@ def test_absence_from_a_nodes_list_counts_only_where_the_image_would_show(listed
 
 
 def retarget(cluster, **changes):
-    targets = {ref: dataclasses.replace(each, **changes) for ref, each in cluster.index.targets.items()}
-    cluster.index = dataclasses.replace(cluster.index, targets=targets)
+    changed = {ref: dataclasses.replace(each, **changes) for ref, each in cluster.index.images.items()}
+    cluster.index = dataclasses.replace(cluster.index, images=changed)
 
 
 def test_a_registry_that_misses_a_check_starts_no_pull_until_that_has_lasted():
     cluster = Cluster([rule("a", "x")], 1)
     cluster.settle()
     listing = NodeImageList.parse([{"names": ["a.io/a:x"], "sizeBytes": 1000}])
-    cluster.nodes = [dataclasses.replace(cluster.nodes[0], listing=listing)]
+    cluster.nodes = [dataclasses.replace(cluster.nodes[0], image_list=listing)]
     cluster.now += 10 * 86400
-    retarget(cluster, fault=Problem("RegistryUnreachable", ""), unchecked=cluster.now)
+    retarget(cluster, problem=Problem("RegistryUnreachable", ""), unchecked_since=cluster.now)
     assert not plan(cluster.snapshot()).steps
     cluster.now += 86400
     cluster.settle()
@@ -315,7 +321,7 @@ def test_a_tag_that_moves_and_cannot_be_measured_counts_as_large_as_before():
 def test_a_pull_that_fills_the_disk_is_not_repeated_for_ever():
     cluster = Cluster([rule("a", "x")], 1)
     for skip in ["", "DiskPressure"] * 10:
-        cluster.nodes = [dataclasses.replace(cluster.nodes[0], skip=skip)]
+        cluster.nodes = [dataclasses.replace(cluster.nodes[0], skip_reason=skip)]
         for _ in range(2):
             cluster.apply(plan(cluster.snapshot()).steps)
         cluster.now += 30
@@ -324,7 +330,7 @@ def test_a_pull_that_fills_the_disk_is_not_repeated_for_ever():
 
 def test_a_percentage_is_of_the_nodes_that_can_pull():
     cluster = Cluster([rule("a", "x", maxParallel="25%")], 48)
-    cluster.nodes[8:] = [dataclasses.replace(node, skip="Fargate") for node in cluster.nodes[8:]]
+    cluster.nodes[8:] = [dataclasses.replace(node, skip_reason="Fargate") for node in cluster.nodes[8:]]
     assert len(plan(cluster.snapshot()).steps) == 2
 
 
@@ -336,6 +342,52 @@ def test_the_gate_waits_for_a_new_nodes_labels(taint, starting, opens):
     cluster = Cluster([rule("a", "x", nodes="gpu")], 0)
     cluster.index = dataclasses.replace(cluster.index, taints=(DEFAULT_TAINT,))
     taints = [{"key": key, "effect": "NoSchedule"} for key in (DEFAULT_TAINT, taint)]
-    cluster.nodes = [Node("new", "uid", starting=starting, taints=taints, tainted=cluster.now)]
+    cluster.nodes = [Node("new", "uid", is_starting=starting, taints=taints, tainted_since=cluster.now)]
     steps = plan(dataclasses.replace(cluster.snapshot(), gate=GateSettings())).steps
     assert [step.reason for step in steps] == ["GateOpened"] * opens
+
+
+@pytest.mark.parametrize("is_gated", [False, True])
+def test_a_job_has_only_the_secrets_of_the_rules_that_want_each_of_its_images(is_gated):
+    rules = [
+        rule("a", "a1", "a2", "shared", pullSecrets=["of-a"]),
+        rule("b", "b", "shared", pullSecrets=["of-b"]),
+        rule("public", "public"),
+        rule("elsewhere", "public", pullSecrets=["of-other-nodes"], nodes="pool=none"),
+    ]
+    cluster = Cluster(rules, 1)
+    if is_gated:
+        taints = [{"key": DEFAULT_TAINT, "effect": "NoSchedule"}]
+        cluster.nodes = [dataclasses.replace(cluster.nodes[0], taints=taints, tainted_since=cluster.now)]
+    for _ in range(20):
+        cluster.apply(plan(dataclasses.replace(cluster.snapshot(), gate=GateSettings())).steps)
+        for name in cluster.pulls:
+            cluster.end(name)
+
+    tags_by_secrets = {}
+    for job in cluster.made:
+        pod = job["spec"]["template"]["spec"]
+        secrets = " ".join(secret["name"] for secret in pod["imagePullSecrets"])
+        tags_by_secrets[secrets] = [each["image"].partition(":")[2] for each in pod["containers"][1:]]
+    assert tags_by_secrets == {"of-a": ["a1", "a2"], "of-a of-b": ["shared"], "of-b": ["b"], "": ["public"]}
+    assert len(cluster.made) == 4
+
+
+def test_a_job_that_a_fast_clock_dated_still_times_out():
+    cluster = Cluster([rule("a", "x")], 1)
+    cluster.apply(plan(cluster.snapshot()).steps)
+    pull = cluster.pulls["warm-a-0"]
+    spec = dataclasses.replace(pull.spec, at=cluster.now + 3600)
+    cluster.pulls["warm-a-0"] = dataclasses.replace(pull, spec=spec)
+    cluster.now += 61
+    assert "NodeStuck" in {outcome.reason for outcome in plan(cluster.snapshot()).outcomes}
+
+
+def test_a_record_that_a_fast_clock_dated_hides_no_collected_image():
+    cluster = Cluster([rule("a", "x")], 1, size=10**8)
+    cluster.now += 3600
+    cluster.settle()
+    cluster.now -= 3600
+    cluster.nodes = [dataclasses.replace(cluster.nodes[0], image_list=NodeImageList.parse(images(3, 10**9)))]
+    cluster.settle()
+    assert len(cluster.made) == 2

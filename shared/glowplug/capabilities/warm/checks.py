@@ -1,12 +1,14 @@
-"""What `doctor` tries for `warm`: each credential and image, the helper, and a pod's admission."""
+"""What `doctor` tries for `warm`: each Secret, each image, the helper image, and a pull pod's admission."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from glowplug.capabilities.warm.demand.collect import all_demands
-from glowplug.capabilities.warm.images.resolver import Resolver
-from glowplug.capabilities.warm.pulls import job as pulls
-from glowplug.capabilities.warm.records import INDEX, INDEX_NAME
+from glowplug.capabilities.warm.demand.collect import Wanted, all_demands
+from glowplug.capabilities.warm.images.resolver import Logins, Resolver, logins_of
+from glowplug.capabilities.warm.images.store import StoredIndex
+from glowplug.capabilities.warm.nodes.conditions import HELPER_IMAGE_FIX
+from glowplug.capabilities.warm.pulls import job
+from glowplug.capabilities.warm.pulls.results import REFUSED
 from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import JOB, POD, SECRET
@@ -14,77 +16,90 @@ from glowplug.errors import GlowplugError
 from glowplug.parallel import each
 from glowplug.reconcile import pods
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.demand import Credentials
 from glowplug.reconcile.outcome import Outcome, done, failed, from_error
 from glowplug.registry.errors import NotFound
 from glowplug.registry.reference import ImageRef
 
 _NODES_ONLY = "If only the nodes can reach this registry, warming still works from push events."
+_MOST_IMAGES_IN_TRIAL = 50
 
 
 def checks(ctx: Context, settings: WarmSettings) -> Iterator[Outcome]:
-    rules, resolver = all_demands(settings, INDEX.read(ctx, INDEX_NAME).value), Resolver(ctx)
-    secrets = {
-        *ctx.common.helper_pull_secrets,
-        *(name for rule in rules for name in rule.credentials.pull_secrets),
-    }
-    yield from (_secret(ctx, name) for name in sorted(secrets))
-    wanted = {
-        ref: r.credentials.pull_secrets
-        for r in rules
-        for ref in (*(ImageRef.parse(i, patterns=True) for i in (*r.patterns, *r.images)),)
-    }
-    yield from each(lambda ref: _image(resolver, ref, wanted[ref]), wanted)
-    yield _helper(ctx, resolver)
-    yield _admission(
-        ctx, [ref for rule in rules for ref in rule.images][:50] or [str(ctx.common.helper_image)]
-    )
+    demands = all_demands(settings, StoredIndex.read(ctx).value)
+    secrets = set(ctx.common.helper_pull_secrets)
+    for demand in demands:
+        secrets.update(demand.credentials.pull_secrets)
+    for name in sorted(secrets):
+        yield _check_secret(ctx, name)
+
+    resolver = Resolver(ctx, ctx.deadline)
+    wanted = Wanted.by(demands)
+    demands_by_text = wanted.patterns | wanted.images
+
+    def check_wanted(text: str) -> Outcome:
+        return _check_image(resolver, ImageRef.parse(text, patterns=True), logins_of(demands_by_text[text]))
+
+    yield from each(check_wanted, demands_by_text)
+    yield _check_helper_image(ctx, resolver)
+
+    refs = list(wanted.images)[:_MOST_IMAGES_IN_TRIAL]
+    yield _check_admission(ctx, refs or [str(ctx.common.helper_image)])
 
 
-def _secret(ctx: Context, name: str) -> Outcome:
+def _check_secret(ctx: Context, name: str) -> Outcome:
     subject = f"Secret {ctx.namespace}/{name}"
     try:
-        found = ctx.cluster.get(SECRET, ctx.namespace, name)
+        secret = ctx.cluster.get(SECRET, ctx.namespace, name)
     except GlowplugError as error:
         return from_error(subject, error)
-    if found and found.get("type", "").startswith("kubernetes.io/docker"):
-        return done(subject, "PullSecret", "it is there")
+
     fix = f"kubectl -n {ctx.namespace} create secret docker-registry {name} …"
-    return failed(subject, "NoPullSecret", "it is not a pull Secret" if found else "it is missing", fix=fix)
+    if secret is None:
+        return failed(subject, "NoPullSecret", "it is missing", fix=fix)
+    if not secret.get("type", "").startswith("kubernetes.io/docker"):
+        return failed(subject, "NoPullSecret", "it is not a pull Secret", fix=fix)
+    return done(subject, "PullSecret", "it is there")
 
 
-def _image(resolver: Resolver, ref: ImageRef, secrets: Sequence[str]) -> Outcome:
+def _check_image(resolver: Resolver, ref: ImageRef, logins: Logins) -> Outcome:
+    subject = str(ref)
     try:
         if ref.is_pattern:
-            return done(str(ref), "Registry", f"{len(resolver.tags(ref, secrets)):,} tags can be listed")
-        return done(str(ref), "Registry", resolver.digest(ref, secrets))
+            tags = resolver.tags(ref, logins)
+            return done(subject, "Registry", f"{len(tags):,} tags can be listed")
+        return done(subject, "Registry", resolver.digest(ref, logins))
+    except NotFound as error:
+        return failed(subject, error.reason, str(error), fix=error.fix)
     except GlowplugError as error:
-        fix = error.fix if isinstance(error, NotFound) else f"{error.fix} {_NODES_ONLY}".strip()
-        return failed(str(ref), error.reason, str(error), fix=fix)
+        return failed(subject, error.reason, str(error), fix=f"{error.fix} {_NODES_ONLY}".strip())
 
 
-def _helper(ctx: Context, resolver: Resolver) -> Outcome:
-    found = _image(resolver, ctx.common.helper_image, ctx.common.helper_pull_secrets)
-    fix = "Set helperImage to an image with a static /bin/busybox that the nodes can pull."
-    return replace(found, subject=f"helperImage {found.subject}", fix=found.fix and fix)
+def _check_helper_image(ctx: Context, resolver: Resolver) -> Outcome:
+    credentials = Credentials(tuple(ctx.common.helper_pull_secrets))
+    outcome = _check_image(resolver, ctx.common.helper_image, [credentials])
+    fix = HELPER_IMAGE_FIX if outcome.state == "failed" else ""
+    return replace(outcome, subject=f"helperImage {outcome.subject}", fix=fix)
 
 
-def _admission(ctx: Context, refs: Sequence[str]) -> Outcome:
-    """Dry runs. Most policies look at pods, which the functions themselves may not create."""
-    order = pulls.PullSpec("doctor", "", "", ctx.clock(), 60, dict.fromkeys(refs, ""))
-    job = pulls.job(ctx.namespace, "doctor", order, ctx.common, (), pods.user_id(ctx))
-    template = job["spec"]["template"]
-    metadata = {**template["metadata"], "generateName": "doctor-", "namespace": ctx.namespace}
+def _check_admission(ctx: Context, refs: Sequence[str]) -> Outcome:
+    """Creates a Job and its pod as dry runs. Most policies look only at the pod."""
+    subject = "pull pod"
+    images = dict.fromkeys(refs, "")
+    spec = job.PullSpec(node="doctor", uid="", pool="", at=ctx.clock(), seconds=60, images=images)
+    trial_job = job.job(ctx.namespace, "doctor", spec, ctx.common, (), pods.user_id(ctx))
+    template = trial_job["spec"]["template"]
+    trial_pod = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {**template["metadata"], "generateName": "doctor-", "namespace": ctx.namespace},
+        "spec": template["spec"],
+    }
     try:
-        ctx.cluster.create(JOB, job, dry_run=True)
-        ctx.cluster.create(
-            POD, {"apiVersion": "v1", "kind": "Pod", **template, "metadata": metadata}, dry_run=True
-        )
+        ctx.cluster.create(JOB, trial_job, dry_run=True)
+        ctx.cluster.create(POD, trial_pod, dry_run=True)
     except Forbidden:
-        return done(
-            "pull pod", "NotChecked", "to try admission, run this as someone who may create pods here"
-        )
+        return done(subject, "NotChecked", "to try admission, run this as someone who may create pods here")
     except GlowplugError as error:
-        return failed(
-            "pull pod", "PodRefused", str(error), fix="Give the pod what is asked for with podTemplate."
-        )
-    return done("pull pod", "Admitted", "it would be admitted")
+        return failed(subject, REFUSED, str(error), fix="Give the pod what is asked for with podTemplate.")
+    return done(subject, "Admitted", "it would be admitted")

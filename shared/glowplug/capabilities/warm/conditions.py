@@ -1,107 +1,110 @@
-"""What there is to say about images, rules and nodes, apart from the changes that are planned."""
+"""What status says about images, patterns, sources and Demands."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from glowplug.capabilities.warm.nodes.node import SKIPS
+from glowplug.capabilities.warm.demand import sources
+from glowplug.capabilities.warm.images import tag_selection
+from glowplug.capabilities.warm.images.check import UNCONFIRMED
+from glowplug.capabilities.warm.nodes.classes import NodeClass, TooLarge
 from glowplug.capabilities.warm.nodes.state import NodeState
-from glowplug.capabilities.warm.pulls import results as verdicts
-from glowplug.capabilities.warm.pulls import retries
-from glowplug.capabilities.warm.pulls.job import summary
+from glowplug.capabilities.warm.records import NAME, Problem, ResolvedImage
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.cluster.units import show_bytes
-from glowplug.reconcile.outcome import HORIZON, Outcome, done, failed, waiting
+from glowplug.reconcile.demand import Demand
+from glowplug.reconcile.outcome import Outcome, done, failed, waiting
 
-_JOINING_SECONDS = 600
-_NOTICES = ("NoTagChosen", "TooManyTags", "ImageLeftOut", "SourceMissing")
-_PULL_FIX = "Check the image's name, the rule's pullSecrets, and that the node can reach the registry."
-_FIXES = {
-    verdicts.HELPER_FAILED: "Set helperImage to an image with a static /bin/busybox that the nodes can pull.",
-    "NodeStuck": "Check the node's kubelet.",
-    "OutOfpods": "Make room for one more pod on the node.",
-    "QuotaExceeded": "Raise the ResourceQuota in Glowplug's namespace, or lower maxParallel.",
-    verdicts.REFUSED: "Allow the image, or give the pod what the policy asks for with podTemplate.",
-    verdicts.TIMED_OUT: "Check that the registry answers the node, or raise the rule's timeout.",
-    verdicts.WRONG_CONTENT: "Check for a registry mirror or a policy that gives the node an older image.",
-    "ErrImagePull": _PULL_FIX,
-    "ImagePullBackOff": _PULL_FIX,
-}
-_CAVEATS = {
-    verdicts.REWRITTEN: "admission rewrote the reference, such as from a tag to a digest, so the node has "
-    "the content but perhaps not the tag",
-    verdicts.UNVERIFIED: "it was pulled, but the node names it by a digest that could not be looked up",
-    verdicts.HELPER_FAILED: "it was pulled, but its Job could not succeed, since helperImage did not run",
-}
+_NOTICES = (*tag_selection.NOTICES, sources.IMAGE_LEFT_OUT, sources.SOURCE_MISSING)
+_SECRET_POLL_SECONDS = 0.25
 
 
-def of_index(snapshot: Snapshot) -> Iterator[Outcome]:
-    for ref, target in snapshot.index.targets.items():
-        if (fault := target.fault) and target.is_missing:
-            yield failed(ref, fault.reason, fault.message, fix=fault.fix)
-        elif fault:
-            message = (
-                f"{fault.message}; it is pulled by tag on each push event, and its digest cannot be checked"
-            )
-            yield done(ref, "Unchecked", message, fix=fault.fix)
-    for subject, fault in snapshot.index.faults.items():
-        if fault.reason in _NOTICES:
-            yield done(subject, fault.reason, fault.message, fix=fault.fix)
-        elif ":" in subject:  # A pattern.
-            yield done(
-                subject, "Unchecked", f"{fault.message}; only push events tell of new tags", fix=fault.fix
-            )
-        else:
-            yield failed(subject, fault.reason, fault.message, fix=fault.fix)
+def of_snapshot(snapshot: Snapshot, states: Sequence[NodeState]) -> list[Outcome]:
+    outcomes = _of_unfinished_work(snapshot)
+    for ref, resolved in snapshot.index.images.items():
+        if resolved.problem:
+            outcomes += of_image(ref, resolved)
+        elif resolved != snapshot.stored.value.images.get(ref):
+            outcomes.append(done(ref, "Resolved", resolved.digest))
+    for subject, problem in snapshot.index.problems.items():
+        outcomes.append(_of_pattern_or_source(subject, problem))
+
+    outcomes += _of_sizes({state.node_class for state in states if not state.node.skip_reason})
+    outcomes += _of_demands(snapshot, {state.node_class for state in states})
+    return outcomes
 
 
-def of_shares(snapshot: Snapshot, standings: Sequence[NodeState]) -> Iterator[Outcome]:
-    shares = Counter(standing.share for standing in standings if not standing.node.skip)
-    limits = {(wish.ref, wish.size, limit) for share in shares for wish, limit in share.too_large}
-    for ref, size, limit in sorted(limits):
-        message = f"{show_bytes(size)}, beside the images before it, does not fit {limit}"
-        yield failed(ref, "TooLarge", message, fix="Give it more room, or warm fewer images on these nodes.")
-    matched = {rule for share in {standing.share for standing in standings} for rule in share.rules}
-    for rule in snapshot.rules if snapshot.scope is None else ():
-        if rule not in matched:
-            yield done(
-                f"rule/{rule.owner}", "NoMatchingNodes", f"no node matches {rule.placement.nodes.text!r}"
-            )
+def of_image(ref: str, resolved: ResolvedImage) -> list[Outcome]:
+    problem = resolved.problem
+    if problem is None:
+        return []
+    if resolved.is_missing:
+        return [failed(ref, problem.reason, problem.message, fix=problem.fix)]
+    if problem.reason == UNCONFIRMED:
+        return [_unconfirmed(ref, problem)]
+    message = f"{problem.message}; it is pulled by tag on each push event, and its digest cannot be checked"
+    return [done(ref, "Unchecked", message, fix=problem.fix)]
 
 
-def of_node(snapshot: Snapshot, standing: NodeState) -> Iterator[Outcome]:
-    node, record = standing.node, standing.record
-    if node.starting and standing.lacking and snapshot.now - node.created < _JOINING_SECONDS:
-        # No audit event tells when it turns Ready, so a function stays to watch.
-        yield waiting(node.subject, "Joining", "it is warmed once it is Ready", after=HORIZON)
-    elif node.skip:
-        yield done(node.subject, node.skip, f"skipped: {SKIPS[node.skip]}")
-    else:
-        if standing.share.other_platform:
-            missing = summary(standing.share.other_platform)
-            yield done(node.subject, "OtherPlatform", f"skipped: there is no {node.platform} in {missing}")
-        if record.failures or record.losses or record.caveats:
-            yield from _of_record(snapshot, standing)
+def of_too_large(too_large: TooLarge) -> Outcome:
+    message = f"{show_bytes(too_large.size)}, beside the images before it, does not fit {too_large.limit}"
+    fix = "Give it more room, or warm fewer images on these nodes."
+    return failed(too_large.ref, "TooLarge", message, fix=fix)
 
 
-def _of_record(snapshot: Snapshot, standing: NodeState) -> Iterator[Outcome]:
-    node, record = standing.node, standing.record
-    by_reason: dict[str, list[tuple[str, float | None]]] = {}
-    for wish in retries.outstanding(standing, snapshot.now):
-        if failure := record.failures.get(wish.token):
-            after = retries.remaining(record, failure, snapshot.now)
-            by_reason.setdefault(failure.reason, []).append((failure.message, after))
-    for reason, entries in by_reason.items():
-        message = "; ".join(dict.fromkeys(message for message, _ in entries if message))
-        # One that is due has a Job, or waits for a slot, and the rollout's own wait covers both.
-        after = min((after for _, after in entries if after), default=None)
-        if reason != verdicts.SUSPECT:
-            yield failed(
-                node.subject, reason, message, after=after, fix=_FIXES.get(reason, ""), about=node.target
-            )
-    if left := [wish.ref for wish in standing.lacking if retries.is_left(record, wish, snapshot.now)]:
-        message = f"{summary(left)} keeps being collected or filling the disk, so it is left for a day"
-        fix = "Give the node a larger disk, or warm fewer images on it."
-        yield failed(node.subject, "KeepsBeingCollected", message, fix=fix, about=node.target)
-    for caveat, meaning in _CAVEATS.items():
-        if refs := [wish.ref for wish in standing.share.wishes if record.caveats.get(wish.token) == caveat]:
-            yield done(node.subject, caveat, f"{summary(refs)}: {meaning}", fix=_FIXES.get(caveat, ""))
+def _of_unfinished_work(snapshot: Snapshot) -> list[Outcome]:
+    outcomes = []
+    for owner in snapshot.awaiting_secrets:
+        message = "its pull Secret is about to be written"
+        outcomes.append(waiting(f"rule/{owner}", "AwaitingSecret", message, after=_SECRET_POLL_SECONDS))
+    if snapshot.has_more_to_check or snapshot.index.postponed:
+        # What another invocation postponed is not for this one to wait for.
+        after = 0 if snapshot.has_more_to_check else None
+        outcomes.append(waiting(NAME, "Checking", "not every image has been checked yet", after=after))
+    return outcomes
+
+
+def _of_pattern_or_source(subject: str, problem: Problem) -> Outcome:
+    if problem.reason in _NOTICES:
+        return done(subject, problem.reason, problem.message, fix=problem.fix)
+    if problem.reason == UNCONFIRMED:
+        return _unconfirmed(subject, problem)
+    is_pattern = ":" in subject
+    if is_pattern:
+        message = f"{problem.message}; only push events tell of new tags"
+        return done(subject, "Unchecked", message, fix=problem.fix)
+    return failed(subject, problem.reason, problem.message, fix=problem.fix)
+
+
+def _unconfirmed(subject: str, problem: Problem) -> Outcome:
+    message = f"{problem.message}; the last reading stays in use until another tick confirms this"
+    return done(subject, UNCONFIRMED, message)
+
+
+def _of_sizes(node_classes: set[NodeClass]) -> list[Outcome]:
+    too_large: set[TooLarge] = set()
+    unmeasured = set()
+    for node_class in node_classes:
+        too_large.update(node_class.too_large.values())
+        for image in node_class.images:
+            if not image.size and any(demand.policy.max_bytes for demand in image.demands):
+                unmeasured.add(image.ref)
+
+    outcomes = [of_too_large(each) for each in sorted(too_large)]
+    for ref in sorted(unmeasured):
+        outcomes.append(done(ref, "Unmeasured", "its size is not known, so maxBytes does not count it"))
+    return outcomes
+
+
+def _of_demands(snapshot: Snapshot, node_classes: set[NodeClass]) -> list[Outcome]:
+    with_nodes: set[Demand] = set()
+    for node_class in node_classes:
+        with_nodes.update(node_class.demands)
+
+    outcomes = []
+    for demand in snapshot.demands:
+        subject = f"rule/{demand.owner}"
+        if snapshot.cluster.has_all_nodes and demand not in with_nodes:
+            message = f"no node matches {demand.placement.nodes.text!r}"
+            outcomes.append(done(subject, "NoMatchingNodes", message))
+        if not demand.images and not demand.unread:
+            outcomes.append(done(subject, "NoImages", "it finds no image to warm"))
+    return outcomes

@@ -1,193 +1,172 @@
-"""Reads the cluster, and asks registries about the news."""
+"""Makes the Snapshot: reads the index and the cluster, and then asks the registries."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from glowplug.capabilities.warm.backlog import Backlog
+from glowplug.capabilities.warm.cluster_state import read_cluster, read_nodes, scope_of
+from glowplug.capabilities.warm.demand.capabilities import SecretWait
+from glowplug.capabilities.warm.demand.collect import Wanted, all_demands
+from glowplug.capabilities.warm.gate import taint
+from glowplug.capabilities.warm.images import store
+from glowplug.capabilities.warm.images.budget import Budget
+from glowplug.capabilities.warm.images.check import Absences, ImageCheck
 from glowplug.capabilities.warm.images.index import Indexer
-from glowplug.capabilities.warm.nodes.classes import rules_for
-from glowplug.capabilities.warm.nodes.node import Node
-from glowplug.capabilities.warm.pulls import results as verdicts
-from glowplug.capabilities.warm.pulls.job import Pull, read_spec
-from glowplug.capabilities.warm.records import INDEX, INDEX_NAME, NAME, SHARD, Index, shard_name
+from glowplug.capabilities.warm.images.resolver import Resolver, logins_of
+from glowplug.capabilities.warm.images.schedule import pushes_about
+from glowplug.capabilities.warm.images.store import StoredIndex
+from glowplug.capabilities.warm.records import INDEX_SHARD, Index
+from glowplug.capabilities.warm.refresh import Refresh, read_demands, refresh
 from glowplug.capabilities.warm.settings import WarmSettings
-from glowplug.capabilities.warm.snapshot import DigestMatch, Snapshot
-from glowplug.cluster.errors import Forbidden
-from glowplug.cluster.kinds import NODE, ObjectRef
-from glowplug.cluster.query import Query
-from glowplug.errors import GlowplugError, Unavailable
-from glowplug.events.triggers import Change, Push, Tick, Trigger
+from glowplug.capabilities.warm.snapshot import ClusterState, Snapshot
+from glowplug.errors import GlowplugError, OutOfTime
+from glowplug.events.triggers import Push, Trigger
 from glowplug.parallel import both
-from glowplug.reconcile import jobs, pods
+from glowplug.reconcile import pods
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.demand import Demand
-from glowplug.reconcile.ownership import Foreign
-from glowplug.reconcile.pushes import is_about
-from glowplug.registry.reference import BadReference, ImageRef
-
-_MOST_NAMED = 8  # For more nodes than this, one list is cheaper than asking for each.
+from glowplug.registry.reference import ImageRef
 
 
 @dataclass
-class _Memo:
-    passes: int = 0
-    asks: bool = False  # Whether this is a function's run, which may ask registries; status may not.
-    absorbed: Sequence[Trigger] = ()  # News that the stored index already reflects.
-    is_wide: bool = False
-    awaits_secrets: bool = False
-    likeness: dict[tuple[str, str, str, str], DigestMatch] = field(default_factory=dict)
+class _Passes:
+    """What the earlier passes of this invocation did."""
+
+    count: int = 0
+
+    overdue_nodes: set[str] = field(default_factory=set)
+    """The UIDs of the nodes whose gates have had a pass to themselves."""
 
 
 def observe(ctx: Context, settings: WarmSettings) -> Snapshot:
-    memo: _Memo = ctx.memo.setdefault(NAME, _Memo())
-    memo.passes, memo.asks = memo.passes + 1, memo.asks or bool(ctx.pending)
-    news = () if ctx.pending is memo.absorbed else ctx.pending
-    if memo.awaits_secrets:
-        news = (*news, Tick())
-    stored = INDEX.read(ctx, INDEX_NAME)
-    indexer = Indexer(ctx, settings, _with_marks(stored.value, settings), news)
-    snapshot = Snapshot(
-        ctx.clock(), ctx.namespace, ctx.common, settings.gate, indexer.rules, stored, indexer.index
-    )
-    if not news:
-        snapshot = _with_cluster(ctx, snapshot, memo)
-    elif _scope(ctx, snapshot) is None:  # Nothing that a registry says can widen the look.
-        snapshot, _ = both(partial(_with_cluster, ctx, snapshot, memo), indexer.update)
-        snapshot = replace(snapshot, rules=indexer.rules, index=indexer.index)
+    try:
+        return _observe(ctx, settings)
+    except GlowplugError as error:
+        if not settings.gate or not ctx.mode.writes:
+            raise
+        # Whatever is wrong with our records, no node may stay gated past its timeout.
+        scope = scope_of(ctx.triggers, ()) or None
+        gated = [node for node in read_nodes(ctx, scope) if node.has_taint(settings.gate.taint)]
+        if not gated:
+            raise
+        stored = StoredIndex.empty(ctx.namespace)
+        return replace(_snapshot(ctx, settings, ctx.clock(), ClusterState(scope, gated), stored), error=error)
+
+
+def _observe(ctx: Context, settings: WarmSettings) -> Snapshot:
+    stored = StoredIndex.read(ctx)
+    demands = all_demands(settings, stored.value)
+    backlog = ctx.cache.get(Backlog)
+    triggers = backlog.begin_pass(ctx, stored.value) if ctx.mode.asks_outside else []
+
+    now = ctx.clock()
+    budget = Budget(ctx)
+    resolver = Resolver(ctx, budget.finish_by)
+    read = partial(read_cluster, ctx, [*ctx.triggers, *triggers], demands)
+    pushes = [trigger for trigger in triggers if isinstance(trigger, Push)]
+    if pushes and not settings.gate:
+        cluster, _ = both(read, partial(_prefetch, resolver, stored.value, demands, pushes, now))
     else:
-        indexer.update()
-        snapshot = _with_cluster(ctx, replace(snapshot, rules=indexer.rules, index=indexer.index), memo)
-    likeness = _compare(indexer, snapshot, memo) if memo.asks else {}
-    if news or indexer.index != snapshot.index:
-        classes = {
-            (rules_for(node, snapshot.rules, snapshot.index.taints), node.platform) for node in snapshot.nodes
-        }
-        indexer.measure(
-            {(ref, platform) for rules, platform in classes for rule in rules for ref in rule.images}
-        )
-    if news and indexer.index == stored.value and all(record.value == seen for record, seen in indexer.seen):
-        memo.absorbed = news
-    memo.awaits_secrets = bool(indexer.awaiting_secrets)
+        cluster = read()
+
+    snapshot = _snapshot(ctx, settings, now, cluster, stored)
+    learnt = _ask_registries(ctx, settings, snapshot, triggers, resolver, budget)
+    index = _with_node_keys(learnt.index, settings, cluster)
+    if store.has_outgrown_root(index):
+        index = replace(index, is_sharded=True)
+        # An interrupted pass may have left shards, and overwriting them takes their versions.
+        stored = replace(stored, shards=INDEX_SHARD.read_all(ctx))
+    backlog.end_pass(index, learnt.unhandled)
+
+    passes = ctx.cache.get(_Passes)
+    passes.count += 1
     return replace(
         snapshot,
-        awaiting_secrets=indexer.awaiting_secrets,
-        rules=indexer.rules,
-        index=indexer.index,
-        seen=indexer.seen,
-        likeness=likeness,
-        thorough=bool(news) or memo.passes == 1 or not snapshot.pulls,
-        observing=ctx.clock() - snapshot.now,
-        paused=ctx.paused,
-        user=pods.user_id(ctx) if memo.asks and snapshot.nodes else None,
+        stored=stored,
+        index=index,
+        demands=demands if index == stored.value else all_demands(settings, index),
+        tags_updates=learnt.tags_updates,
+        digest_matches=learnt.digest_matches,
+        awaiting_secrets=ctx.cache.get(SecretWait).owners,
+        has_more_to_check=not learnt.is_complete,
+        check_image_lists=bool(triggers) or passes.count == 1 or not cluster.pulls,
+        registry_seconds=ctx.clock() - now,
+        user=pods.user_id(ctx) if ctx.mode.asks_outside and cluster.nodes else None,
     )
 
 
-def _with_marks(index: Index, settings: WarmSettings) -> Index:
-    taints = {*index.taints, *([settings.gate.taint] if settings.gate else [])}
-    labels = {*index.labels, *(rule.label for rule in settings.rules if rule.label)}
+def _snapshot(
+    ctx: Context, settings: WarmSettings, now: float, cluster: ClusterState, stored: StoredIndex
+) -> Snapshot:
+    return Snapshot(
+        now=now,
+        namespace=ctx.namespace,
+        common=ctx.common,
+        gate=settings.gate,
+        cluster=cluster,
+        stored=stored,
+        index=stored.value,
+        paused=ctx.paused,
+    )
+
+
+def _prefetch(
+    resolver: Resolver, index: Index, demands: Sequence[Demand], pushes: Sequence[Push], now: float
+) -> None:
+    """Asks about a pushed image while the cluster is being read. The Resolver keeps the answers."""
+    wanted = Wanted.by(demands)
+    pushed = [ref for ref in pushes_about(wanted.images, pushes) if ref in index.images]
+    if len(pushed) != 1:
+        return  # Several are checked side by side, once the cluster has been read.
+    ref = pushed[0]
+    check = ImageCheck(ImageRef.parse(ref), index.images[ref], logins_of(wanted.images[ref]), now)
+    with suppress(OutOfTime):
+        check.run(resolver, Absences())
+
+
+def _ask_registries(
+    ctx: Context,
+    settings: WarmSettings,
+    snapshot: Snapshot,
+    triggers: Sequence[Trigger],
+    resolver: Resolver,
+    budget: Budget,
+) -> Refresh:
+    cluster = snapshot.cluster
+    if not ctx.mode.asks_outside or cluster.scope == frozenset():
+        return Refresh(snapshot.index)
+
+    if ctx.mode.writes and _has_newly_overdue_nodes(ctx, snapshot):
+        # Lifting their taints must not wait for a registry, so the questions move to the next pass.
+        return Refresh(snapshot.index, unhandled=triggers, is_complete=False)
+    budget.begin(taint.seconds_to_next_timeout(snapshot))
+
+    index = read_demands(ctx, settings, snapshot.index, triggers)
+    index = _with_node_keys(index, settings, cluster)
+    indexer = Indexer(ctx, settings, index, cluster.nodes, resolver, budget)
+    return refresh(ctx, settings, indexer, cluster, triggers)
+
+
+def _has_newly_overdue_nodes(ctx: Context, snapshot: Snapshot) -> bool:
+    """A node counts only once, so that a taint which we may not lift does not stop all checks."""
+    passes = ctx.cache.get(_Passes)
+    overdue = {node.uid for node in taint.overdue_nodes(snapshot)}
+    newly_overdue = overdue - passes.overdue_nodes
+    passes.overdue_nodes |= overdue
+    return bool(newly_overdue)
+
+
+def _with_node_keys(index: Index, settings: WarmSettings, cluster: ClusterState) -> Index:
+    """Notes the taint and labels in the settings. A key that has left them stays until no node has it."""
+    taints = {settings.gate.taint} if settings.gate else set()
+    for key in set(index.taints) - taints:
+        if not cluster.has_all_nodes or any(node.has_taint(key) for node in cluster.nodes):
+            taints.add(key)
+
+    labels = {rule.label for rule in settings.rules if rule.label}
+    for key in set(index.labels) - labels:
+        if not cluster.has_all_nodes or any(key in node.labels for node in cluster.nodes):
+            labels.add(key)
     return replace(index, taints=tuple(sorted(taints)), labels=tuple(sorted(labels)))
-
-
-def _scope(ctx: Context, snapshot: Snapshot) -> frozenset[str] | None:
-    """The nodes that the hints point to, or None for all."""
-    if snapshot.index.targets.keys() != snapshot.stored.value.targets.keys():
-        return None
-    names = set()
-    for trigger in ctx.triggers:
-        if isinstance(trigger, Change) and trigger.resource == NODE.plural and trigger.name:
-            names.add(trigger.name)
-        elif not isinstance(trigger, Push) or any(
-            is_about(trigger, ImageRef.parse(ref)) for ref in snapshot.index.targets
-        ):
-            return None
-    return frozenset(names) if len(names) <= _MOST_NAMED else None
-
-
-def _with_cluster(ctx: Context, snapshot: Snapshot, memo: _Memo) -> Snapshot:
-    """Jobs are read before records, and those before nodes: each is written after the next."""
-    scope, now = None if memo.is_wide else _scope(ctx, snapshot), ctx.clock()
-    if scope == frozenset():
-        return replace(snapshot, scope=scope)
-    pulls, orphans = _read_pulls(ctx)
-    if scope and memo.asks and not _have_room(snapshot.rules, pulls, scope):
-        scope = None
-    if scope is None:
-        memo.is_wide = True
-        shards, nodes = SHARD.read_all(ctx), ctx.informers.parsed(Query(NODE), Node.parse)
-    else:
-        shards = {name: SHARD.read(ctx, name) for name in set(map(shard_name, scope))}
-        nodes = [node for name in scope for node in ctx.informers.parsed(Query(NODE, name=name), Node.parse)]
-    return replace(snapshot, now=now, scope=scope, nodes=nodes, shards=shards, pulls=pulls, orphans=orphans)
-
-
-def _have_room(rules: Sequence[Demand], pulls: Sequence[Pull], names: frozenset[str]) -> bool:
-    """Whether these nodes can have slots without counting the others, as a percentage would need."""
-    others = sum(bool(pull.order.pool) and pull.order.node not in names for pull in pulls)
-    return all(others + len(names) <= rule.policy.most_parallel(len(names)) for rule in rules)
-
-
-def _read_pulls(ctx: Context) -> tuple[list[Pull], list[ObjectRef]]:
-    found = jobs.read_jobs(ctx, NAME, ctx.namespace)
-    by_job = jobs.read_pods(ctx, NAME, ctx.namespace) if found or ctx.everything else {}
-    is_overdue = any(job.target.uid not in by_job and ctx.clock() - job.created > 1 for job in found)
-    refusals = jobs.read_refusals(ctx, ctx.namespace) if is_overdue else {}
-    pulls = []
-    for job in found:
-        pod = by_job.get(job.target.uid, [None])[-1]
-        pulls.append(
-            Pull(job, read_spec(job.annotations), pod, "" if pod else refusals.get(job.target.uid, ""))
-        )
-    for action, error in jobs.refused_creates(ctx):
-        if not isinstance(error, Forbidden | Foreign):  # Those are not the images' fault.
-            never_made = jobs.Job(action.target, ctx.clock())
-            pulls.append(
-                Pull(never_made, read_spec(action.body["metadata"]["annotations"]), None, str(error))
-            )
-    return pulls, [pod.target for pod in by_job.get("", ())]
-
-
-def _compare(indexer: Indexer, snapshot: Snapshot, memo: _Memo) -> dict[tuple[str, str, str], DigestMatch]:
-    """An imageID names the content under any digest that the node knows, so a mismatch proves nothing."""
-    platforms = {node.uid: node.platform for node in snapshot.nodes} if snapshot.pulls else {}
-    odd = {
-        (ref, container.image_id, platforms[pull.order.uid])
-        for pull in snapshot.pulls
-        if pull.order.uid in platforms
-        for ref, container in pull.containers().items()
-        if container.image_id
-        and (target := snapshot.index.targets.get(ref))
-        and target.digest
-        and not verdicts.is_plainly(target, container, platforms[pull.order.uid])
-    }
-    if unknown := {
-        key[0] for key in odd if (*key, snapshot.index.targets[key[0]].digest) not in memo.likeness
-    }:
-        indexer.check(unknown)  # Perhaps the tag has moved, and we have not been told.
-    found = {}
-    for ref, image_id, platform in odd:
-        key = ref, image_id, platform, indexer.index.targets[ref].digest
-        if key not in memo.likeness:
-            memo.likeness[key] = _likeness(indexer, *key)
-        found[ref, image_id, platform] = memo.likeness[key]
-        if memo.likeness[key] == "unanswered":
-            del memo.likeness[key]
-    return found
-
-
-def _likeness(indexer: Indexer, ref: str, image_id: str, platform: str, digest: str) -> DigestMatch:
-    wanted, secrets = ImageRef.parse(ref).with_digest(digest), indexer.secrets()[ref]
-    try:
-        arrived = ImageRef.parse(image_id.rpartition("//")[2])
-    except BadReference:
-        return "unknown"
-    # Only a registry that the configuration names is asked.
-    places = [wanted.with_digest(arrived.digest), *([arrived] if arrived.host == wanted.host else [])]
-    for place in dict.fromkeys(places) if arrived.digest else ():
-        try:
-            ours, theirs = (indexer.resolver.content(each, platform, secrets) for each in (wanted, place))
-        except GlowplugError as error:
-            if isinstance(error, Unavailable) and not indexer.index.targets[ref].unchecked:
-                return "unanswered"
-        else:
-            return "same" if ours and theirs and ours.config == theirs.config else "different"
-    return "unknown"

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from glowplug.capabilities.warm.demand.collect import covers
-from glowplug.capabilities.warm.nodes.state import survey
-from glowplug.capabilities.warm.plan import plan
-from glowplug.capabilities.warm.records import NAME, Problem
+from glowplug.capabilities.warm import conditions
+from glowplug.capabilities.warm.demand.collect import covers, pinned_ref
+from glowplug.capabilities.warm.nodes import conditions as node_conditions
+from glowplug.capabilities.warm.nodes.state import NodeState, node_states
+from glowplug.capabilities.warm.pulls import rollout
+from glowplug.capabilities.warm.records import Problem
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.outcome import Outcome
 from glowplug.registry.reference import ImageRef
@@ -14,33 +16,85 @@ from glowplug.registry.reference import ImageRef
 
 @dataclass(frozen=True)
 class Progress:
-    rules: Sequence[str]  # Those that cover the image.
-    total: int  # Their nodes, but for those that are skipped.
-    ready: int = 0  # None counts until the request is answered: the tag may have moved unnoticed.
-    cold: Sequence[str] = ()  # The others.
+    rules: Sequence[str]
+    """The rules that cover the image."""
+
+    total: int
+    """How many of their nodes are not skipped, and can run the image."""
+
+    ready: int = 0
+    """No node counts until the request is answered, because the tag may have moved unnoticed."""
+
+    cold: Sequence[str] = ()
     is_answered: bool = False
-    digest: str = ""  # Empty if the registry could not be asked.
-    missing: Problem | None = None  # Why no pull can succeed.
-    outcomes: Sequence[Outcome] = ()  # About the image, and the nodes that lack it.
+
+    digest: str = ""
+    """Empty if the registry could not be asked."""
+
+    missing: Problem | None = None
+    """Why no node will ever get the image."""
+
+    outcomes: Sequence[Outcome] = ()
+    """Only those about this image, and about the nodes that lack it."""
+
+    unfit: Sequence[str] = ()
+    """The cold nodes that the image does not fit on. `too_large` says why."""
+
+    too_large: Problem | None = None
 
 
 def progress(snapshot: Snapshot, key: str, ref: ImageRef) -> Progress:
-    rules, hold = [rule for rule in snapshot.rules if covers(rule, ref)], snapshot.index.holds.get(key)
-    held, target = str(ref), snapshot.index.targets.get(str(ref)) if hold else None
-    if hold and hold.digest and target and target.digest != hold.digest:
-        held = str(ref.with_digest(hold.digest))
-        target = snapshot.index.targets.get(held)
-    token = target.token(held) if target else None
-    matching = [each for each in survey(snapshot) if any(rule in each.share.rules for rule in rules)]
-    counted = [each for each in matching if not each.node.skip and held not in each.share.other_platform]
-    cold = {each.node.subject for each in matching if not token or token not in each.record.has}
+    if snapshot.error:
+        raise snapshot.error
+    demands = [demand for demand in snapshot.demands if covers(demand, ref)]
+    pin = snapshot.index.pins.get(key)
+    wanted = pinned_ref(pin, snapshot.index) if pin else str(ref)
+    resolved = snapshot.index.images.get(wanted) if pin else None
+
+    total = 0
+    cold = []
+    outcomes = conditions.of_image(wanted, resolved) if resolved else []
+    image_key = resolved.image_key(wanted) if resolved else None
+    for state in node_states(snapshot):
+        if not any(demand in state.node_class.demands for demand in demands):
+            continue
+        is_counted = not state.node.skip_reason and wanted not in state.node_class.other_platform
+        is_warm = image_key is not None and image_key in state.record.image_keys
+        if is_counted:
+            total += 1
+        if is_counted and not is_warm:
+            cold.append(state)
+        if not is_warm:
+            outcomes += node_conditions.of_node(state, snapshot.now, only_ref=wanted)
+    if snapshot.paused and cold:
+        outcomes.append(rollout.paused())
+
+    unfit = [state for state in cold if resolved and wanted in state.node_class.too_large]
+    too_large = None
+    if unfit:
+        outcome = conditions.of_too_large(unfit[0].node_class.too_large[wanted])
+        outcomes.append(outcome)
+        too_large = Problem(outcome.reason, f"{wanted}: {outcome.message}", outcome.fix)
+
+    missing = None
+    if resolved and resolved.is_missing:
+        missing = resolved.problem
+    elif len(unfit) == total:
+        missing = too_large
+
     return Progress(
-        [rule.owner for rule in rules],
-        len(counted),
-        sum(each.node.subject not in cold for each in counted),
-        [each.node.name for each in counted if each.node.subject in cold],
-        hold is not None,
-        hold.digest if hold else "",
-        target.fault if target and target.is_missing else None,
-        [o for o in plan(snapshot).outcomes if o.subject in cold or o.subject in (held, NAME)],
+        rules=[demand.owner for demand in demands],
+        total=total,
+        ready=total - len(cold),
+        cold=_names(cold),
+        is_answered=pin is not None,
+        digest=pin.digest if pin else "",
+        missing=missing,
+        outcomes=outcomes,
+        unfit=_names(unfit),
+        too_large=too_large,
     )
+
+
+def _names(states: Sequence[NodeState]) -> list[str]:
+    return [state.node.name for state in states]

@@ -1,13 +1,15 @@
-"""`warm`: the events that it cares about, and the rights that it needs."""
+"""The reconciler of `warm`: which events it follows, and which permissions it needs."""
 
 from collections.abc import Iterator
 
-from glowplug.capabilities.warm import manifests
 from glowplug.capabilities.warm.checks import checks
 from glowplug.capabilities.warm.demand import sources
 from glowplug.capabilities.warm.demand.requests import REQUESTS_NAME
+from glowplug.capabilities.warm.gate.manifests import gate_manifests
+from glowplug.capabilities.warm.manifests import pipeline_manifests
+from glowplug.capabilities.warm.metrics import COLD_NODES, PUSH_TO_WARM
 from glowplug.capabilities.warm.observe import observe
-from glowplug.capabilities.warm.plan import COLD_NODES, PUSH_TO_WARM, plan
+from glowplug.capabilities.warm.plan import plan
 from glowplug.capabilities.warm.records import NAME
 from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.capabilities.warm.snapshot import Snapshot
@@ -26,7 +28,7 @@ class Warm(Reconciler[WarmSettings, Snapshot]):
     interests = (
         Interest(NODE),
         Interest(CONFIG_MAP, name_contains=REQUESTS_NAME, own_namespace=True),
-        *map(Interest, sources.KINDS),
+        *(Interest(kind) for kind in sources.KINDS),
     )
     metrics = (PUSH_TO_WARM, COLD_NODES)
 
@@ -37,30 +39,38 @@ class Warm(Reconciler[WarmSettings, Snapshot]):
     checks = staticmethod(checks)
 
     def concerns(self, settings: WarmSettings, trigger: Push | Change) -> bool:
-        if isinstance(trigger, Push) or trigger.resource in (NODE.plural, CONFIG_MAP.plural):
-            return True  # Only the index knows all the images.
-        queries = (source.query for rule in settings.rules for source in sources.sources_of(rule))
-        return any(
-            q.kind.plural == trigger.resource and q.namespace in ("", trigger.namespace) for q in queries
-        )
+        if isinstance(trigger, Push):
+            return True  # Only the index knows all the wanted images, and it takes a pass to read it.
+        if trigger.resource in (NODE.plural, CONFIG_MAP.plural):
+            return True
+        for source in sources.all_sources(settings):
+            query = source.query
+            if query.kind.plural == trigger.resource and query.namespace in ("", trigger.namespace):
+                return True
+        return False
 
     def permissions(self, settings: WarmSettings, namespace: str) -> Iterator[Permission]:
-        is_marking = settings.gate or any(rule.label for rule in settings.rules)
-        yield Permission(NODE, (*READ, "patch") if is_marking else READ)
+        changes_nodes = settings.gate or any(rule.label for rule in settings.rules)
+        yield Permission(NODE, (*READ, "patch") if changes_nodes else READ)
         yield from jobs.permissions(namespace)
         yield Permission(POD, ("delete",), namespace)
-        yield Permission(CONFIG_MAP, ("patch",), namespace, (REQUESTS_NAME,))  # For `glowplug warm`.
-        if secrets := sorted({name for rule in settings.rules for name in rule.pull_secrets}):
-            yield Permission(SECRET, ("get",), namespace, tuple(secrets))
+        # This lets `glowplug warm` run under the functions' own identity.
+        yield Permission(CONFIG_MAP, ("patch",), namespace, (REQUESTS_NAME,))
+
+        secrets: set[str] = set()
         for rule in settings.rules:
-            yield from (
-                Permission(s.query.kind, ("list", "watch"), s.query.namespace)
-                for s in sources.sources_of(rule)
-            )
+            secrets.update(rule.pull_secrets)
+        if secrets:
+            yield Permission(SECRET, ("get",), namespace, tuple(sorted(secrets)))
+
+        for source in sources.all_sources(settings):
+            yield Permission(source.query.kind, ("list", "watch"), source.query.namespace)
 
     def manifests(self, settings: WarmSettings, common: Common, namespace: str) -> list[Json]:
-        gate = manifests.for_gate(settings.gate, common, namespace) if settings.gate else []
-        return [*manifests.for_pipelines(namespace), *gate]
+        objects = pipeline_manifests(namespace)
+        if settings.gate:
+            objects += gate_manifests(settings.gate, common, namespace)
+        return objects
 
 
 RECONCILER = Warm()

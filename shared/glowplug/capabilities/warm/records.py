@@ -1,25 +1,35 @@
-"""What `warm` stores: one index of what is wanted, and shards of what each node has."""
+"""What `warm` stores: the index of wanted images, the tags that it knows, and what each node has.
+
+These classes are the stored JSON. A default is not stored, so it must never change. Where the stored name of
+a field differs from the one in the code, its alias gives the stored name.
+"""
 
 import zlib
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Annotated
+
+from pydantic import ConfigDict, Field, with_config
 
 from glowplug.cluster.kinds import Json
-from glowplug.cluster.selectors import Selector
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.backoff import Failure
-from glowplug.reconcile.demand import Credentials, Demand, Placement
 from glowplug.reconcile.ownership import fingerprint
 from glowplug.reconcile.records import RecordType
-from glowplug.registry.reference import ImageRef
+from glowplug.registry.errors import NotAnImage, NotFound
 
 NAME = "warm"
 INDEX_NAME = "glowplug-warm"
+LONGEST_MESSAGE = 400
 
-_SHARDS = 64  # Part of the format: it decides where a node's record is.
+# These two decide which ConfigMap an entry is in, so they are part of the format.
+_NODE_SHARDS = 64
+_INDEX_SHARDS = 32
+
+_USE_ALIASES = ConfigDict(serialize_by_alias=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Problem:
     reason: str
     message: str
@@ -27,42 +37,60 @@ class Problem:
 
     @staticmethod
     def of(error: GlowplugError) -> "Problem":
-        return Problem(error.reason, str(error)[:400], error.fix)
+        # The message may quote a manifest, whose JSON can hold text that is not valid Unicode.
+        message = str(error)[:LONGEST_MESSAGE].encode(errors="replace").decode()
+        return Problem(error.reason, message, error.fix)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class PlatformImage:
-    """One platform's image."""
+    """The image that nodes of one platform get: its compressed size, and its two digests."""
 
     size: int
     manifest: str
     config: str
 
 
-@dataclass(frozen=True)
+@with_config(_USE_ALIASES)
+@dataclass(frozen=True, slots=True)
 class ResolvedImage:
     """What one reference names."""
 
-    digest: str = ""  # The registry's word or, while that cannot be asked, a push event's.
-    generation: int = 0  # Grows with each move of the tag, so that a rollback is pulled too.
-    pushed: float = 0.0  # When the event of the latest move arrived.
-    platforms: dict[str, PlatformImage | None] = field(default_factory=dict)  # None: the image lacks it.
-    former_size: int = 0  # Of what the tag named before, to go by until this has been measured.
-    fault: Problem | None = None  # Of the latest check.
-    unchecked: float = 0.0  # Since when the registry has given no answer.
+    digest: str = ""
+    """From the registry or, while that cannot be asked, from a push event."""
 
-    def token(self, ref: str) -> str:
-        """What a node's record holds once it has this."""
+    generation: int = 0
+    """Grows each time that the tag moves, so that a rollback is pulled too."""
+
+    pushed: float = 0.0
+    """When the event of the latest move arrived."""
+
+    platforms: dict[str, PlatformImage | None] = field(default_factory=dict)
+    """The platforms that have been asked about. The value is None if the image lacks that platform."""
+
+    former_size: int = 0
+    """The size of what the tag named before. It stands in until the new image is measured."""
+
+    problem: Annotated[Problem | None, Field(alias="fault")] = None
+    unchecked_since: Annotated[float, Field(alias="unchecked")] = 0.0
+
+    def image_key(self, ref: str) -> str:
+        """Identifies this version of the image in a node's record."""
         return fingerprint(f"{ref} {self.digest} {self.generation}")
 
     @property
     def size(self) -> int:
-        return max((content.size for content in self.platforms.values() if content), default=0)
+        """The size on the platform where it is largest, or 0 if it has not been measured."""
+        sizes = [image.size for image in self.platforms.values() if image]
+        return max(sizes, default=0)
+
+    def has_problem(self, *reasons: str) -> bool:
+        return self.problem is not None and self.problem.reason in reasons
 
     @property
     def is_missing(self) -> bool:
         """Whether the registry itself says that no pull can succeed."""
-        return self.fault is not None and self.fault.reason in ("ImageNotFound", "NotAnImage")
+        return self.has_problem(NotFound.reason, NotAnImage.reason)
 
 
 @dataclass(frozen=True)
@@ -70,84 +98,128 @@ class SelectedTag:
     """One of a pattern's newest tags."""
 
     tag: str
-    at: float  # When it was pushed, as far as is known.
+
+    at: float
+    """When it was pushed or, if that is not known, when it was built."""
+
     built: float = 0.0
+
+    platforms: tuple[str, ...] = ()
+    """The platforms that its image offers. This is empty until the image has been read."""
 
 
 @dataclass(frozen=True)
 class Pin:
-    """The answer to a `glowplug warm`: what its tag named when it asked."""
+    """The answer to a `glowplug warm`: the digest that its tag named when it asked."""
 
     ref: str
     digest: str = ""
 
 
 @dataclass(frozen=True)
-class ImageSet:
-    """Another capability's Demand, as the index stores it."""
+class StoredDemand:
+    """The latest reading of another capability's Demand."""
 
     name: str
     images: tuple[str, ...]
-    nodes: str = ""  # A label selector.
-    tolerations: tuple[Json, ...] = ()  # Nodes with other taints are left out.
-    pull_secrets: tuple[str, ...] = ()  # In Glowplug's namespace.
+    nodes: str = ""
+    tolerations: tuple[Json, ...] = ()
+    pull_secrets: tuple[str, ...] = ()
 
-    @staticmethod
-    def of(demand: Demand) -> "ImageSet":
-        return ImageSet(
-            name=demand.owner,
-            images=demand.images,
-            nodes=demand.placement.nodes.text,
-            tolerations=demand.placement.tolerations or (),
-            pull_secrets=demand.credentials.pull_secrets,
-        )
 
-    def as_demand(self) -> Demand:
-        images = dict.fromkeys(str(ImageRef.parse(image)) for image in self.images)
-        return Demand(
-            owner=self.name,
-            images=tuple(images),
-            placement=Placement(Selector.parse(self.nodes), self.tolerations),
-            credentials=Credentials(self.pull_secrets),
-        )
+@with_config(_USE_ALIASES)
+@dataclass(frozen=True)
+class Index:
+    """Which images are wanted, and what their registries say about them."""
+
+    images: Annotated[dict[str, ResolvedImage], Field(alias="targets")] = field(default_factory=dict)
+
+    tags: Annotated[dict[str, tuple[SelectedTag, ...]], Field(alias="picks")] = field(default_factory=dict)
+    """For each pattern, newest first."""
+
+    source_images: Annotated[dict[str, tuple[str, ...]], Field(alias="sourced")] = field(default_factory=dict)
+    """The latest reading of each source, sorted. A key is "rule/Kind"."""
+
+    demands: Annotated[tuple[StoredDemand, ...], Field(alias="sets")] = ()
+
+    pins: Annotated[dict[str, Pin], Field(alias="holds")] = field(default_factory=dict)
+    """By the key of the request."""
+
+    problems: Annotated[dict[str, Problem], Field(alias="faults")] = field(default_factory=dict)
+    """By pattern or source."""
+
+    taints: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    """The keys that may be on nodes. They are needed to clean the nodes once their setting is removed."""
+
+    node_platforms: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each Demand that has patterns, the platforms of its nodes."""
+
+    postponed: tuple[str, ...] = ()
+    """The references and patterns that a pass had no time to check, sorted."""
+
+    throttled: dict[str, float] = field(default_factory=dict)
+    """Since when a registry's rate limit has kept each of these references and patterns unchecked."""
+
+    is_sharded: bool = False
+    """Whether the fields that an IndexShard has are stored there instead."""
 
 
 @dataclass(frozen=True)
-class Index:
-    targets: dict[str, ResolvedImage] = field(default_factory=dict)  # By reference.
-    picks: dict[str, tuple[SelectedTag, ...]] = field(default_factory=dict)  # By pattern, newest first.
-    sourced: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By "rule/Kind": its latest reading.
-    sets: tuple[ImageSet, ...] = ()  # The latest from other capabilities.
-    holds: dict[str, Pin] = field(default_factory=dict)  # By request.
-    faults: dict[str, Problem] = field(default_factory=dict)  # By pattern or source.
-    taints: tuple[str, ...] = ()  # Keys that may be on nodes, to take off when their setting goes.
-    labels: tuple[str, ...] = ()
+class IndexShard:
+    """The part of a large Index that is about some of its references."""
+
+    images: dict[str, ResolvedImage] = field(default_factory=dict)
+    source_images: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    postponed: tuple[str, ...] = ()
+    throttled: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class KnownTags:
-    """The tags of a pattern that are known, so that a listing shows which are new."""
+    """The tags of a pattern that have been seen, so that a listing shows which are new."""
 
-    listed: float = 0.0  # Every tag that is not in `tags` was pushed after this.
-    tags: str = ""  # Fingerprints, sorted and joined by spaces.
-    keep: int = 0  # How many were to be picked then.
-    is_behind: bool = False  # There were more new tags than one tick looks at.
+    listed: float = 0.0
+    """Every tag that is not in `tags` was pushed after this time."""
+
+    tags: str = ""
+    """Fingerprints, sorted and joined by spaces."""
+
+    unread: str = ""
+    """The fingerprints of the tags whose images are still to be read, in the order to read them in."""
+
+    filters: tuple[str, ...] = ()
+    """What the rules asked of the pattern. When they ask for something else, all tags are read again."""
+
+    keep: int = 0
+    is_behind: bool = False
+    """Older releases stored these two. They are no longer used."""
 
 
+@with_config(_USE_ALIASES)
 @dataclass(frozen=True, slots=True)
 class NodeRecord:
-    """Sets of tokens are sorted and joined by spaces: most nodes have the same, and it packs well."""
+    """What one node has. Sets of image keys are sorted and joined by spaces, since that compresses well."""
 
     uid: str = ""
-    has: str = ""
-    doubted: str = ""  # Of those, the ones that are due to be pulled again.
-    job: str = ""  # The UID of the latest Job that is counted here.
-    pulled: float = 0.0  # When that ended.
-    began: float = 0.0  # When the first Job ended.
-    refreshed: dict[int, float] = field(default_factory=dict)  # When each `refresh` last came due since.
-    failures: dict[str, Failure] = field(default_factory=dict)  # These three are by token.
-    losses: dict[str, Failure] = field(default_factory=dict)
-    caveats: dict[str, str] = field(default_factory=dict)  # Such as "Rewritten".
+    image_keys: Annotated[str, Field(alias="has")] = ""
+
+    refresh_due: Annotated[str, Field(alias="doubted")] = ""
+    """The keys of the images that it has, but that are due to be pulled again."""
+
+    job_uid: Annotated[str, Field(alias="job")] = ""
+    """The latest Job whose result is in this record."""
+
+    last_pull: Annotated[float, Field(alias="pulled")] = 0.0
+    first_pull: Annotated[float, Field(alias="began")] = 0.0
+
+    refreshed: dict[int, float] = field(default_factory=dict)
+    """For each `refresh` interval in seconds, when it last came due."""
+
+    failures: dict[str, Failure] = field(default_factory=dict)
+    evictions: Annotated[dict[str, Failure], Field(alias="losses")] = field(default_factory=dict)
+    warnings: Annotated[dict[str, str], Field(alias="caveats")] = field(default_factory=dict)
+    """These three are by image key."""
 
 
 @dataclass(frozen=True)
@@ -155,14 +227,21 @@ class Shard:
     nodes: dict[str, NodeRecord] = field(default_factory=dict)
 
 
-INDEX = RecordType(NAME, "index", Index)
+INDEX = RecordType(NAME, "index", Index, format=2)
+INDEX_SHARD = RecordType(NAME, "images", IndexShard, format=2)
 KNOWN_TAGS = RecordType(NAME, "tags", KnownTags)
 SHARD = RecordType(NAME, "nodes", Shard)
 
 
 @lru_cache(maxsize=8192)
 def shard_name(node: str) -> str:
-    return f"{INDEX_NAME}-nodes-{zlib.crc32(node.encode()) % _SHARDS:02}"
+    number = zlib.crc32(node.encode()) % _NODE_SHARDS
+    return f"{INDEX_NAME}-nodes-{number:02}"
+
+
+def index_shard_name(ref: str) -> str:
+    number = zlib.crc32(ref.encode()) % _INDEX_SHARDS
+    return f"{INDEX_NAME}-images-{number:02}"
 
 
 def known_tags_name(pattern: str) -> str:

@@ -21,22 +21,27 @@ from glowplug.config.model import (
     parsed_by,
     unique,
 )
-from glowplug.reconcile.demand import CountOrPercent
+from glowplug.reconcile.demand import CountOrPercent, Exclusion
 from glowplug.registry.reference import ImageRef, canonical_host, is_host
 
 DEFAULT_TAINT = "startup-taint.cluster-autoscaler.kubernetes.io/glowplug"
 
 
-def _prefix(text: str) -> str:
+def _registry_prefix(text: str) -> str:
     host, slash, path = text.rstrip("/").partition("/")
     if "://" in text or not is_host(host):
         raise ValueError(f"{text!r} is not a host or host/prefix, such as registry.example.com/team")
     return f"{canonical_host(host)}{slash}{path}"
 
 
-ImageOrPattern = Annotated[
-    ImageRef, parsed_by(lambda text: ImageRef.parse(text, patterns=True)), WithJsonSchema({"type": "string"})
-]
+def _image_or_pattern(text: str) -> ImageRef:
+    return ImageRef.parse(text, patterns=True)
+
+
+ImageOrPattern = Annotated[ImageRef, parsed_by(_image_or_pattern), WithJsonSchema({"type": "string"})]
+RegistryPrefix = Annotated[Text, AfterValidator(_registry_prefix)]
+NodeCount = Annotated[CountOrPercent, parsed_by(CountOrPercent.parse), WORD_OR_NUMBER]
+Excluded = Annotated[Exclusion, parsed_by(Exclusion.parse), WORD_OR_NUMBER]
 
 
 class RuleSettings(Settings):
@@ -49,12 +54,15 @@ class RuleSettings(Settings):
         None, description="Where `from` looks. For workloads, default: everywhere."
     )
     selector: LabelSelector = Field(Selector(), description="The labels of the workloads to take.")
-    registries: tuple[Annotated[Text, AfterValidator(_prefix)], ...] = Field(
+    registries: tuple[RegistryPrefix, ...] = Field(
         (), description="The hosts or host/prefixes that `from` may take images of."
+    )
+    exclude: tuple[Excluded, ...] = Field(
+        (), description="What patterns and `from` leave out: tags such as '*-debug', or repositories."
     )
     nodes: LabelSelector = Field(Selector(), description="A label selector. Default: every node.")
     keep: int = Field(2, ge=1, le=100, description="How many of a pattern's newest tags to keep warm.")
-    max_parallel: Annotated[CountOrPercent, parsed_by(CountOrPercent.parse), WORD_OR_NUMBER] | None = Field(
+    max_parallel: NodeCount | None = Field(
         None, description="Nodes pulling at once: a count or a percentage. Default: 25%, but at least 10."
     )
     max_bytes: Bytes | None = Field(None, description="The most that it may put on a node, compressed.")
@@ -65,12 +73,21 @@ class RuleSettings(Settings):
     label: LabelKey | None = Field(None, description='A label to set to "true" on nodes that are warm.')
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _keys_go_together(self) -> Self:
         if not self.images and not self.source:
             raise error_at(["images"], "a rule needs images, or `from`")
-        for key, needs in (("namespace", ""), ("registries", ""), ("selector", "workloads")):
-            if key in self.model_fields_set and not (self.source and needs in ("", self.source)):
-                raise error_at([key], f"this goes with `from{needs and ': '}{needs}`; `nodes` selects nodes")
+
+        given = self.model_fields_set
+        for key in ("namespace", "registries"):
+            if key in given and not self.source:
+                raise error_at([key], "this goes with `from`; `nodes` selects nodes")
+        if "selector" in given and self.source != "workloads":
+            raise error_at(["selector"], "this goes with `from: workloads`; `nodes` selects nodes")
+
+        has_patterns = any(ref.is_pattern for ref in self.images)
+        if self.exclude and not has_patterns and not self.source:
+            raise error_at(["exclude"], "this goes with a tag pattern, or with `from`")
+
         if self.source == "selkies" and not self.namespace:
             raise error_at(["from"], "selkies needs `namespace`, where the BrokerAppConfigs are")
         if self.source == "selkies" and not self.registries:
@@ -95,11 +112,13 @@ class WarmSettings(Settings):
     @classmethod
     def _known_keys(cls, given: dict[str, object]) -> dict[str, object]:
         """At the top level, a key with no value turns its feature on."""
-        return {
-            key: ({} if key == "gate" else ()) if value is None else value for key, value in given.items()
-        }
+        filled = dict(given)
+        for key, value in given.items():
+            if value is None:
+                filled[key] = {} if key == "gate" else ()
+        return filled
 
     @field_validator("rules")
     @classmethod
-    def _are_distinct(cls, rules: Sequence[RuleSettings]) -> Sequence[RuleSettings]:
+    def _names_are_distinct(cls, rules: Sequence[RuleSettings]) -> Sequence[RuleSettings]:
         return unique(rules, "name")

@@ -1,41 +1,75 @@
-"""One row for each wanted image: on how many of its nodes it is."""
+"""One row for each wanted image, which says on how many of its nodes it is."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
-from glowplug.capabilities.warm.nodes.state import survey
-from glowplug.capabilities.warm.records import ResolvedImage
+from glowplug.capabilities.warm.demand.collect import Wanted
+from glowplug.capabilities.warm.nodes.classes import NodeClass
+from glowplug.capabilities.warm.nodes.state import node_states
+from glowplug.capabilities.warm.records import Index, ResolvedImage
 from glowplug.capabilities.warm.snapshot import Snapshot
+from glowplug.cluster.kinds import Json
 from glowplug.cluster.units import show_bytes
 from glowplug.reconcile.reconciler import StatusRow
 
+_SHORT_DIGEST_LENGTH = len("sha256:") + 12
+
 
 def status(snapshot: Snapshot) -> list[StatusRow]:
-    alike = Counter((each.share, each.record.has) for each in survey(snapshot) if not each.node.skip)
+    """A pattern or source whose images are not known yet has a row too, so that it does not look ready."""
+    states = [state for state in node_states(snapshot) if not state.node.skip_reason]
+    groups = Counter((state.node_class, state.record.image_keys) for state in states)
     ready: Counter[str] = Counter()
     total: Counter[str] = Counter()
-    for (share, has), count in alike.items():
-        tokens, targets = set(has.split()), snapshot.index.targets
-        for ref in {ref for rule in share.rules for ref in rule.images}.difference(share.other_platform):
-            total[ref] += count
-            ready[ref] += count if ref in targets and targets[ref].token(ref) in tokens else 0
-    rules = defaultdict(list)
-    for rule in snapshot.rules:
-        for ref in rule.images:
-            rules[ref].append(rule.owner)
-    shown = [ref for ref in rules if snapshot.scope is None or total[ref]]
-    return [_item(ref, ready[ref], total[ref], snapshot.index.targets.get(ref), rules[ref]) for ref in shown]
+    for (node_class, image_keys), nodes in groups.items():
+        present = set(image_keys.split())
+        for name in _row_names(node_class):
+            total[name] += nodes
+            resolved = snapshot.index.images.get(name)
+            if resolved and resolved.image_key(name) in present:
+                ready[name] += nodes
+
+    wanted = Wanted.by(snapshot.demands).images
+    for demand in snapshot.demands:
+        for name in demand.unread:
+            wanted.setdefault(name, []).append(demand)
+
+    rows = []
+    for name, demands in wanted.items():
+        if not total[name] and not snapshot.cluster.has_all_nodes:
+            continue
+        facts: Json = {"rules": [demand.owner for demand in demands]}
+        resolved = snapshot.index.images.get(name)
+        if resolved:
+            facts.update(_facts(resolved))
+        rows.append(StatusRow(name, ready[name], total[name], _detail(name, snapshot.index), facts))
+    return rows
 
 
-def _item(ref: str, ready: int, total: int, target: ResolvedImage | None, rules: list[str]) -> StatusRow:
-    if target is None:
-        return StatusRow(ref, ready, total, "no function has looked at it yet", {"rules": rules})
-    size = target.size
-    digest = "" if "@" in ref else target.digest[:19]
-    detail = ", ".join(filter(None, [digest, show_bytes(size) if size else ""]))
-    facts = {
-        "rules": rules,
-        "digest": target.digest or None,
-        "bytes": size or None,
-        "checked": not target.fault,
+def _row_names(node_class: NodeClass) -> set[str]:
+    names: set[str] = set()
+    for demand in node_class.demands:
+        names.update(demand.images, demand.unread)
+    return names - node_class.other_platform
+
+
+def _detail(name: str, index: Index) -> str:
+    resolved = index.images.get(name)
+    if resolved is None:
+        if name in index.problems:
+            return "its images are not known yet"
+        return "no function has looked at it yet"
+
+    parts = []
+    if resolved.digest and "@" not in name:
+        parts.append(resolved.digest[:_SHORT_DIGEST_LENGTH])
+    if resolved.size:
+        parts.append(show_bytes(resolved.size))
+    return ", ".join(parts)
+
+
+def _facts(resolved: ResolvedImage) -> Json:
+    return {
+        "digest": resolved.digest or None,
+        "bytes": resolved.size or None,
+        "checked": not resolved.problem,
     }
-    return StatusRow(ref, ready, total, detail, facts)

@@ -1,12 +1,11 @@
-"""Removes Jobs, opens gates and takes labels off; then the records. Images stay on the nodes."""
+"""Opens gates, takes labels off, and removes Jobs and records. The images stay on the nodes."""
 
 from typing import Any
 
-from glowplug.capabilities.warm.gate import taint as marks
-from glowplug.capabilities.warm.nodes.node import Node
-from glowplug.capabilities.warm.records import INDEX, INDEX_NAME, KNOWN_TAGS, NAME, SHARD
-from glowplug.cluster.kinds import NODE
-from glowplug.cluster.query import Query
+from glowplug.capabilities.warm.cluster_state import read_nodes
+from glowplug.capabilities.warm.gate import taint
+from glowplug.capabilities.warm.nodes import labels
+from glowplug.capabilities.warm.records import INDEX, INDEX_NAME, INDEX_SHARD, KNOWN_TAGS, NAME, SHARD, Index
 from glowplug.reconcile import jobs
 from glowplug.reconcile.actions import Delete
 from glowplug.reconcile.context import Context
@@ -16,17 +15,35 @@ from glowplug.reconcile.records import Record
 
 def teardown(ctx: Context) -> Plan:
     index = INDEX.read(ctx, INDEX_NAME)
-    taints, labels = index.value.taints, index.value.labels
-    steps = []
-    for node in ctx.informers.parsed(Query(NODE), Node.parse) if taints or labels else ():
-        if any(map(node.has_taint, taints)):
-            steps.append(marks.lift(node, taints, "GateOpened", "the gate has left the configuration"))
-        else:
-            steps += marks.relabel(node, dict.fromkeys(labels).items())
-    made = [job.target for job in jobs.read_jobs(ctx, NAME, ctx.namespace) if not job.deleting]
-    made += [pod.target for pod in jobs.read_pods(ctx, NAME, ctx.namespace).get("", ())]
-    steps += [Step(str(target), "Removed", [Delete(target)]) for target in made]
-    records: list[Record[Any]] = [*SHARD.read_all(ctx).values(), *KNOWN_TAGS.read_all(ctx).values()]
-    records += [] if steps else [index]
-    steps += [Step(str(record.target), "Removed", record.delete()) for record in records if record.version]
+    steps = _clean_nodes(ctx, index.value) + _remove_jobs(ctx)
+
+    records: list[Record[Any]] = []
+    records += SHARD.read_all(ctx).values()
+    records += KNOWN_TAGS.read_all(ctx).values()
+    records += INDEX_SHARD.read_all(ctx).values()
+    if not steps and index.exists:
+        # The index goes last, because only it knows which taints and labels are ours.
+        records.append(index)
+    for record in records:
+        steps.append(Step(str(record.target), "Removed", record.delete()))
     return Plan(steps)
+
+
+def _clean_nodes(ctx: Context, index: Index) -> list[Step]:
+    if not index.taints and not index.labels:
+        return []
+    steps = []
+    for node in read_nodes(ctx, scope=None):
+        # One patch a pass: taking a label off first would make the patch of the taints conflict.
+        if any(node.has_taint(key) for key in index.taints):
+            steps.append(taint.lift(node, index.taints, taint.OPENED, taint.GATE_REMOVED))
+        else:
+            steps += labels.relabel(node, index.labels)
+    return steps
+
+
+def _remove_jobs(ctx: Context) -> list[Step]:
+    targets = [job.target for job in jobs.read_jobs(ctx, NAME, ctx.namespace) if not job.deleting]
+    orphaned_pods = jobs.read_pods(ctx, NAME, ctx.namespace).get("", ())
+    targets += [pod.target for pod in orphaned_pods]
+    return [Step(str(target), "Removed", [Delete(target)]) for target in targets]

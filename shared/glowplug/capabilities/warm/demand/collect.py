@@ -1,45 +1,72 @@
 """Collects every Demand: the rules', the other capabilities', and what `glowplug warm` adds to them."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
-from glowplug.capabilities.warm.demand import rules
-from glowplug.capabilities.warm.records import Index
+from glowplug.capabilities.warm.demand import capabilities, rules
+from glowplug.capabilities.warm.records import Index, Pin
 from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.pushes import matches
 from glowplug.registry.reference import ImageRef
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """Each reference and each pattern, with the Demands that want it."""
+
+    images: dict[str, list[Demand]] = field(default_factory=dict)
+    patterns: dict[str, list[Demand]] = field(default_factory=dict)
+
+    @staticmethod
+    def by(demands: Sequence[Demand]) -> "Wanted":
+        wanted = Wanted()
+        for demand in demands:
+            for ref in demand.images:
+                wanted.images.setdefault(ref, []).append(demand)
+            for pattern in demand.patterns:
+                wanted.patterns.setdefault(pattern, []).append(demand)
+        return wanted
+
+    def __contains__(self, text: str) -> bool:
+        return text in self.images or text in self.patterns
+
+
 def all_demands(settings: WarmSettings, index: Index) -> list[Demand]:
-    """Reads nothing: the index has the latest tags, sources and requests."""
+    """This reads nothing, because the index has the latest tags, sources and requests."""
     demands = [rules.demand_of(rule, index) for rule in settings.rules]
-    demands += [image_set.as_demand() for image_set in index.sets]
-    if index.holds:
+    demands += [capabilities.from_stored(stored) for stored in index.demands]
+    if index.pins:
         return [_with_pins(demand, index) for demand in demands]
     return demands
 
 
 def covers(demand: Demand, ref: ImageRef) -> bool:
-    """Whether the Demand names this image, or has a pattern that matches it."""
+    """Whether the Demand names this image, or has a pattern that allows it."""
     if str(ref) in demand.images:
         return True
-    if ref.digest:
+    if ref.digest or any(exclusion.matches(ref) for exclusion in demand.exclusions):
         return False
-    patterns = (ImageRef.parse(text, patterns=True) for text in demand.patterns)
-    return any(pattern.name == ref.name and matches(pattern, ref.tag) for pattern in patterns)
+    for text in demand.patterns:
+        pattern = ImageRef.parse(text, patterns=True)
+        if pattern.name == ref.name and matches(pattern, ref.tag):
+            return True
+    return False
+
+
+def pinned_ref(pin: Pin, index: Index) -> str:
+    """The reference that names what was asked for: the tag, or its former digest if it has moved since."""
+    resolved = index.images.get(pin.ref)
+    has_moved = pin.digest and resolved and resolved.digest != pin.digest
+    if has_moved:
+        return str(ImageRef.parse(pin.ref).with_digest(pin.digest))
+    return pin.ref
 
 
 def _with_pins(demand: Demand, index: Index) -> Demand:
-    """A requested tag stays wanted. If it has moved since the request, so does the digest that it named."""
-    pinned = []
-    for pin in index.holds.values():
-        ref = ImageRef.parse(pin.ref)
-        if not covers(demand, ref):
-            continue
-        pinned.append(pin.ref)
-        resolved = index.targets.get(pin.ref)
-        has_moved = pin.digest and resolved and resolved.digest != pin.digest
-        if has_moved:
-            pinned.append(str(ref.with_digest(pin.digest)))
-    images = dict.fromkeys([*pinned, *demand.images])
-    return replace(demand, images=tuple(images))
+    # Requested images come last. The nodes have the others already, so those use up `maxBytes` first.
+    images = list(demand.images)
+    for pin in index.pins.values():
+        if covers(demand, ImageRef.parse(pin.ref)):
+            images += [pin.ref, pinned_ref(pin, index)]
+    return replace(demand, images=tuple(dict.fromkeys(images)))

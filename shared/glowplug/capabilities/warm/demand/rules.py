@@ -1,14 +1,44 @@
 """The Demand of a `warm` rule in the configuration."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 
 from glowplug.capabilities.warm.demand.sources import sources_of
+from glowplug.capabilities.warm.images import tag_selection
 from glowplug.capabilities.warm.records import Index
 from glowplug.capabilities.warm.settings import RuleSettings
 from glowplug.reconcile.demand import Credentials, Demand, Placement, Policy
 
 
 def demand_of(rule: RuleSettings, index: Index) -> Demand:
+    """Its images are the rule's own in their order, and then those that `from` found."""
+    demand = _without_images(rule)
+    named = []
+    unread = []
+    for ref in rule.images:
+        if not ref.is_pattern:
+            named.append(str(ref))
+            continue
+        kept = tag_selection.kept_tags(demand, ref, index)
+        named += [str(ref.with_tag(selected.tag)) for selected in kept]
+        if not kept and not tag_selection.is_fully_read(str(ref), index):
+            unread.append(str(ref))
+
+    discovered: list[str] = []
+    for key in sorted(source.key for source in sources_of(rule)):
+        if key in index.source_images:
+            discovered += index.source_images[key]
+        else:
+            unread.append(key)
+
+    return replace(
+        demand,
+        images=tuple(dict.fromkeys(named + discovered)),
+        unread=tuple(unread),
+        discovered=frozenset(discovered).difference(named),
+    )
+
+
+def _without_images(rule: RuleSettings) -> Demand:
     policy = Policy(
         max_parallel=rule.max_parallel,
         max_bytes=rule.max_bytes,
@@ -20,22 +50,10 @@ def demand_of(rule: RuleSettings, index: Index) -> Demand:
     )
     return Demand(
         owner=rule.name,
-        images=tuple(dict.fromkeys(_images(rule, index))),
+        images=(),
         placement=Placement(rule.nodes),
         credentials=Credentials(rule.pull_secrets),
         policy=policy,
         patterns=tuple(str(ref) for ref in rule.images if ref.is_pattern),
+        exclusions=rule.exclude,
     )
-
-
-def _images(rule: RuleSettings, index: Index) -> Iterator[str]:
-    """The rule's own images in their order, then those that `from` found."""
-    for ref in rule.images:
-        if ref.is_pattern:
-            selected_tags = index.picks.get(str(ref), ())
-            for selected in selected_tags[: rule.keep]:
-                yield str(ref.with_tag(selected.tag))
-        else:
-            yield str(ref)
-    for key in sorted(source.key for source in sources_of(rule)):
-        yield from index.sourced.get(key, ())

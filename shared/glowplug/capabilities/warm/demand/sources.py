@@ -1,98 +1,165 @@
-"""`from:` reads the images of objects in the cluster."""
+"""A rule's `from` takes images from objects in the cluster. Each kind of object is one Source."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
-from glowplug.capabilities.warm.records import Problem
-from glowplug.capabilities.warm.settings import RuleSettings
+from glowplug.capabilities.warm.demand import selkies, workloads
+from glowplug.capabilities.warm.records import Index, Problem
+from glowplug.capabilities.warm.settings import RuleSettings, WarmSettings
 from glowplug.cluster.errors import NotFound
-from glowplug.cluster.kinds import CRON_JOB, DEPLOYMENT, STATEFUL_SET, Json, Kind, ObjectRef
+from glowplug.cluster.kinds import Json, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.errors import GlowplugError
+from glowplug.events.triggers import Change, Tick, Trigger
+from glowplug.parallel import each
 from glowplug.reconcile.context import Context
 from glowplug.registry.reference import BadReference, ImageRef
 
-APP_CONFIG = Kind("gcp.solutions", "v1", "BrokerAppConfig", "brokerappconfigs")
-USER_CONFIG = Kind("gcp.solutions", "v1", "BrokerAppUserConfig", "brokerappuserconfigs")
-KINDS = (DEPLOYMENT, STATEFUL_SET, CRON_JOB, APP_CONFIG, USER_CONFIG)
+KINDS = (*workloads.KINDS, *selkies.KINDS)
 
-_MOST_IMAGES = 500  # Of one kind, since users write some of these objects.
+SOURCE_MISSING = "SourceMissing"
+IMAGE_LEFT_OUT = "ImageLeftOut"
+
+_MOST_WORKLOAD_IMAGES = 20_000
+_MOST_SELKIES_IMAGES = 500  # Lower, because the broker's users choose these.
+_MOST_EXAMPLES = 3
+_PLACEHOLDER = "auto"  # Istio replaces this with its proxy's image when a pod is created.
 
 
 @dataclass(frozen=True)
 class Source:
     rule: RuleSettings
     query: Query
-    images_of: Callable[[Json], Iterator[str]]
+    images_of: Callable[[Json], list[str]]
+    most_images: int
 
     @property
     def key(self) -> str:
         return f"{self.rule.name}/{self.query.kind.name}"
 
 
+@dataclass(frozen=True, order=True)
+class _Mention:
+    """An image as an object spells it."""
+
+    owner: str
+    text: str
+
+
+@dataclass(frozen=True)
+class _Reading:
+    images: tuple[str, ...] | None
+    """None if the source could not be read."""
+
+    problem: Problem | None
+
+
 def sources_of(rule: RuleSettings) -> list[Source]:
     namespace = rule.namespace or ""
     if rule.source == "selkies":
-        return [Source(rule, Query(APP_CONFIG, namespace), _app), Source(rule, Query(USER_CONFIG), _user)]
-    kinds = (DEPLOYMENT, STATEFUL_SET, CRON_JOB) if rule.source else ()
-    return [Source(rule, Query(kind, namespace, labels=rule.selector.text), _workload) for kind in kinds]
+        apps = Query(selkies.APP_CONFIG, namespace)
+        users = Query(selkies.USER_CONFIG)
+        return [
+            Source(rule, apps, selkies.images_of_app, _MOST_SELKIES_IMAGES),
+            Source(rule, users, selkies.images_of_user, _MOST_SELKIES_IMAGES),
+        ]
+    if rule.source == "workloads":
+        queries = [Query(kind, namespace, labels=rule.selector.text) for kind in workloads.KINDS]
+        return [Source(rule, query, workloads.images_of, _MOST_WORKLOAD_IMAGES) for query in queries]
+    return []
 
 
-def read(ctx: Context, source: Source) -> tuple[tuple[str, ...] | None, Problem | None]:
-    """The images, or None if they cannot be read; and what was wrong, if anything."""
+def all_sources(settings: WarmSettings) -> list[Source]:
+    sources = []
+    for rule in settings.rules:
+        sources += sources_of(rule)
+    return sources
+
+
+def read_sources(ctx: Context, settings: WarmSettings, index: Index, triggers: Sequence[Trigger]) -> Index:
+    """Reads the sources that may have changed. One that cannot be read keeps its last reading."""
+    sources = all_sources(settings)
+    due = [source for source in sources if _is_due(source, index, triggers)]
+    readings = each(partial(_read, ctx), due)
+
+    keys = {source.key for source in sources}
+    source_images = {key: images for key, images in index.source_images.items() if key in keys}
+    problems = dict(index.problems)
+    for source, reading in zip(due, readings, strict=True):
+        if reading.images is not None:
+            source_images[source.key] = reading.images
+        if reading.problem:
+            problems[source.key] = reading.problem
+        else:
+            problems.pop(source.key, None)
+    return replace(index, source_images=source_images, problems=problems)
+
+
+def _is_due(source: Source, index: Index, triggers: Sequence[Trigger]) -> bool:
+    was_tried = source.key in index.source_images or source.key in index.problems
+    if not was_tried or Tick() in triggers:
+        return True
+    changed = {trigger.resource for trigger in triggers if isinstance(trigger, Change)}
+    return source.query.kind.plural in changed
+
+
+def _read(ctx: Context, source: Source) -> _Reading:
     kind = source.query.kind
 
-    def parse(body: Json) -> list[tuple[str, str]]:
-        return [(str(ObjectRef.to(kind, body)), image) for image in source.images_of(body)]
+    def mentions_in(body: Json) -> list[_Mention]:
+        owner = str(ObjectRef.to(kind, body))
+        return [_Mention(owner, text) for text in source.images_of(body)]
 
     try:
-        objects, _ = ctx.cluster.scan(source.query, parse)
+        objects = ctx.cluster.parsed(source.query, mentions_in)
     except NotFound:
-        return (), Problem("SourceMissing", f"the cluster has no {kind.name} API", "Install its CRD.")
+        problem = Problem(SOURCE_MISSING, f"the cluster has no {kind.name} API", "Install its CRD.")
+        return _Reading((), problem)
     except GlowplugError as error:
-        return None, Problem.of(error)
-    images: set[str] = set()
-    passed_over = []
-    for owner, text in sorted(pair for found in objects for pair in found):
+        return _Reading(None, Problem.of(error))
+
+    mentions = []
+    for mentions_of_object in objects:
+        mentions += mentions_of_object
+    return _take_images(source, sorted(mentions))
+
+
+def _take_images(source: Source, mentions: Sequence[_Mention]) -> _Reading:
+    images = set()
+    left_out = []
+    for mention in mentions:
         try:
-            images.add(_allowed(source.rule, ImageRef.parse(text)))
+            ref = ImageRef.parse(mention.text)
         except BadReference as error:
-            passed_over.append(f"{owner}: {error}")
-    if len(images) > _MOST_IMAGES:
-        passed_over.insert(0, f"only {_MOST_IMAGES} of {len(images)} images are taken")
-    more = f"; and {len(passed_over) - 3} more" if len(passed_over) > 3 else ""
-    fault = Problem("ImageLeftOut", "; ".join(passed_over[:3]) + more, "Correct the object, or `registries`.")
-    return tuple(sorted(images)[:_MOST_IMAGES]), fault if passed_over else None
+            left_out.append(f"{mention.owner}: {error}")
+            continue
+        if any(exclusion.matches(ref) for exclusion in source.rule.exclude):
+            continue
+        if mention.text == _PLACEHOLDER:
+            left_out.append(f"{mention.owner}: {_PLACEHOLDER} is a placeholder, and not an image")
+        elif not _is_in_registries(ref, source.rule.registries):
+            left_out.append(f"{mention.owner}: {ref} is not in the rule's registries")
+        else:
+            images.add(str(ref))
+
+    if len(images) > source.most_images:
+        left_out.insert(0, f"only {source.most_images} of {len(images)} images are taken")
+    taken = sorted(images)[: source.most_images]
+    return _Reading(tuple(taken), _left_out_problem(left_out))
 
 
-def _allowed(rule: RuleSettings, ref: ImageRef) -> str:
-    if rule.registries and not any(f"{ref.name}/".startswith(f"{prefix}/") for prefix in rule.registries):
-        raise BadReference(f"{ref} is not in the rule's registries")
-    return str(ref)
+def _is_in_registries(ref: ImageRef, prefixes: Sequence[str]) -> bool:
+    if not prefixes:
+        return True
+    # With the slashes, "host/team" does not let "host/team-other" in.
+    return any(f"{ref.name}/".startswith(f"{prefix}/") for prefix in prefixes)
 
 
-def _workload(body: Json) -> Iterator[str]:
-    spec = body["spec"].get("jobTemplate", body)["spec"]["template"]["spec"]
-    containers = (*(spec.get("initContainers") or ()), *spec["containers"])
-    return (container["image"] for container in containers if container.get("image"))
-
-
-def _app(body: Json) -> Iterator[str]:
-    spec = _mapping(body.get("spec"))
-    yield from _reference(spec.get("defaultRepo"), spec.get("defaultTag"))
-    for entry in map(_mapping, _mapping(spec.get("images")).values()):
-        yield from _reference(entry.get("newRepo"), entry.get("newTag"), entry.get("digest"))
-
-
-def _user(body: Json) -> Iterator[str]:
-    spec = _mapping(body.get("spec"))
-    yield from _reference(spec.get("imageRepo"), spec.get("imageTag"))
-
-
-def _reference(repository: object, tag: object, digest: object = None) -> Iterator[str]:
-    if repository:
-        yield f"{repository}{f':{tag}' if tag else ''}{f'@{digest}' if digest else ''}"
-
-
-def _mapping(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
+def _left_out_problem(reasons: Sequence[str]) -> Problem | None:
+    if not reasons:
+        return None
+    message = "; ".join(reasons[:_MOST_EXAMPLES])
+    if len(reasons) > _MOST_EXAMPLES:
+        message += f"; and {len(reasons) - _MOST_EXAMPLES} more"
+    return Problem(IMAGE_LEFT_OUT, message, "Correct the object, or `registries`.")

@@ -1,6 +1,6 @@
 """Lifts the gate's taint from overdue nodes, for when the functions are down.
 
-The gate's CronJob runs this very text with `python3 -c`, so it uses the standard library alone.
+The gate's CronJob runs this very text with `python3 -c`, so it uses only the standard library.
 """
 
 import json
@@ -11,68 +11,90 @@ import time
 import urllib.error
 import urllib.parse
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
 
+ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+# These change a node's taints all the time, for example when it turns Ready.
+ROUTINE_MANAGERS = ("kubelet", "kube-controller-manager")
+
 
 def gated_since(node: Json) -> float:
-    """When the node joined; for a taint that was put on later, such as by hand, when that was."""
-    times = [node["metadata"]["creationTimestamp"]]
-    for entry in node["metadata"].get("managedFields") or ():
-        is_routine = entry.get("manager") in ("kubelet", "kube-controller-manager")
-        if not is_routine and "f:taints" in entry.get("fieldsV1", {}).get("f:spec", {}):
-            times.append(entry.get("time") or times[0])
-    return datetime.fromisoformat(max(times)).timestamp()
+    """When the node joined, or when a tool or a person last changed its taints."""
+    metadata = node["metadata"]
+    latest = metadata["creationTimestamp"]
+    for entry in metadata.get("managedFields") or ():
+        if entry.get("manager") in ROUTINE_MANAGERS:
+            continue
+        spec_fields = entry.get("fieldsV1", {}).get("f:spec", {})
+        if "f:taints" in spec_fields and entry.get("time"):
+            latest = max(latest, entry["time"])
+    return datetime.fromisoformat(latest).timestamp()
 
 
-def lift_overdue(call: Callable[[str, str, Json | None], Json], key: str, before: float) -> None:
+class ApiServer:
+    def __init__(self, account_folder: str) -> None:
+        host = os.environ["KUBERNETES_SERVICE_HOST"]
+        if ":" in host:
+            host = f"[{host}]"
+        self.url = f"https://{host}:{os.environ['KUBERNETES_SERVICE_PORT']}"
+
+        tls = ssl.create_default_context(cafile=Path(account_folder, "ca.crt"))
+        # Python 3.13 rejects the CA certificates of many older clusters otherwise.
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        no_proxy = urllib.request.ProxyHandler({})
+        self.opener = urllib.request.build_opener(no_proxy, urllib.request.HTTPSHandler(context=tls))
+
+        token = Path(account_folder, "token").read_text().strip()
+        self.headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/merge-patch+json"}
+
+    def call(self, method: str, path: str, body: Json | None = None) -> Json:
+        data = json.dumps(body).encode() if body else None
+        request = urllib.request.Request(self.url + path, data, self.headers, method=method)
+        with self.opener.open(request, timeout=60) as response:
+            answer: Json = json.load(response)
+        return answer
+
+
+def list_nodes(api: ApiServer) -> Iterator[Json]:
     token = ""
     while True:
-        page = call("GET", f"/api/v1/nodes?limit=100&continue={urllib.parse.quote(token)}", None)
-        for node in page["items"]:
-            taints, metadata = node["spec"].get("taints") or [], node["metadata"]
-            kept = [taint for taint in taints if taint["key"] != key]
-            if kept != taints and gated_since(node) < before:
-                patch = {
-                    "metadata": {"resourceVersion": metadata["resourceVersion"]},
-                    "spec": {"taints": kept},
-                }
-                try:
-                    call("PATCH", f"/api/v1/nodes/{metadata['name']}", patch)
-                    print("lifted the overdue taint from", metadata["name"])
-                except urllib.error.HTTPError as error:
-                    if error.code not in (404, 409):  # It has gone or changed; the next run looks again.
-                        raise
-        if not (token := page["metadata"].get("continue", "")):
+        page = api.call("GET", f"/api/v1/nodes?limit=100&continue={urllib.parse.quote(token)}")
+        yield from page["items"]
+        token = page["metadata"].get("continue", "")
+        if not token:
             return
 
 
-def main(key: str, seconds: str, account: str = "/var/run/secrets/kubernetes.io/serviceaccount") -> None:
-    host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    tls = ssl.create_default_context(cafile=Path(account, "ca.crt"))
-    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    opener = urllib.request.build_opener(
-        urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
-    )
-    headers = {
-        "Authorization": f"Bearer {Path(account, 'token').read_text().strip()}",
-        "Content-Type": "application/merge-patch+json",
+def lift(api: ApiServer, node: Json, key: str) -> None:
+    name = node["metadata"]["name"]
+    kept = [taint for taint in node["spec"]["taints"] if taint["key"] != key]
+    patch = {
+        "metadata": {"resourceVersion": node["metadata"]["resourceVersion"]},
+        "spec": {"taints": kept},
     }
+    try:
+        api.call("PATCH", f"/api/v1/nodes/{name}", patch)
+    except urllib.error.HTTPError as error:
+        if error.code in (404, 409):
+            return  # The node has gone or changed, and the next run looks again.
+        raise
+    print("lifted the overdue taint from", name)
 
-    def call(method: str, path: str, body: Json | None) -> Json:
-        data = json.dumps(body).encode() if body else None
-        with opener.open(
-            urllib.request.Request(server + path, data, headers, method=method), timeout=60
-        ) as reply:
-            answer: Json = json.load(reply)
-        return answer
 
-    lift_overdue(call, key, time.time() - float(seconds))
+def main(key: str, timeout_seconds: str, account_folder: str = ACCOUNT_FOLDER) -> None:
+    api = ApiServer(account_folder)
+    overdue_before = time.time() - float(timeout_seconds)
+    for node in list_nodes(api):
+        taints = node["spec"].get("taints") or []
+        is_gated = any(taint["key"] == key for taint in taints)
+        if is_gated and gated_since(node) < overdue_before:
+            lift(api, node, key)
 
 
 if __name__ == "__main__":

@@ -1,72 +1,121 @@
-"""The questions that one pass puts to registries, each asked once and with the right credentials."""
+"""The questions that one pass puts to registries. Each is asked once, with its Demand's own credentials."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from threading import Lock
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from glowplug.capabilities.warm.records import PlatformImage
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import SECRET, Json
+from glowplug.deadline import Deadline
+from glowplug.errors import GlowplugError
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.demand import Credentials, Demand
 from glowplug.registry.client import Registry
-from glowplug.registry.errors import Unreachable
+from glowplug.registry.errors import Denied, NotAnImage, NotFound
 from glowplug.registry.reference import ImageRef
 
 T = TypeVar("T")
 
-_STRIKES = 3  # After so many failures and no answer, a registry is not asked again in this pass.
+Logins = Sequence[Credentials]
+"""The credentials of each Demand that wants an image. They are tried one after another, and never mixed."""
+
+_MOST_PLATFORMS = 50
+_ANY_PLATFORM = ""
+_USUAL_PLATFORM = "linux/amd64"
+
+
+@dataclass(frozen=True)
+class TagDetails:
+    built: float = 0.0
+    platforms: tuple[str, ...] = ()
+
+
+def logins_of(demands: Iterable[Demand]) -> Logins:
+    return list(dict.fromkeys(demand.credentials for demand in demands))
 
 
 class Resolver:
-    """`secrets` are the names of pull Secrets. Threads may share it."""
+    """Threads may share it."""
 
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: Context, deadline: Deadline) -> None:
         self._ctx = ctx
-        self._lock = Lock()
+        self._registry = ctx.registry.with_deadline(deadline)
         self._secrets: dict[str, Json | None] = {}
-        self._digests: dict[ImageRef, str] = {}
-        self._failures: dict[str, list[Unreachable]] = {}
+        self._secrets_lock = Lock()
+        self._answers: dict[Hashable, Any] = {}
 
-    def digest(self, ref: ImageRef, secrets: Sequence[str]) -> str:
-        if ref not in self._digests:
-            self._digests[ref] = self._ask(ref, secrets, lambda registry: registry.digest(ref))
-        return self._digests[ref]
+    def digest(self, ref: ImageRef, logins: Logins) -> str:
+        return self._ask(("digest", ref), logins, lambda registry: registry.digest(ref))
 
-    def tags(self, ref: ImageRef, secrets: Sequence[str]) -> list[str]:
-        return self._ask(ref, secrets, lambda registry: registry.tags(ref))
+    def tags(self, ref: ImageRef, logins: Logins) -> list[str]:
+        """Every tag of the repository."""
+        return self._ask(("tags", ref.name), logins, lambda registry: registry.tags(ref))
 
-    def content(self, ref: ImageRef, platform: str, secrets: Sequence[str]) -> PlatformImage | None:
-        image = self._ask(ref, secrets, lambda registry: registry.inspect(ref, platform))
-        return PlatformImage(image.size, image.manifest_digest, image.config_digest) if image else None
+    def platform_image(self, pinned: ImageRef, platform: str, logins: Logins) -> PlatformImage | None:
+        """What a node of this platform gets from a digest, if there is anything for it."""
 
-    def built(self, ref: ImageRef, secrets: Sequence[str]) -> float:
-        """When a tag's image was built, or 0. Raises NotAnImage for a chart, a signature and the like."""
-        pinned = ref.with_digest(self.digest(ref, secrets))
+        def question(registry: Registry) -> PlatformImage | None:
+            image = registry.inspect(pinned, platform)
+            if image is None:
+                return None
+            return PlatformImage(image.size, image.manifest_digest, image.config_digest)
 
-        def question(registry: Registry) -> float:
-            images = (registry.inspect(pinned, platform) for platform in registry.platforms(pinned)[:1])
-            return next((image.created for image in images if image), 0.0)
+        return self._ask(("image", pinned, platform), logins, question)
 
-        return self._ask(ref, secrets, question)
+    def details(self, ref: ImageRef, logins: Logins) -> TagDetails:
+        """Raises NotAnImage for a chart, a signature and the like."""
+        pinned = ref.with_digest(self.digest(ref, logins))
+        return self._ask(("details", pinned), logins, lambda registry: _details(registry, pinned))
 
-    def _ask(self, ref: ImageRef, secrets: Sequence[str], question: Callable[[Registry], T]) -> T:
-        failures = self._failures.setdefault(ref.host, [])
-        if len(failures) >= _STRIKES:
-            raise failures[0]
-        try:
-            answer = question(self._ctx.registry.with_secrets([s for s in map(self._secret, secrets) if s]))
-        except Unreachable as error:
-            failures.append(error)
-            raise
-        failures.clear()
+    def _ask(self, key: Hashable, logins: Logins, question: Callable[[Registry], T]) -> T:
+        refusals: list[GlowplugError] = []
+        for credentials in logins:
+            try:
+                return self._ask_once(key, credentials, question)
+            except NotFound as error:
+                # Some registries say this to callers who may not see the image, so try the other logins.
+                # If none does better, it tells more than a refused login does.
+                refusals.insert(0, error)
+            except Denied as error:
+                refusals.append(error)
+        raise refusals[0]
+
+    def _ask_once(self, key: Hashable, credentials: Credentials, question: Callable[[Registry], T]) -> T:
+        key = (key, credentials.pull_secrets)
+        if key not in self._answers:
+            registry = self._registry.with_secrets(self._read_secrets(credentials))
+            try:
+                self._answers[key] = question(registry)
+            except GlowplugError as error:
+                self._answers[key] = error
+        answer: T | GlowplugError = self._answers[key]
+        if isinstance(answer, GlowplugError):
+            raise answer
         return answer
 
-    def _secret(self, name: str) -> Json | None:
-        with self._lock:
+    def _read_secrets(self, credentials: Credentials) -> list[Json]:
+        secrets = [self._read_secret(name) for name in credentials.pull_secrets]
+        return [secret for secret in secrets if secret]
+
+    def _read_secret(self, name: str) -> Json | None:
+        with self._secrets_lock:
             if name not in self._secrets:
-                found = None
-                with suppress(Forbidden):  # The kubelet can still use it.
-                    found = self._ctx.cluster.get(SECRET, self._ctx.namespace, name)
-                self._secrets[name] = found
+                try:
+                    self._secrets[name] = self._ctx.cluster.get(SECRET, self._ctx.namespace, name)
+                except Forbidden:
+                    self._secrets[name] = None  # The kubelet can still use it.
             return self._secrets[name]
+
+
+def _details(registry: Registry, pinned: ImageRef) -> TagDetails:
+    platforms = registry.platforms(pinned)[:_MOST_PLATFORMS] or [_ANY_PLATFORM]
+    for platform in platforms:
+        # An index may list an artifact, such as an SBOM, beside its images.
+        with suppress(NotAnImage):
+            image = registry.inspect(pinned, platform or _USUAL_PLATFORM)
+            if image:
+                return TagDetails(image.created, tuple(platforms))
+    raise NotAnImage(f"{pinned} is not a container image")

@@ -1,137 +1,288 @@
-"""Which of a pattern's tags are the newest. A registry's list has no useful order, and no push times."""
+"""Works out when each of a pattern's tags was pushed, since registries do not say.
 
-import math
-import re
+There are three ways to learn of a tag, and each gives it a time:
+
+- A push event has the time of the push.
+- A tag that the previous listing lacked was pushed since then, so it counts as pushed now.
+- Of any other tag we only know when its image was built. Reading that costs requests, so these tags wait in a
+  queue, and each tick reads a few.
+"""
+
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from glowplug.capabilities.warm.images import tag_selection
+from glowplug.capabilities.warm.images.resolver import TagDetails
+from glowplug.capabilities.warm.images.tag_selection import TagFilter
 from glowplug.capabilities.warm.records import KnownTags, Problem, SelectedTag
 from glowplug.events.triggers import Push
+from glowplug.reconcile.times import is_in_future
 
-MOST_LOOKS = 30  # For each pattern in a tick: a look reads a manifest, which Docker Hub counts as a pull.
+MOST_READS = 30  # For one pattern in one tick. Docker Hub counts each read as a pull.
 MOST_TAGS = 50_000
 
-_SPARE = 3  # Beyond `keep`, to fall back on when a tag is deleted.
-_HASH = re.compile(r"(?=[0-9]*[a-f])[0-9a-f]{7,}")
-_STEP = 0.001
+_SPARE = 3  # Tags beyond `keep`, to fall back on when one is deleted.
+_RECENT_SECONDS = 60
 
-Found = dict[str, float | None]
-"""For each tag that exists, when its image was built; None if it is a chart, a signature or the like."""
 
-Look = Callable[[Sequence[str]], Found]
+@dataclass
+class TagReadings:
+    """What a registry said about some tags. A tag that is in none of these fields does not exist."""
+
+    images: dict[str, TagDetails] = field(default_factory=dict)
+
+    artifacts: set[str] = field(default_factory=set)
+    """Charts, signatures and the like."""
+
+    failed: set[str] = field(default_factory=set)
+
+    skipped: set[str] = field(default_factory=set)
+    """Not asked about, for lack of time or because of a rate limit."""
+
+    problem: Problem | None = None
+
+    def is_unanswered(self, tag: str) -> bool:
+        return tag in self.failed or tag in self.skipped
+
+    def exists(self, tag: str) -> bool:
+        return tag in self.images or tag in self.artifacts
+
+
+ReadTags = Callable[[Sequence[str]], TagReadings]
 
 
 @dataclass(frozen=True)
 class TagHistory:
-    picks: tuple[SelectedTag, ...]
-    seen: KnownTags
-    fault: Problem | None = None
+    selected: tuple[SelectedTag, ...]
+    known: KnownTags
+    problem: Problem | None = None
 
     def knows(self, tag: str) -> bool:
-        return _mark(tag) in self.seen.tags.split()
+        return _fingerprint(tag) in self.known.tags.split()
 
 
-def after_pushes(memory: TagHistory, pushes: Sequence[Push], look: Look, keep: int) -> TagHistory:
-    built, marks = look([push.tag for push in pushes]), set(memory.seen.tags.split())
-    picks = memory.picks
+def after_pushes(
+    history: TagHistory, pushes: Sequence[Push], read: ReadTags, filters: Sequence[TagFilter], now: float
+) -> TagHistory:
+    history = _with_usable_times(history, now)
+    pushes = [push for push in pushes if _is_allowed(push.tag, filters)]
+    readings = read([push.tag for push in pushes])
+    known = set(history.known.tags.split())
+    selected = {each.tag: each for each in history.selected}
+
     for push in pushes:
-        if (when := built.get(push.tag)) is not None:
-            at = min(push.at or push.received, push.received)
-            at = at if _mark(push.tag) in marks else max(at, memory.seen.listed)
-            if all(pick.tag != push.tag or pick.at < at for pick in picks):
-                others = (_dated(pick, at, push.received) for pick in picks if pick.tag != push.tag)
-                picks = _newest([SelectedTag(push.tag, at, when), *others], keep)
-        if push.tag in built and len(marks) < MOST_TAGS:
-            marks.add(_mark(push.tag))
-    fault = None if picks and memory.fault and memory.fault.reason == "NoTagChosen" else memory.fault
-    return TagHistory(picks, replace(memory.seen, tags=" ".join(sorted(marks))), fault)
+        details = readings.images.get(push.tag)
+        if readings.is_unanswered(push.tag):
+            details = TagDetails()  # The nodes may reach a registry that we cannot, so we trust the event.
+        if details:
+            is_new = _fingerprint(push.tag) not in known
+            pushed = _push_time(push, history.known.listed if is_new else 0.0)
+            if push.tag in selected:
+                # A late or repeated event must not move a tag back.
+                pushed = max(pushed, selected[push.tag].at)
+            selected[push.tag] = SelectedTag(push.tag, pushed, details.built, details.platforms)
+        if (details or push.tag in readings.artifacts) and len(known) < MOST_TAGS:
+            known.add(_fingerprint(push.tag))
+
+    newest = _newest(selected.values(), filters)
+    problem = history.problem
+    if problem and problem.reason in (tag_selection.NO_TAG_CHOSEN, tag_selection.ORDER_GUESSED):
+        problem = tag_selection.notice_about(newest, filters)
+    return TagHistory(newest, replace(history.known, tags=_joined(known)), problem)
 
 
-def _dated(pick: SelectedTag, at: float, now: float) -> SelectedTag:
-    """A guess has no time of its own, but one that was built after a push was pushed after it too."""
-    return replace(pick, at=pick.built) if pick.at <= 0 and at < pick.built <= now else pick
-
-
-def after_listing(memory: TagHistory, tags: Sequence[str], look: Look, keep: int, now: float) -> TagHistory:
-    """`tags` are all that match. One that the last listing lacked has been pushed since."""
+def after_listing(
+    history: TagHistory, tags: Sequence[str], read: ReadTags, filters: Sequence[TagFilter], now: float
+) -> TagHistory:
+    """`tags` are all of the repository's tags that match the pattern."""
     if len(tags) > MOST_TAGS:
         message = f"over {MOST_TAGS:,} tags match, so only push events are followed"
-        return replace(
-            memory, fault=Problem("TooManyTags", message, "Narrow the pattern, or delete old tags.")
+        fix = "Narrow the pattern, or delete old tags."
+        return replace(history, problem=Problem(tag_selection.TOO_MANY_TAGS, message, fix))
+
+    listing = _Listing(_with_usable_times(history, now), tags, read, filters, now)
+    listing.confirm_selected_tags()
+    listing.take_new_tags()
+    listing.read_queued_tags()
+    return listing.result()
+
+
+class _Listing:
+    """Brings a pattern's history up to date with one listing."""
+
+    def __init__(
+        self,
+        history: TagHistory,
+        tags: Sequence[str],
+        read: ReadTags,
+        filters: Sequence[TagFilter],
+        now: float,
+    ) -> None:
+        self._history = history
+        self._read = read
+        self._filters = filters
+        self._now = now
+        self._listed = {_fingerprint(tag): tag for tag in tags}
+        self._known = set(history.known.tags.split())
+        self._selected = {each.tag: each for each in history.selected}
+        self._queue = history.known.unread.split()
+        self._reads_left = MOST_READS
+        self._unanswered_new: set[str] = set()
+        self._is_incomplete = False
+        self._problem: Problem | None = None
+
+    def confirm_selected_tags(self) -> None:
+        """Drops the selected tags that have been deleted, and reads those that were taken on trust."""
+        unlisted = {tag for tag in self._selected if _fingerprint(tag) not in self._listed}
+        unread = {tag for tag, selected in self._selected.items() if not selected.platforms}
+        to_read = sorted(unlisted | unread)
+        readings = self._read(to_read)
+        for tag in to_read:
+            may_exist = readings.exists(tag) or readings.is_unanswered(tag)
+            if tag in unlisted and may_exist:
+                self._is_incomplete = True  # A listing can lag behind a push, or be cut short.
+            is_deleted = tag in unlisted and not may_exist
+            if is_deleted or tag in readings.artifacts:
+                del self._selected[tag]
+            elif tag in readings.images:
+                self._select(tag, self._selected[tag].at, readings.images[tag])
+
+    def take_new_tags(self) -> None:
+        """Selects the tags that have appeared since the previous listing, with no push event."""
+        if not self._history.known.listed:
+            return
+        new = self._candidates(self._listed.keys() - self._known)
+        if len(new) > MOST_READS:
+            # So many at once are more likely an import of old images than a run of releases.
+            self._queue = [*map(_fingerprint, new), *self._queue]
+            return
+
+        readings = self._read_within_limit(new)
+        earlier = list(self._selected.values())
+        for tag in new:
+            if tag in readings.images:
+                details = readings.images[tag]
+                self._select(tag, self._time_of_new_tag(details, earlier), details)
+            elif readings.is_unanswered(tag):
+                self._unanswered_new.add(_fingerprint(tag))
+
+    def read_queued_tags(self) -> None:
+        """Reads the next tags in the queue, and ranks them by when they were built."""
+        if self._must_read_all_tags():
+            all_tags = self._candidates(self._listed.keys() - self._unanswered_new)
+            self._queue = [_fingerprint(tag) for tag in all_tags]
+        if not self._is_incomplete:
+            self._queue = [key for key in self._queue if key in self._listed]
+
+        listed = [self._listed[key] for key in self._queue if key in self._listed]
+        batch = listed[: self._reads_left]
+        readings = self._read_within_limit(batch)
+        for tag, details in readings.images.items():
+            if tag not in self._selected:
+                self._select(tag, min(details.built, self._now), details)
+
+        asked = {_fingerprint(tag) for tag in batch if tag not in readings.skipped}
+        self._queue = [key for key in self._queue if key not in asked]
+        # A tag that failed goes to the back, so that it hides no other.
+        self._queue += [_fingerprint(tag) for tag in batch if tag in readings.failed]
+
+    def result(self) -> TagHistory:
+        known = self._listed.keys() - self._unanswered_new
+        if self._is_incomplete:
+            known |= self._known  # Otherwise the tags that this listing lacks would pass for new in the next.
+        tags = _joined(known)
+
+        listed = self._history.known.listed
+        has_changed = tags != self._history.known.tags and not self._unanswered_new
+        if has_changed or not listed:
+            listed = self._now
+
+        filters = tuple(sorted({str(tag_filter) for tag_filter in self._filters}))
+        newest = _newest(self._selected.values(), self._filters)
+        return TagHistory(
+            newest, KnownTags(listed, tags, " ".join(self._queue), filters), self._notice(newest)
         )
-    listed, marks = set(tags), set(memory.seen.tags.split())
-    unlisted = [pick.tag for pick in memory.picks if pick.tag not in listed]
-    overlooked = look(unlisted)  # A listing can lag behind a push, or be cut short.
-    listed |= set(overlooked)
-    picks = [pick for pick in memory.picks if pick.tag in listed]
-    picked = {pick.tag for pick in picks}
-    new = sorted((tag for tag in listed - picked if _mark(tag) not in marks), key=_natural, reverse=True)
-    postponed: Sequence[str] = ()
-    if memory.seen.listed:
-        postponed = new[MOST_LOOKS:]
-        picks = _with_new(picks, look(new[:MOST_LOOKS]), memory.seen, now)
-    if (
-        len(picks) < keep and (keep > memory.seen.keep or len(picks) < len(memory.picks))
-    ) or not memory.seen.listed:
-        picks = _with_guesses(picks, listed - {pick.tag for pick in picks}, look, now)
-    # What a faulty listing lacks is not forgotten, or it would pass for new in the next.
-    remembered = marks if overlooked else set()
-    known = " ".join(sorted(remembered | {_mark(tag) for tag in listed.difference(postponed)}))
-    is_same = known == memory.seen.tags and memory.seen.listed
-    seen = KnownTags(memory.seen.listed if is_same or postponed else now, known, keep, bool(postponed))
-    return TagHistory(_newest(picks, keep), seen, None if picks else _why_none(len(listed)))
+
+    def _select(self, tag: str, at: float, details: TagDetails) -> None:
+        self._selected[tag] = SelectedTag(tag, at, details.built, details.platforms)
+
+    def _candidates(self, fingerprints: Iterable[str]) -> list[str]:
+        """The tags among these that are worth reading, with the highest version first."""
+        tags = [self._listed[key] for key in fingerprints]
+        tags = [tag for tag in tags if tag not in self._selected and _is_allowed(tag, self._filters)]
+        return sorted(tags, key=tag_selection.version_order, reverse=True)
+
+    def _read_within_limit(self, tags: Sequence[str]) -> TagReadings:
+        readings = self._read(tags)
+        # Failures leave room for the queue, or a few broken new tags would hold it up for ever.
+        self._reads_left -= len(tags) - len(readings.failed)
+        self._problem = self._problem or readings.problem
+        return readings
+
+    def _time_of_new_tag(self, details: TagDetails, earlier: Sequence[SelectedTag]) -> float:
+        is_old_build = details.built < self._history.known.listed
+        if is_old_build:
+            return self._now  # Someone has promoted or restored it, so its age says nothing.
+        built_later = [selected.at for selected in earlier if selected.built > details.built]
+        return min([self._now, *built_later])
+
+    def _must_read_all_tags(self) -> bool:
+        known = self._history.known
+        if not known.listed:
+            return True
+        if any(str(tag_filter) not in known.filters for tag_filter in self._filters):
+            return True
+        lost_a_tag = any(selected.tag not in self._selected for selected in self._history.selected)
+        return lost_a_tag and any(map(self._is_short, self._filters))
+
+    def _is_short(self, tag_filter: TagFilter) -> bool:
+        return len(tag_filter.accepted(self._selected.values())) < tag_filter.keep
+
+    def _notice(self, newest: Sequence[SelectedTag]) -> Problem | None:
+        if not self._queue and not self._unanswered_new:
+            return tag_selection.notice_about(newest, self._filters)
+        message = "not all of its tags have been read yet, so the choice is a guess"
+        if self._problem:
+            message += f": {self._problem.message}"
+        return Problem(tag_selection.TAGS_UNREAD, message)
 
 
-def _with_new(picks: list[SelectedTag], found: Found, seen: KnownTags, now: float) -> list[SelectedTag]:
-    """A tag whose push was lost counts as the newest, unless it is a fresh build and others are fresher.
-
-    Tags that came in bulk are looked at over several ticks, and only their age can rank those.
-    """
-    known = list(picks)
-    for place, (tag, built) in enumerate(_by_age(found)):
-        fresher = [pick.at for pick in known if pick.built > built >= seen.listed]
-        if seen.is_behind:
-            fresher = [pick.at for pick in known if (pick.built, _natural(pick.tag)) > (built, _natural(tag))]
-        picks = [*picks, SelectedTag(tag, min([now, *fresher]) - _STEP * (place + 1), built)]
-    return picks
-
-
-def _with_guesses(picks: list[SelectedTag], tags: set[str], look: Look, now: float) -> list[SelectedTag]:
-    """For tags with no history. They rank below the picks, but for those that were built after one."""
-    if len(tags) > MOST_LOOKS:
-        tags = {tag for tag in tags if not _HASH.search(tag)}
-    found = _by_age(look(sorted(tags, key=_natural, reverse=True)[:MOST_LOOKS]))
-    oldest, below = min((pick.built for pick in picks), default=math.inf), min([0.0, *(p.at for p in picks)])
-    fresh: Found = {tag: built for tag, built in found if built > oldest > 0}
-    old = [
-        SelectedTag(tag, below - _STEP * (n + 1), built)
-        for n, (tag, built) in enumerate(found)
-        if tag not in fresh
-    ]
-    return [*_with_new(picks, fresh, KnownTags(is_behind=True), now), *old]
+def _with_usable_times(history: TagHistory, now: float) -> TagHistory:
+    selected = []
+    for each in history.selected:
+        if is_in_future(each.at, now):
+            # A clock was ahead. The tag stays among the newest, but must not outrank later pushes.
+            selected.append(replace(each, at=now - _RECENT_SECONDS))
+        elif each.at < 0:
+            # Format 1 stored a rank, and no time, for a tag whose push it had not seen.
+            selected.append(replace(each, at=min(each.built, now)))
+        else:
+            selected.append(each)
+    known = history.known
+    if is_in_future(known.listed, now):
+        known = replace(known, listed=now - _RECENT_SECONDS)
+    return TagHistory(tuple(selected), known, history.problem)
 
 
-def _why_none(count: int) -> Problem:
-    if count > MOST_LOOKS:
-        return Problem("NoTagChosen", "its tags have no order to go by; the next that is pushed is warmed")
-    return Problem("NoTagChosen", "no image has such a tag yet")
+def _push_time(push: Push, not_before: float) -> float:
+    """The time in the event, or the event's arrival if that time is absent or cannot be true."""
+    if push.at and not_before <= push.at <= push.received:
+        return push.at
+    return push.received
 
 
-def _by_age(found: Found) -> list[tuple[str, float]]:
-    images = [(tag, built) for tag, built in found.items() if built is not None]
-    return sorted(images, key=lambda image: (image[1], _natural(image[0])), reverse=True)
+def _is_allowed(tag: str, filters: Sequence[TagFilter]) -> bool:
+    return any(tag_filter.allows(tag) for tag_filter in filters)
 
 
-def _newest(picks: Iterable[SelectedTag], keep: int) -> tuple[SelectedTag, ...]:
-    return tuple(sorted(picks, key=lambda pick: -pick.at)[: keep + _SPARE])
+def _newest(tags: Iterable[SelectedTag], filters: Sequence[TagFilter]) -> tuple[SelectedTag, ...]:
+    return tag_selection.newest(tag_selection.newest_first(tags), filters, _SPARE)
 
 
-def _natural(tag: str) -> list[tuple[int, int, str]]:
-    """v1.10 comes after v1.9, and v2 after v2-rc1."""
-    parts = re.findall(r"\d+|\D+", tag)
-    return [*((2, int(p), p) if p.isdigit() else (0 if p[0] == "-" else 2, -1, p) for p in parts), (1, 0, "")]
-
-
-def _mark(tag: str) -> str:
+def _fingerprint(tag: str) -> str:
     return f"{zlib.crc32(tag.encode()):08x}"
+
+
+def _joined(fingerprints: Iterable[str]) -> str:
+    return " ".join(sorted(fingerprints))

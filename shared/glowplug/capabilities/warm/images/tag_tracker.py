@@ -1,94 +1,119 @@
-"""Follows tag patterns: reads what `patterns` needs to choose, from the registry and from our records."""
+"""Follows one tag pattern: asks the registry and our records for what `tag_patterns` needs to know."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
-from glowplug.capabilities.warm.images.resolver import Resolver
-from glowplug.capabilities.warm.images.tag_patterns import Found, TagHistory, after_listing, after_pushes
+from glowplug.capabilities.warm.images import tag_patterns, tag_selection
+from glowplug.capabilities.warm.images.check import UNCONFIRMED, Absences
+from glowplug.capabilities.warm.images.resolver import Resolver, logins_of
+from glowplug.capabilities.warm.images.tag_patterns import TagHistory, TagReadings
 from glowplug.capabilities.warm.records import KNOWN_TAGS, Index, KnownTags, Problem, known_tags_name
 from glowplug.cluster.errors import ClusterUnavailable
-from glowplug.errors import GlowplugError
+from glowplug.errors import GlowplugError, OutOfTime
 from glowplug.events.triggers import Push
 from glowplug.parallel import each
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.demand import Demand
-from glowplug.reconcile.pushes import is_about, matches
+from glowplug.reconcile.pushes import matches
 from glowplug.reconcile.records import Record
-from glowplug.registry.errors import NotAnImage, NotFound
+from glowplug.registry.errors import NotAnImage, NotFound, Throttled
 from glowplug.registry.reference import ImageRef
 
-_WIDTH = 4
+_PARALLEL_READS = 4
 
 
 class TagTracker:
     def __init__(
-        self,
-        ctx: Context,
-        resolver: Resolver,
-        index: Index,
-        pushes: Sequence[Push],
-        asked: Sequence[str],
-        is_tick: bool,
+        self, ctx: Context, resolver: Resolver, pattern: str, demands: Sequence[Demand], index: Index
     ) -> None:
-        self.stored = KNOWN_TAGS.read_all(ctx) if is_tick else {}
-        self._ctx, self._asker, self._index = ctx, resolver, index
-        self._pushes, self._is_tick = pushes, is_tick
-        self._asked = [
-            Push(r.host, r.repository, r.tag, received=ctx.clock()) for r in map(ImageRef.parse, asked)
-        ]
+        self._ctx = ctx
+        self._resolver = resolver
+        self._pattern = ImageRef.parse(pattern, patterns=True)
+        self._logins = logins_of(demands)
+        self._filters = []
+        for demand in demands:
+            self._filters += tag_selection.filters_of(demand, self._pattern, index)
 
-    def follow(
-        self, pattern: ImageRef, rules: Sequence[Demand]
-    ) -> tuple[Record[KnownTags], TagHistory] | None:
-        """None if the news is not about this pattern."""
-        pushes = [push for push in self._pushes if is_about(push, pattern)]
-        asked = [push for push in self._asked if is_about(push, pattern)]
-        if not (pushes or asked or self._is_tick):
-            return None
-        key, ctx = str(pattern), self._ctx
-        if self._is_tick:
-            record = self.stored.get(known_tags_name(key)) or KNOWN_TAGS.empty(
-                ctx.namespace, known_tags_name(key)
-            )
-        else:
-            record = KNOWN_TAGS.read(ctx, known_tags_name(key))
-        seen = record.value if key in self._index.picks else KnownTags()
-        memory = TagHistory(self._index.picks.get(key, ()), seen, self._index.faults.get(key))
-        keep = max(rule.policy.keep for rule in rules)
-        secrets = [name for rule in rules for name in rule.credentials.pull_secrets]
-        # A request for a tag that is new to us stands for its lost push; one for an old tag does not.
-        pushes += [push for push in asked if not memory.knows(push.tag)]
-        if pushes:
-            memory = after_pushes(memory, pushes, partial(self._look, pattern, secrets, True), keep)
-        return record, self._listed(pattern, secrets, memory, keep) if self._is_tick else memory
+        self.record = _read_record(ctx, pattern)
+        # Known tags are never read again, so they are of no use without the selection that they led to.
+        known = self.record.value if pattern in index.tags else KnownTags()
+        self.history = TagHistory(index.tags.get(pattern, ()), known, index.problems.get(pattern))
+        self.has_listed = False
+        self.was_throttled = False
+        self._ran_out_of_time = False
 
-    def _listed(self, pattern: ImageRef, secrets: Sequence[str], memory: TagHistory, keep: int) -> TagHistory:
+    def take_pushes(self, pushes: Sequence[Push]) -> None:
+        self._ran_out_of_time = False
+        now = self._ctx.clock()
+        history = tag_patterns.after_pushes(self.history, pushes, self._read_tags, self._filters, now)
+        if self._ran_out_of_time:
+            raise OutOfTime  # The registry may yet answer, so it is too early to take the event on trust.
+        self.history = history
+
+    def take_listing(self) -> None:
         now = self._ctx.clock()
         try:
-            try:
-                tags = [tag for tag in self._asker.tags(pattern, secrets) if matches(pattern, tag)]
-            except NotFound:  # Most registries make a repository on its first push.
-                tags = []
-            return after_listing(memory, tags, partial(self._look, pattern, secrets, False), keep, now)
+            tags = self._list_tags()
         except ClusterUnavailable:
             raise
         except GlowplugError as error:
-            return replace(memory, fault=Problem.of(error))
+            self.was_throttled = isinstance(error, Throttled)
+            self.history = replace(self.history, problem=Problem.of(error))
+            return
 
-    def _look(self, pattern: ImageRef, secrets: Sequence[str], trust: bool, tags: Sequence[str]) -> Found:
-        """With `trust`, a tag that cannot be checked is taken for an image."""
+        if not tags and self.history.selected and not self._absence_is_confirmed():
+            problem = Problem(UNCONFIRMED, "the registry lists none of its tags")
+            self.history = replace(self.history, problem=problem)
+            return
 
-        def look(tag: str) -> Found:
+        self.history = tag_patterns.after_listing(self.history, tags, self._read_tags, self._filters, now)
+        self.has_listed = True
+        if self._ran_out_of_time and not self.history.selected:
+            raise OutOfTime  # With nothing to warm yet, the rest should not wait for the next tick.
+
+    def _list_tags(self) -> list[str]:
+        try:
+            tags = self._resolver.tags(self._pattern, self._logins)
+        except NotFound:
+            return []  # Most registries create a repository on its first push.
+        return [tag for tag in tags if matches(self._pattern, tag)]
+
+    def _absence_is_confirmed(self) -> bool:
+        absences = self._ctx.cache.get(Absences)
+        return absences.is_confirmed(str(self._pattern), self.history.problem)
+
+    def _read_tags(self, tags: Sequence[str]) -> TagReadings:
+        readings = TagReadings()
+        problems: dict[str, Problem] = {}
+
+        def read_tag(tag: str) -> None:
             try:
-                return {tag: self._asker.built(pattern.with_tag(tag), secrets)}
+                readings.images[tag] = self._resolver.details(self._pattern.with_tag(tag), self._logins)
             except NotFound:
-                return {}
+                pass
             except NotAnImage:
-                return {tag: None}
-            except GlowplugError:
-                if not trust:
-                    raise
-                return {tag: 0.0}
+                readings.artifacts.add(tag)
+            except OutOfTime:
+                self._ran_out_of_time = True
+                readings.skipped.add(tag)
+            except Throttled as error:
+                self.was_throttled = True
+                readings.skipped.add(tag)
+                problems[tag] = Problem.of(error)
+            except GlowplugError as error:
+                readings.failed.add(tag)
+                problems[tag] = Problem.of(error)
 
-        return {tag: built for found in each(look, tags, _WIDTH) for tag, built in found.items()}
+        each(read_tag, tags, _PARALLEL_READS)
+        if problems:
+            # Always the same one, so that the stored message does not change from tick to tick.
+            readings.problem = problems[min(problems)]
+        return readings
+
+
+def _read_record(ctx: Context, pattern: str) -> Record[KnownTags]:
+    name = known_tags_name(pattern)
+    if not ctx.everything:
+        return KNOWN_TAGS.read(ctx, name)
+    # A tick needs the record of every pattern, and one list fetches them all.
+    return KNOWN_TAGS.read_all(ctx).get(name) or KNOWN_TAGS.empty(ctx.namespace, name)

@@ -1,17 +1,26 @@
 """The little that `warm` needs to know of a node, kept small because there may be thousands."""
 
-from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from glowplug.capabilities.warm.nodes.image_list import NodeImageList
 from glowplug.cluster.kinds import NODE, Json, ObjectRef
 from glowplug.cluster.units import parse_bytes, parse_time
 
-_MOST_IMAGES = 50  # The kubelet lists the largest images only,
-_MOST_NAMES = 5  # and so many names for each.
+SKIP_REASONS = {
+    "Windows": "pull Jobs run on Linux only",
+    "Fargate": "a Fargate node keeps no images",
+    "VirtualNode": "a virtual node keeps no images",
+    "ScalingIn": "it is being removed",
+    "Cordoned": "it takes no new pods",
+    "NotReady": "its kubelet is not ready",
+    "DiskPressure": "its disk is nearly full",
+}
 
-_SCALING_IN = frozenset(
+_NEVER_WARMED = ("Windows", "Fargate", "VirtualNode")
+
+_REMOVAL_TAINTS = frozenset(
     {
         "ToBeDeletedByClusterAutoscaler",
         "karpenter.sh/disrupted",
@@ -22,44 +31,6 @@ _SCALING_IN = frozenset(
     }
 )
 
-SKIPS = {
-    "Windows": "pull Jobs run on Linux only",
-    "Fargate": "a Fargate node keeps no images",
-    "VirtualNode": "a virtual node keeps no images",
-    "ScalingIn": "it is being removed",
-    "Cordoned": "it takes no new pods",
-    "NotReady": "its kubelet is not ready",
-    "DiskPressure": "its disk is nearly full",
-}
-
-
-@dataclass(frozen=True, slots=True)
-class NodeImageList:
-    """node.status.images, which is weak evidence: it can show that an image has gone, and no more."""
-
-    names: Sequence[int] = ()  # Hashed.
-    cutoff: int = 0  # Images up to this size may have been left out.
-    crowded: int = 0  # The largest image that may have names which were left out.
-
-    @staticmethod
-    def parse(images: Sequence[Json]) -> "NodeImageList":
-        names: list[str] = []
-        crowded = 0
-        for image in images:
-            own = image.get("names") or ()
-            names += own
-            if len(own) >= _MOST_NAMES:
-                crowded = max(crowded, image.get("sizeBytes", 1))
-        is_cut = len(images) == _MOST_IMAGES
-        cutoff = min(image.get("sizeBytes", 0) for image in images) if is_cut else 0
-        return NodeImageList(array("q", map(hash, names)), cutoff, crowded)
-
-    def would_show(self, size: int) -> bool:
-        """Whether an image of this size (0 if it is unknown) must be listed by name if it is there."""
-        bound = max(self.cutoff, self.crowded)
-        # The margin is for manifests and indexes, which runtimes count in different ways.
-        return bool(self.names) and (not bound or size * 0.99 - 10_000 > bound)
-
 
 @dataclass(frozen=True, slots=True)
 class Node:
@@ -69,38 +40,43 @@ class Node:
     labels: Mapping[str, str] = field(default_factory=dict)
     platform: str = "linux/amd64"
     disk: int = 0
-    skip: str = ""  # A key of SKIPS.
-    starting: bool = False  # Not Ready, and its kubelet has not gone silent.
+
+    skip_reason: str = ""
+    """Why it gets no pull Job at the moment: a key of SKIP_REASONS."""
+
+    is_starting: bool = False
+    """It is not Ready, but its kubelet is reporting."""
+
     taints: Sequence[Json] = ()
-    tainted: float = 0.0
-    version: str = ""  # Kept only beside taints, so that a heartbeat is no change.
-    listing: NodeImageList = NodeImageList()
+    tainted_since: float = 0.0
+
+    version: str = ""
+    """Only a node with taints keeps its resourceVersion. Otherwise every heartbeat would start a pass."""
+
+    image_list: NodeImageList = field(default_factory=NodeImageList)
 
     @staticmethod
     def parse(body: Json) -> "Node":
-        metadata, spec, status = body["metadata"], body.get("spec", {}), body.get("status", {})
-        labels, info, taints = (
-            metadata.get("labels") or {},
-            status.get("nodeInfo", {}),
-            spec.get("taints") or (),
-        )
+        metadata = body["metadata"]
+        status = body.get("status", {})
+        labels = metadata.get("labels") or {}
+        taints = body.get("spec", {}).get("taints") or ()
         conditions = {condition["type"]: condition["status"] for condition in status.get("conditions") or ()}
-        system = labels.get("kubernetes.io/os") or info.get("operatingSystem") or "linux"
-        architecture = labels.get("kubernetes.io/arch") or info.get("architecture") or "amd64"
-        skip = _unsuited(labels, system, taints) or _unwell(metadata, spec, conditions)
+        platform = _platform(labels, status.get("nodeInfo", {}))
+        skip_reason = _why_never_warmed(labels, platform, taints) or _why_not_now(body, taints, conditions)
         return Node(
-            metadata["name"],
-            metadata["uid"],
-            parse_time(metadata["creationTimestamp"]),
-            labels,
-            f"{system}/{architecture}",
-            _bytes(status.get("capacity", {}).get("ephemeral-storage", "0")),
-            skip,
-            skip == "NotReady" and conditions.get("Ready") != "Unknown",
-            taints,
-            _tainted(body) if taints else 0.0,
-            metadata["resourceVersion"] if taints else "",
-            NodeImageList.parse(status.get("images") or ()),
+            name=metadata["name"],
+            uid=metadata["uid"],
+            created=parse_time(metadata["creationTimestamp"]),
+            labels=labels,
+            platform=platform,
+            disk=_disk_bytes(status.get("capacity", {}).get("ephemeral-storage", "0")),
+            skip_reason=skip_reason,
+            is_starting=skip_reason == "NotReady" and conditions.get("Ready") != "Unknown",
+            taints=taints,
+            tainted_since=_tainted_since(body) if taints else 0.0,
+            version=metadata["resourceVersion"] if taints else "",
+            image_list=NodeImageList.parse(status.get("images") or ()),
         )
 
     @property
@@ -111,62 +87,77 @@ class Node:
     def subject(self) -> str:
         return f"node/{self.name}"
 
+    @property
+    def is_never_warmed(self) -> bool:
+        return self.skip_reason in _NEVER_WARMED
+
     def has_taint(self, key: str) -> bool:
         return any(taint["key"] == key for taint in self.taints)
 
-    def is_tolerated(self, tolerations: Sequence[Json], ignoring: Sequence[str]) -> bool:
-        """Whether a pod with these tolerations could come here, once the node's passing taints have gone."""
-        return all(
-            taint["effect"] == "PreferNoSchedule"
-            or taint["key"] in ignoring
-            or taint["key"].startswith("node.kubernetes.io/")
-            or any(_tolerates(toleration, taint) for toleration in tolerations)
-            for taint in self.taints
-        )
+    def is_tolerated(self, tolerations: Sequence[Json], gate_taints: Sequence[str]) -> bool:
+        """Whether a pod with these tolerations could run here, once the temporary taints have gone."""
+        for taint in self.taints:
+            is_temporary = taint["key"] in gate_taints or taint["key"].startswith("node.kubernetes.io/")
+            if is_temporary or taint["effect"] == "PreferNoSchedule":
+                continue
+            if not any(_tolerates(toleration, taint) for toleration in tolerations):
+                return False
+        return True
 
 
-def _unsuited(labels: Mapping[str, str], system: str, taints: Sequence[Json]) -> str:
-    if system == "windows":
+def _platform(labels: Mapping[str, str], node_info: Json) -> str:
+    system = labels.get("kubernetes.io/os") or node_info.get("operatingSystem") or "linux"
+    architecture = labels.get("kubernetes.io/arch") or node_info.get("architecture") or "amd64"
+    return f"{system}/{architecture}"
+
+
+def _why_never_warmed(labels: Mapping[str, str], platform: str, taints: Sequence[Json]) -> str:
+    if platform.startswith("windows/"):
         return "Windows"
     if labels.get("eks.amazonaws.com/compute-type") == "fargate":
         return "Fargate"
-    if labels.get("type") == "virtual-kubelet" or any(
-        t["key"] == "virtual-kubelet.io/provider" for t in taints
-    ):
+    if labels.get("type") == "virtual-kubelet":
+        return "VirtualNode"
+    if any(taint["key"] == "virtual-kubelet.io/provider" for taint in taints):
         return "VirtualNode"
     return ""
 
 
-def _unwell(metadata: Json, spec: Json, conditions: Mapping[str, str]) -> str:
-    if "deletionTimestamp" in metadata or any(
-        taint["key"] in _SCALING_IN for taint in spec.get("taints") or ()
-    ):
+def _why_not_now(body: Json, taints: Sequence[Json], conditions: Mapping[str, str]) -> str:
+    if "deletionTimestamp" in body["metadata"]:
         return "ScalingIn"
-    if spec.get("unschedulable"):
+    if any(taint["key"] in _REMOVAL_TAINTS for taint in taints):
+        return "ScalingIn"
+    if body.get("spec", {}).get("unschedulable"):
         return "Cordoned"
     if conditions.get("Ready") != "True":
         return "NotReady"
-    return "DiskPressure" if conditions.get("DiskPressure") == "True" else ""
+    if conditions.get("DiskPressure") == "True":
+        return "DiskPressure"
+    return ""
 
 
-def _tainted(body: Json) -> float:
-    from glowplug.capabilities.warm.gate.failsafe import (
-        gated_since,  # That script imports an HTTP client of its own.
-    )
+def _tainted_since(body: Json) -> float:
+    # That script imports an HTTP client of its own, which a cold start should not pay for without need.
+    from glowplug.capabilities.warm.gate import failsafe
 
-    return gated_since(body)
+    return failsafe.gated_since(body)
 
 
 def _tolerates(toleration: Json, taint: Json) -> bool:
-    if toleration.get("effect") not in (None, "", taint["effect"]):
+    effect = toleration.get("effect")
+    if effect and effect != taint["effect"]:
         return False
+    key = toleration.get("key")
     if toleration.get("operator") == "Exists":
-        return toleration.get("key") in (None, "", taint["key"])
-    return (toleration.get("key"), toleration.get("value") or "") == (taint["key"], taint.get("value") or "")
+        return not key or key == taint["key"]
+    tolerated_value = toleration.get("value") or ""
+    value = taint.get("value") or ""
+    return key == taint["key"] and tolerated_value == value
 
 
 @lru_cache(maxsize=256)
-def _bytes(quantity: str) -> int:
+def _disk_bytes(quantity: str) -> int:
     try:
         return parse_bytes(quantity)
     except ValueError:

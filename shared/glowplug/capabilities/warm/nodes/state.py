@@ -1,139 +1,154 @@
-"""Where each node stands: what belongs on it, what it has, and what its Job has shown."""
+"""The state of each node: what belongs on it, what it has, and what its Job has shown."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from glowplug.capabilities.warm.nodes.classes import DesiredImage, NodeClass, rules_for, share_of
+from glowplug.capabilities.warm.nodes import evictions
+from glowplug.capabilities.warm.nodes.classes import DesiredImage, NodeClass, demands_for, node_class
 from glowplug.capabilities.warm.nodes.node import Node
-from glowplug.capabilities.warm.pulls import results as verdicts
+from glowplug.capabilities.warm.pulls import results
 from glowplug.capabilities.warm.pulls.job import Pull
 from glowplug.capabilities.warm.records import NodeRecord
 from glowplug.capabilities.warm.snapshot import Snapshot
-from glowplug.reconcile.backoff import Failure
+from glowplug.reconcile.jobs import PULL_FAILURES
 
-LOSS_SECONDS = 86400  # For so long a collected image is remembered.
-
-_LAG_SECONDS = 50  # node.status.images is up to 30 s old when it is read, and is reported every 10 s.
-_NOTHING = NodeRecord()
+_EMPTY = NodeRecord()
+_TRIES_FOR_A_KNOWN_IMAGE = 3
+_FAULTS_OF_THE_IMAGE = PULL_FAILURES | {results.REFUSED, results.TIMED_OUT}
 
 
 @dataclass(slots=True)
 class NodeState:
     node: Node
-    share: NodeClass
+    node_class: NodeClass
     stored: NodeRecord
-    record: NodeRecord  # As it should be.
-    pulls: Sequence[Pull] = ()  # Oldest first. Only a race makes more than one.
-    arrived: list[DesiredImage] = field(default_factory=list)  # In this pass.
+
+    record: NodeRecord
+    """The record as it should be stored."""
+
+    pulls: Sequence[Pull] = ()
+    """Oldest first. Only a race makes more than one."""
+
+    arrived: list[DesiredImage] = field(default_factory=list)
+    """The images whose arrival this pass has seen."""
 
     @property
-    def lacking(self) -> list[DesiredImage]:
-        return self.share.lacking(self.record.has)
+    def missing_images(self) -> list[DesiredImage]:
+        return self.node_class.missing_images(self.record.image_keys)
+
+    def is_abandoned(self, image: DesiredImage, now: float) -> bool:
+        return evictions.is_abandoned(self.record, image, now)
+
+    def cannot_pull(self, image: DesiredImage) -> bool:
+        """Whether the image's pulls fail here, and probably will go on failing."""
+        failure = self.record.failures.get(image.key)
+        if failure is None or failure.reason not in _FAULTS_OF_THE_IMAGE:
+            return False
+        # If the registry has shown us the image, one failure may be a hiccup.
+        return not image.resolved.digest or failure.count >= _TRIES_FOR_A_KNOWN_IMAGE
 
 
-def survey(snapshot: Snapshot) -> list[NodeState]:
-    records = {
-        name: record for shard in snapshot.shards.values() for name, record in shard.value.nodes.items()
-    }
-    pulls = defaultdict(list)
-    for pull in sorted(snapshot.pulls, key=lambda pull: (pull.job.created, pull.job.target.name)):
-        pulls[pull.order.uid].append(pull)
-    shares: dict[object, NodeClass] = {}
-    tidier = _Tidier(snapshot)
-    standings = []
-    for node in snapshot.nodes:
-        rules = rules_for(node, snapshot.rules, snapshot.index.taints)
-        if (key := (rules, node.platform, node.disk)) not in shares:
-            shares[key] = share_of(rules, snapshot.index, node.platform, node.disk)
-        stored = records.get(node.name, _NOTHING)
+def node_states(snapshot: Snapshot) -> list[NodeState]:
+    records: dict[str, NodeRecord] = {}
+    for shard in snapshot.cluster.shards.values():
+        records.update(shard.value.nodes)
+    pulls = _pulls_by_node(snapshot.cluster.pulls)
+    classes: dict[object, NodeClass] = {}
+    pruner = _Pruner(snapshot)
+
+    states = []
+    for node in snapshot.cluster.nodes:
+        demands = demands_for(node, snapshot.demands, snapshot.index.taints)
+        class_key = (demands, node.platform, node.disk)
+        if class_key not in classes:
+            classes[class_key] = node_class(demands, snapshot.index, node.platform, node.disk)
+
+        stored = records.get(node.name, _EMPTY)
         # A node that was replaced under the same name starts with nothing.
-        record = stored if stored.uid == node.uid else _NOTHING
-        standing = NodeState(node, shares[key], stored, record, pulls.get(node.uid, ()))
-        if standing.pulls:
-            _count_job(snapshot, standing)
-        elif snapshot.thorough and record.has and not node.skip:
-            _weigh_listing(snapshot, standing)
-        if standing.record is not stored or (snapshot.thorough and not standing.lacking):
-            standing.record = tidier.tidied(standing.record)
-        standings.append(standing)
-    return standings
+        record = stored if stored.uid == node.uid else _EMPTY
+        state = NodeState(node, classes[class_key], stored, record, pulls.get(node.uid, ()))
+        _update_record(snapshot, state)
+
+        # Pruning waits for a write that happens anyway, or until the node is warm.
+        is_warm = snapshot.check_image_lists and not state.missing_images
+        if state.record is not stored or is_warm:
+            state.record = pruner.pruned(state.record)
+        states.append(state)
+    return states
 
 
-def _count_job(snapshot: Snapshot, standing: NodeState) -> None:
-    pull, node = standing.pulls[0], standing.node
-    if pull.job.deleting or (pull.exists and pull.job.target.uid == standing.record.job):
-        return
-    if (found := verdicts.judge(snapshot, node, pull)) is not None:
-        lacked = standing.lacking
-        standing.record = verdicts.recorded(replace(standing.record, uid=node.uid), pull, found, snapshot.now)
-        if crowded_out := [token for token, verdict in found.items() if verdict.reason in verdicts.NO_ROOM]:
-            standing.record = _with_losses(standing.record, crowded_out, snapshot.now)
-        standing.arrived = [wish for wish in lacked if wish.token in found and not found[wish.token].reason]
+def _pulls_by_node(pulls: Sequence[Pull]) -> dict[str, list[Pull]]:
+    by_uid = defaultdict(list)
+    for pull in sorted(pulls, key=lambda pull: (pull.job.created, pull.job.target.name)):
+        by_uid[pull.spec.uid].append(pull)
+    return by_uid
 
 
-def _weigh_listing(snapshot: Snapshot, standing: NodeState) -> None:
-    """Notes what the kubelet has collected, and now and then doubts what its list cannot show."""
-    record, listing, now = standing.record, standing.node.listing, snapshot.now
-    if now - record.pulled < _LAG_SECONDS:
-        return
-    listed = set(listing.names)
-    unsure = [
-        w
-        for w in standing.share.wishes
-        if w.listed_as not in listed or w.unchecked or w.token in record.caveats
-    ]
-    has = set(record.has.split()) if unsure else set()
-    lost, doubted, due = set(), set(), {}
-    for wish in unsure:
-        if wish.token not in has:
-            continue
-        caveat, is_listed = record.caveats.get(wish.token), wish.listed_as in listed
-        refresh = round(min(rule.policy.refresh for rule in wish.rules))
-        # A registry that misses one check must not start a pull on every node.
-        since = max(
-            record.refreshed.get(refresh, record.began), wish.unchecked if is_listed and not caveat else 0
+def _update_record(snapshot: Snapshot, state: NodeState) -> None:
+    node = state.node
+    if state.pulls:
+        _record_job(snapshot, state)
+    elif snapshot.check_image_lists and state.record.image_keys and not node.skip_reason:
+        state.record = evictions.check_image_list(
+            state.record, state.node_class, node.image_list, snapshot.now
         )
-        if not is_listed and caveat != verdicts.REWRITTEN and listing.would_show(wish.size):
-            lost.add(wish.token)
-        elif now - since >= refresh:
-            doubted.add(wish.token)
-            due[refresh] = round(now)
-    if lost:
-        record = _with_losses(replace(record, has=" ".join(sorted(has - lost))), lost, now)
-    if doubted:
-        doubted.update(record.doubted.split())
-        record = replace(record, doubted=" ".join(sorted(doubted)), refreshed={**record.refreshed, **due})
-    standing.record = record
 
 
-def _with_losses(record: NodeRecord, tokens: Collection[str], now: float) -> NodeRecord:
-    recent = {token: loss for token, loss in record.losses.items() if now - loss.at < LOSS_SECONDS}
-    losses = {token: Failure.following(recent.get(token), "Lost", "", now) for token in tokens}
-    return replace(record, losses=recent | losses)
+def _record_job(snapshot: Snapshot, state: NodeState) -> None:
+    pull = state.pulls[0]
+    is_recorded = pull.exists and pull.job.target.uid == state.record.job_uid
+    if is_recorded or pull.job.deleting:
+        return
+    by_key = results.results_of(snapshot, state.node, pull)
+    if by_key is None:
+        return
+
+    for image in state.missing_images:
+        if image.key in by_key and by_key[image.key].has_arrived:
+            state.arrived.append(image)
+
+    record = replace(state.record, uid=state.node.uid)
+    record = results.with_results(record, pull, by_key, snapshot.now)
+    filled_the_disk = [key for key, result in by_key.items() if result.reason in results.OUT_OF_SPACE]
+    if filled_the_disk:
+        record = evictions.with_evictions(record, filled_the_disk, snapshot.now)
+    state.record = record
 
 
-class _Tidier:
-    """Drops from records what is no longer wanted anywhere."""
+class _Pruner:
+    """Drops from records the images that are no longer wanted anywhere."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._wanted = {target.token(ref) for ref, target in snapshot.index.targets.items()}
+        images = snapshot.index.images
+        self._wanted = {resolved.image_key(ref) for ref, resolved in images.items()}
         self._kept: dict[str, str] = {}
 
-    def tidied(self, record: NodeRecord) -> NodeRecord:
-        has, wanted = self._keep(record.has), self._wanted
-        if has == record.has and not (record.doubted or record.failures or record.losses or record.caveats):
-            return record if has or record.job else _NOTHING
+        # While an index is being rebuilt, a key that it lacks may well be wanted.
+        self._is_index_complete = True
+        for demand in snapshot.demands:
+            if not all(ref in images for ref in demand.images):
+                self._is_index_complete = False
+
+    def pruned(self, record: NodeRecord) -> NodeRecord:
+        if not self._is_index_complete:
+            return record
+        image_keys = self._wanted_keys(record.image_keys)
+        has_details = record.refresh_due or record.failures or record.evictions or record.warnings
+        if image_keys == record.image_keys and not has_details:
+            return record if image_keys or record.job_uid else _EMPTY
+
+        present = set(image_keys.split())
         return replace(
             record,
-            has=has,
-            doubted=" ".join(token for token in record.doubted.split() if token in has),
-            failures={token: failure for token, failure in record.failures.items() if token in wanted},
-            losses={token: loss for token, loss in record.losses.items() if token in wanted},
-            caveats={token: caveat for token, caveat in record.caveats.items() if token in has},
+            image_keys=image_keys,
+            refresh_due=" ".join(key for key in record.refresh_due.split() if key in present),
+            failures={key: failure for key, failure in record.failures.items() if key in self._wanted},
+            evictions={key: eviction for key, eviction in record.evictions.items() if key in self._wanted},
+            warnings={key: warning for key, warning in record.warnings.items() if key in present},
         )
 
-    def _keep(self, tokens: str) -> str:
-        if tokens not in self._kept:
-            self._kept[tokens] = " ".join(token for token in tokens.split() if token in self._wanted)
-        return self._kept[tokens]
+    def _wanted_keys(self, image_keys: str) -> str:
+        if image_keys not in self._kept:
+            self._kept[image_keys] = " ".join(key for key in image_keys.split() if key in self._wanted)
+        return self._kept[image_keys]

@@ -1,7 +1,7 @@
 """The Job that pulls images onto one node: how it is made, and how it is read back."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 from glowplug.capabilities.warm.nodes.node import Node
@@ -10,62 +10,95 @@ from glowplug.cluster.kinds import Json
 from glowplug.config.common import Common
 from glowplug.reconcile import ownership, pods
 from glowplug.reconcile.jobs import Container, Job, Pod
+from glowplug.reconcile.times import is_in_future
 from glowplug.wording import some
 
 SPEC_ANNOTATION = f"{ownership.DOMAIN}/pull"
 
-_SLOWEST = 2_000_000  # Bytes a second.
-_SECONDS_EACH = 5
+_SLOWEST_BYTES_PER_SECOND = 2_000_000
+_SECONDS_PER_FURTHER_IMAGE = 5
 _GRACE_SECONDS = 120  # We end a late Job before Kubernetes fails it, since a failed Job sets off alerts.
 
 
 @dataclass(frozen=True, slots=True)
 class PullSpec:
-    """What a Job was made for. It is kept in the Job's annotation."""
+    """What a Job was made for. These fields are stored as JSON in the Job's annotation."""
 
     node: str
     uid: str
-    pool: str  # Whose slot it takes; empty for a gated node's.
-    at: float  # By our own clock, which its deadline goes by too.
+
+    pool: str
+    """Whose slot the Job takes. A gated node's Job takes none."""
+
+    at: float
+    """When it was planned, by the same clock that its deadline is checked with."""
+
     seconds: int
-    images: Mapping[str, str]  # From reference to token, in the containers' order.
+
+    images: Mapping[str, str]
+    """From reference to image key, in the order of the containers."""
 
 
 @dataclass(frozen=True, slots=True)
 class Pull:
     job: Job
-    order: PullSpec
+    spec: PullSpec
     pod: Pod | None = None
-    refusal: str = ""  # Why admission or a quota refused the Job or its pod.
+
+    refusal: str = ""
+    """Why admission or a quota refused the Job or its pod."""
 
     @property
     def exists(self) -> bool:
+        """False if the Job itself was refused."""
         return bool(self.job.target.uid)
 
     @property
     def is_running(self) -> bool:
-        return self.pod is not None and any(each.state == "running" for each in self.pod.containers)
+        if self.pod is None:
+            return False
+        return any(container.state == "running" for container in self.pod.containers)
+
+    def started(self, now: float) -> float:
+        if is_in_future(self.spec.at, now):
+            return self.job.created  # The clock that planned it was ahead.
+        return self.spec.at
 
     def containers(self) -> dict[str, Container]:
-        """By the reference that each was made for."""
-        by_name = {container.name: container for container in self.pod.containers} if self.pod else {}
-        names = ((ref, _container_name(place)) for place, ref in enumerate(self.order.images))
-        return {ref: by_name[name] for ref, name in names if name in by_name}
+        """By the reference that each was made for. Admission may have changed a container's own image."""
+        if self.pod is None:
+            return {}
+        by_name = {container.name: container for container in self.pod.containers}
+        by_ref = {}
+        for position, ref in enumerate(self.spec.images):
+            name = _container_name(position)
+            if name in by_name:
+                by_ref[ref] = by_name[name]
+        return by_ref
 
 
 def read_spec(annotations: Mapping[str, str]) -> PullSpec:
-    """A Job that has lost its annotation belongs to no node, and so is removed."""
+    """A Job that has lost its annotation belongs to no node, and so it gets removed."""
     try:
-        given = json.loads(annotations[SPEC_ANNOTATION])
-        times = float(given["at"]), int(given["seconds"])
-        return PullSpec(given["node"], given["uid"], given["pool"], *times, dict(given["images"]))
+        stored = json.loads(annotations[SPEC_ANNOTATION])
+        return PullSpec(
+            node=stored["node"],
+            uid=stored["uid"],
+            pool=stored["pool"],
+            at=float(stored["at"]),
+            seconds=int(stored["seconds"]),
+            images=dict(stored["images"]),
+        )
     except (KeyError, TypeError, ValueError):
-        return PullSpec("", "", "", 0, 0, {})
+        return PullSpec(node="", uid="", pool="", at=0, seconds=0, images={})
 
 
-def seconds_for(base: float, sizes: Sequence[int]) -> int:
-    """An image of unknown size gets as long again as the base."""
-    return round(base * (1 if all(sizes) else 2) + sum(sizes) / _SLOWEST + _SECONDS_EACH * (len(sizes) - 1))
+def deadline_seconds(timeout: float, sizes: Sequence[int]) -> int:
+    """How long a Job may take for images of these sizes. An unknown size is 0, and doubles the timeout."""
+    seconds = timeout if all(sizes) else 2 * timeout
+    seconds += sum(sizes) / _SLOWEST_BYTES_PER_SECOND
+    seconds += (len(sizes) - 1) * _SECONDS_PER_FURTHER_IMAGE
+    return round(seconds)
 
 
 def slot_name(pool: str, slot: int) -> str:
@@ -77,26 +110,29 @@ def gate_name(node: Node) -> str:
 
 
 def job(
-    namespace: str, name: str, order: PullSpec, common: Common, secrets: Sequence[str], user: int | None
+    namespace: str, name: str, spec: PullSpec, common: Common, secrets: Iterable[str], user: int | None
 ) -> Json:
-    """Pulling the tag with `Always` is what moves it on the node; a pull by digest would leave it stale."""
-    images = [pods.container(_container_name(n), ref, ["true"]) for n, ref in enumerate(order.images)]
-    containers = [pods.quick_helper(common), *images]
-    placement: Json = {"nodeName": order.node, "tolerations": [{"operator": "Exists"}]}
-    template = pods.template(common, ownership.labels(NAME), containers, secrets, user, **placement)
-    return pods.job(
-        NAME,
-        namespace,
-        name,
-        template,
-        order.seconds + _GRACE_SECONDS,
-        {SPEC_ANNOTATION: json.dumps(asdict(order))},
+    containers = [pods.quick_helper(common)]
+    for position, ref in enumerate(spec.images):
+        # Pulling the tag with `Always` moves it on the node. A pull by digest would leave the tag stale.
+        containers.append(pods.container(_container_name(position), ref, ["true"]))
+
+    template = pods.template(
+        common,
+        ownership.labels(NAME),
+        containers,
+        secrets,
+        user,
+        nodeName=spec.node,
+        tolerations=[{"operator": "Exists"}],
     )
+    annotations = {SPEC_ANNOTATION: json.dumps(asdict(spec))}
+    return pods.job(NAME, namespace, name, template, spec.seconds + _GRACE_SECONDS, annotations)
 
 
-def _container_name(place: int) -> str:
-    return f"image-{place}"
+def summary(names: Collection[str]) -> str:
+    return some(names, most=3)
 
 
-def summary(refs: Collection[str]) -> str:
-    return some(refs, most=3)
+def _container_name(position: int) -> str:
+    return f"image-{position}"

@@ -1,194 +1,253 @@
 """What a Job has shown about each of its images, and what that makes of the node's record."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.pulls.job import Pull
-from glowplug.capabilities.warm.records import NodeRecord, ResolvedImage
-from glowplug.capabilities.warm.snapshot import Snapshot
+from glowplug.capabilities.warm.records import LONGEST_MESSAGE, NodeRecord, ResolvedImage
+from glowplug.capabilities.warm.snapshot import Arrival, DigestMatch, Snapshot
 from glowplug.reconcile.backoff import Failure
 from glowplug.reconcile.jobs import Container
 from glowplug.reconcile.pods import HELPER
-from glowplug.registry.reference import ImageRef
+from glowplug.registry.reference import BadReference, ImageRef
 
-# A refusal or a silence does not tell which image caused it. The images are then suspects, tried in
-# halves, and only one that fails alone gets one of these reasons.
-REFUSED, TIMED_OUT = "PodRefused", "PullTimeout"
+# A refused pod or a pull that hangs does not tell which image is the cause. All of the Job's images are then
+# suspects, and are tried in halves. Only an image that fails alone gets one of the other two reasons.
 SUSPECT = "Suspect"
-WRONG_CONTENT = "WrongContent"
-NO_ROOM = ("DiskPressure", "Evicted")
-REWRITTEN, UNVERIFIED = "Rewritten", "Unverified"
-HELPER_FAILED = "HelperFailed"  # A caveat where the runtime still names the image, and else a failure.
+REFUSED = "PodRefused"
+TIMED_OUT = "PullTimeout"
 
-_ACKNOWLEDGE_SECONDS = 60  # A kubelet that says nothing of a pod for so long is stuck.
+WRONG_CONTENT = "WrongContent"
+OUT_OF_SPACE = ("DiskPressure", "Evicted")
+
+# Warnings about an image that has arrived. The last is a failure if the runtime does not name the image.
+REWRITTEN = "Rewritten"
+UNVERIFIED = "Unverified"
+HELPER_FAILED = "HelperFailed"
+
+_ACKNOWLEDGE_SECONDS = 60  # A kubelet that says nothing about a pod for this long is stuck.
 _QUOTA_SECONDS = 20  # Our other pods may free the quota, and the Job controller tries again.
 _UNDER_WAY = ("", "ContainerCreating", "PodInitializing")
-_RATE_LIMITED = "pull QPS exceeded"  # The kubelet's own limit. No failure: the next Job takes the image.
-_MOST_MESSAGES = 5  # For each node; further failures keep only their reason.
+_KUBELET_RATE_LIMIT = "pull QPS exceeded"
+_MOST_MESSAGES = 5  # For one node. Further failures keep only their reason, so that the record stays small.
 
 
 @dataclass(frozen=True, slots=True)
 class PullResult:
-    """With no reason it has arrived, perhaps with a caveat."""
-
     reason: str = ""
+    """Why the pull failed. It is empty if the image has arrived."""
+
     message: str = ""
-    caveat: str = ""
+    warning: str = ""
+
+    @property
+    def has_arrived(self) -> bool:
+        return not self.reason
 
 
-def arrived_digest(container: Container) -> str:
-    return container.image_id.rpartition("@")[2].rpartition("//")[2]
-
-
-def is_plainly(target: ResolvedImage, container: Container, platform: str) -> bool:
-    content = target.platforms.get(platform)
-    return arrived_digest(container) in (
-        target.digest,
-        *((content.manifest, content.config) if content else ()),
-    )
+def has_expected_digest(resolved: ResolvedImage, container: Container, platform: str) -> bool:
+    """Runtimes name an image by its index, its manifest or its configuration."""
+    digest = _digest_in(container.image_id)
+    if digest == resolved.digest:
+        return True
+    image = resolved.platforms.get(platform)
+    return image is not None and digest in (image.manifest, image.config)
 
 
 def seconds_left(pull: Pull, now: float) -> float:
     """Until the Job is given up."""
-    limit: float = pull.order.seconds
-    if "exceeded quota" in pull.refusal:
+    limit: float = pull.spec.seconds
+    if _is_over_quota(pull):
         limit = min(limit, _QUOTA_SECONDS)
     elif not _is_acknowledged(pull):
-        queued = pull.pod.created - pull.job.created if pull.pod else 0  # That is not the kubelet's doing.
-        limit = min(limit, queued + _ACKNOWLEDGE_SECONDS)
-    return pull.order.at + limit - now
+        # The time that the Job waited for its pod is not the kubelet's doing.
+        waited = pull.pod.created - pull.job.created if pull.pod else 0
+        limit = min(limit, waited + _ACKNOWLEDGE_SECONDS)
+    return pull.started(now) + limit - now
 
 
-def judge(snapshot: Snapshot, node: Node, pull: Pull) -> dict[str, PullResult] | None:
-    """By token, once the Job has shown all that it will. An image that it says nothing of is left out."""
+def results_of(snapshot: Snapshot, node: Node, pull: Pull) -> dict[str, PullResult] | None:
+    """By image key, or None while the Job may yet show more. An image that was not tried is left out."""
     containers = pull.containers()
-    settled = {ref: c for ref, c in containers.items() if c.image_id or c.reason not in _UNDER_WAY}
-    open_ = [ref for ref in pull.order.images if ref not in settled]
-    general = _general_failure(pull, snapshot.now) if open_ else None
-    if open_ and not general and node.skip == "DiskPressure":
-        general = PullResult("DiskPressure", "the node's disk filled up during the pull")
-    if open_ and not general:
-        return None
-    verdicts, helper_fault = _blame(general, open_) if general else {}, _helper_fault(pull)
-    for ref, container in settled.items():
-        target = snapshot.index.targets.get(ref)
-        if target and container.image_id and not is_plainly(target, container, node.platform):
-            likeness = (
-                snapshot.likeness.get((ref, container.image_id, node.platform)) if target.digest else "same"
-            )
-            if likeness is None:
-                return None  # Only a function asks the registry, and this is status.
-            verdicts[ref] = _doubtful(ref, container, likeness)
-        elif _RATE_LIMITED not in container.message:
-            verdicts[ref] = _plain(ref, container, helper_fault)
-    return _by_token(snapshot, node, pull, verdicts)
+    finished = {ref: container for ref, container in containers.items() if _has_finished_pulling(container)}
+    unfinished = [ref for ref in pull.spec.images if ref not in finished]
+
+    by_ref = {}
+    if unfinished:
+        failure = _failure_of_job(pull, node, snapshot.now)
+        if failure is None:
+            return None
+        by_ref = _blame(failure, unfinished)
+
+    helper_failure = _helper_failure(pull)
+    for ref, container in finished.items():
+        if _KUBELET_RATE_LIMIT in container.message:
+            continue  # This is no failure of the image, and the next Job takes it.
+        result = _result_of_container(snapshot, node, ref, container, helper_failure)
+        if result is None:
+            return None
+        by_ref[ref] = result
+
+    by_key = {}
+    for ref, result in by_ref.items():
+        resolved = snapshot.index.images.get(ref)
+        if resolved and _is_about_current_image(pull, ref, resolved, containers.get(ref), node):
+            by_key[resolved.image_key(ref)] = result
+    return by_key
 
 
-def recorded(record: NodeRecord, pull: Pull, verdicts: Mapping[str, PullResult], now: float) -> NodeRecord:
-    arrived = {token for token, verdict in verdicts.items() if not verdict.reason}
-    failures = {token: failure for token, failure in record.failures.items() if token not in verdicts}
-    for token, verdict in verdicts.items():
-        if verdict.reason:
-            told = sum(bool(failure.message) for failure in failures.values())
-            message = verdict.message[:400] if told < _MOST_MESSAGES else ""
-            before = record.failures.get(token)
-            is_first = (
-                before
-                and before.reason != verdict.reason
-                and (before.reason == SUSPECT or verdict.reason == WRONG_CONTENT)
-            )
-            failures[token] = Failure.following(None if is_first else before, verdict.reason, message, now)
-    caveats = {token: caveat for token, caveat in record.caveats.items() if token not in arrived}
+def with_results(record: NodeRecord, pull: Pull, results: Mapping[str, PullResult], now: float) -> NodeRecord:
+    arrived = set()
+    warnings = dict(record.warnings)
+    failures = {key: failure for key, failure in record.failures.items() if key not in results}
+    for key, result in results.items():
+        if result.has_arrived:
+            arrived.add(key)
+            warnings.pop(key, None)
+            if result.warning:
+                warnings[key] = result.warning
+        else:
+            messages = sum(1 for failure in failures.values() if failure.message)
+            message = result.message[:LONGEST_MESSAGE] if messages < _MOST_MESSAGES else ""
+            previous = _failure_to_count_from(record.failures.get(key), result.reason)
+            failures[key] = Failure.following(previous, result.reason, message, now)
+
     return replace(
         record,
-        has=" ".join(sorted({*record.has.split(), *arrived})),
-        doubted=" ".join(token for token in record.doubted.split() if token not in arrived),
-        job=pull.job.target.uid or record.job,
-        pulled=round(now, 1) if arrived else record.pulled,
-        began=record.began or round(now),
+        image_keys=" ".join(sorted(arrived.union(record.image_keys.split()))),
+        refresh_due=" ".join(key for key in record.refresh_due.split() if key not in arrived),
+        job_uid=pull.job.target.uid or record.job_uid,
+        last_pull=round(now, 1) if arrived else record.last_pull,
+        first_pull=record.first_pull or round(now),
         failures=failures,
-        caveats=caveats | {token: verdicts[token].caveat for token in arrived if verdicts[token].caveat},
+        warnings=warnings,
     )
 
 
-def _by_token(
-    snapshot: Snapshot, node: Node, pull: Pull, verdicts: Mapping[str, PullResult]
-) -> dict[str, PullResult]:
-    """If the tag moved meanwhile, the Job counts only where it happened to bring the new content."""
-    found, containers = {}, pull.containers()
-    for ref, verdict in verdicts.items():
-        if target := snapshot.index.targets.get(ref):
-            token, container = target.token(ref), containers.get(ref)
-            is_new = (
-                target.digest
-                and container
-                and container.image_id
-                and is_plainly(target, container, node.platform)
-            )
-            if token == pull.order.images[ref] or is_new:
-                found[token] = verdict
-    return found
+def _failure_to_count_from(previous: Failure | None, reason: str) -> Failure | None:
+    """Suspects and wrong content have counts of their own, which say when to stop halving or retrying."""
+    if previous is None or previous.reason == reason:
+        return previous
+    if previous.reason == SUSPECT or reason == WRONG_CONTENT:
+        return None
+    return previous
 
 
-def _plain(ref: str, container: Container, helper_fault: str = "") -> PullResult:
-    if container.image_id:
-        is_rewritten = _is_rewritten(ref, container.image)
-        return PullResult(caveat=REWRITTEN if is_rewritten else HELPER_FAILED if helper_fault else "")
-    if helper_fault and not container.pull_failed:
-        return PullResult(HELPER_FAILED, helper_fault)
-    return PullResult(container.reason, f"{ref}: {container.message}")
+def _digest_in(image_id: str) -> str:
+    """An imageID is `name@digest`, `scheme://name@digest`, `scheme://digest` or just the digest."""
+    return image_id.rpartition("@")[2].rpartition("//")[2]
 
 
-def _helper_fault(pull: Pull) -> str:
-    helper = pull.pod.container(HELPER) if pull.pod else None
-    if helper and (helper.exit_code or helper.reason not in (*_UNDER_WAY, "Completed")):
-        return f"{helper.image}: {helper.reason}: {helper.message}"
-    return ""
+def _has_finished_pulling(container: Container) -> bool:
+    return bool(container.image_id) or container.reason not in _UNDER_WAY
 
 
-def _doubtful(ref: str, container: Container, likeness: str) -> PullResult:
-    if likeness == "unanswered":
-        return PullResult(
-            "NotVerified", f"{ref}: the registry did not answer about {arrived_digest(container)}"
-        )
-    if likeness == "different":
-        return PullResult(
-            WRONG_CONTENT, f"{ref}: the node got {arrived_digest(container)}, which is other content"
-        )
-    return PullResult(caveat=_plain(ref, container).caveat or (UNVERIFIED if likeness == "unknown" else ""))
+def _is_about_current_image(
+    pull: Pull, ref: str, resolved: ResolvedImage, container: Container | None, node: Node
+) -> bool:
+    if pull.spec.images[ref] == resolved.image_key(ref):
+        return True
+    # The tag moved after the Job was made. The Job counts only if it happened to bring the new image.
+    if not resolved.digest or container is None or not container.image_id:
+        return False
+    return has_expected_digest(resolved, container, node.platform)
+
+
+def _result_of_container(
+    snapshot: Snapshot, node: Node, ref: str, container: Container, helper_failure: str
+) -> PullResult | None:
+    """None if it takes a registry to tell, and this pass has not asked."""
+    if not container.image_id:
+        if helper_failure and not container.pull_failed:
+            return PullResult(HELPER_FAILED, helper_failure)
+        return PullResult(container.reason, f"{ref}: {container.message}")
+
+    match: DigestMatch | None = DigestMatch.SAME
+    resolved = snapshot.index.images.get(ref)
+    if resolved and resolved.digest and not has_expected_digest(resolved, container, node.platform):
+        match = snapshot.digest_matches.get(Arrival(ref, container.image_id, node.platform))
+
+    digest = _digest_in(container.image_id)
+    if match is None:
+        return None
+    if match is DigestMatch.UNANSWERED:
+        return PullResult("NotVerified", f"{ref}: the registry did not answer about {digest}")
+    if match is DigestMatch.DIFFERENT:
+        return PullResult(WRONG_CONTENT, f"{ref}: the node got {digest}, which is other content")
+    if _is_rewritten(ref, container.image):
+        return PullResult(warning=REWRITTEN)
+    if match is DigestMatch.UNKNOWN:
+        return PullResult(warning=UNVERIFIED)
+    if helper_failure:
+        return PullResult(warning=HELPER_FAILED)
+    return PullResult()
 
 
 def _is_rewritten(ref: str, image: str) -> bool:
+    if image == ref:
+        return False
     try:
         return str(ImageRef.parse(image)) != ref
-    except ValueError:
+    except BadReference:
         return True
 
 
+def _helper_failure(pull: Pull) -> str:
+    helper = pull.pod.container(HELPER) if pull.pod else None
+    if helper is None:
+        return ""
+    is_healthy = helper.reason in _UNDER_WAY or helper.reason == "Completed"
+    if is_healthy and not helper.exit_code:
+        return ""
+    return f"{helper.image}: {helper.reason}: {helper.message}"
+
+
+def _is_over_quota(pull: Pull) -> bool:
+    return "exceeded quota" in pull.refusal
+
+
 def _is_acknowledged(pull: Pull) -> bool:
-    return pull.pod is not None and any(c.reason or c.state != "waiting" for c in pull.pod.containers)
+    """Whether the kubelet has reported anything about the pod."""
+    if pull.pod is None:
+        return False
+    return any(container.reason or container.state != "waiting" for container in pull.pod.containers)
 
 
-def _general_failure(pull: Pull, now: float) -> PullResult | None:
-    pod, is_late = pull.pod, seconds_left(pull, now) <= 0
+def _failure_of_job(pull: Pull, node: Node, now: float) -> PullResult | None:
+    """Why the Job will not finish its pulls, or None if it still may."""
+    pod = pull.pod
+    is_late = seconds_left(pull, now) <= 0
     if pod and pod.phase == "Failed":
         return PullResult(pod.reason or "PodFailed", pod.message)
-    if "exceeded quota" in pull.refusal:
-        return PullResult("QuotaExceeded", pull.refusal) if is_late or not pull.exists else None
-    if pull.refusal:
+    if _is_over_quota(pull):
+        if is_late or not pull.exists:
+            return PullResult("QuotaExceeded", pull.refusal)
+    elif pull.refusal:
         return PullResult(REFUSED, pull.refusal)
-    if not is_late:
-        has_ended = pull.job.state != "active" and not pod
-        return PullResult("PodLost", "the pod was deleted before its result was read") if has_ended else None
+    elif is_late:
+        return _failure_of_late_job(pull)
+    elif pull.job.state != "active" and not pod:
+        return PullResult("PodLost", "the pod was deleted before its result was read")
+
+    if node.skip_reason == "DiskPressure":
+        return PullResult("DiskPressure", "the node's disk filled up during the pull")
+    return None
+
+
+def _failure_of_late_job(pull: Pull) -> PullResult:
     if _is_acknowledged(pull) or pull.job.state == "failed":
-        return PullResult(TIMED_OUT, f"the pull had not ended after {pull.order.seconds} s")
-    return PullResult("NodeStuck", "the kubelet did not take up the pod" if pod else "the Job got no pod")
+        return PullResult(TIMED_OUT, f"the pull had not ended after {pull.spec.seconds} s")
+    if pull.pod:
+        return PullResult("NodeStuck", "the kubelet did not take up the pod")
+    return PullResult("NodeStuck", "the Job got no pod")
 
 
-def _blame(general: PullResult, refs: list[str]) -> dict[str, PullResult]:
-    if general.reason not in (REFUSED, TIMED_OUT):
-        return dict.fromkeys(refs, general)
+def _blame(failure: PullResult, refs: Sequence[str]) -> dict[str, PullResult]:
+    may_be_one_images_fault = failure.reason in (REFUSED, TIMED_OUT)
+    if not may_be_one_images_fault:
+        return dict.fromkeys(refs, failure)
     if len(refs) > 1:
-        return dict.fromkeys(refs, PullResult(SUSPECT, general.message))
-    return {refs[0]: PullResult(general.reason, f"{refs[0]}: {general.message}")}
+        return dict.fromkeys(refs, PullResult(SUSPECT, failure.message))
+    ref = refs[0]
+    return {ref: PullResult(failure.reason, f"{ref}: {failure.message}")}

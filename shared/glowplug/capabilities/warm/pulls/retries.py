@@ -1,55 +1,72 @@
 """Which of the images that a node lacks go into its next Job, so that a bad one holds up no other."""
 
 from glowplug.capabilities.warm.nodes.classes import DesiredImage
-from glowplug.capabilities.warm.nodes.state import LOSS_SECONDS, NodeState
+from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.pulls.results import REFUSED, SUSPECT, TIMED_OUT, WRONG_CONTENT
 from glowplug.capabilities.warm.records import NodeRecord
 from glowplug.reconcile.backoff import Backoff, Failure
 
-MOST_LOSSES = 3
-
 _BACKOFF = Backoff(first=10, longest=900)
 _DAILY = Backoff(first=86400, longest=86400)
-_WRONG_TRIES = 8  # About half an hour, for a mirror to catch up.
-_CULPRITS = 3  # When so many images have failed alone, the cause is not in the images.
+_TRIES_FOR_WRONG_CONTENT = 8  # That is about half an hour, for a mirror to catch up.
+
+_FAILED_ALONE = (REFUSED, TIMED_OUT)
+_TOO_MANY_TO_BLAME = 3  # When this many images have each failed alone, the cause is not in the images.
 
 
-def is_left(record: NodeRecord, wish: DesiredImage, now: float) -> bool:
-    """Whether it keeps being collected or filling the disk, so that another pull would only feed a loop."""
-    loss = record.losses.get(wish.token)
-    return loss is not None and loss.count >= MOST_LOSSES and now - loss.at < LOSS_SECONDS
+def seconds_to_retry(record: NodeRecord, failure: Failure, now: float) -> float | None:
+    if failure.reason == WRONG_CONTENT and failure.count >= _TRIES_FOR_WRONG_CONTENT:
+        return _DAILY.remaining(failure, now)
+    if failure.reason != SUSPECT and failure.reason not in _FAILED_ALONE:
+        return _BACKOFF.remaining(failure, now)
+
+    failed_alone = [other for other in record.failures.values() if other.reason in _FAILED_ALONE]
+    if len(failed_alone) >= _TOO_MANY_TO_BLAME:
+        # They back off together. Otherwise a policy that refuses every pod would get a Job for every image.
+        latest = max(other.at for other in failed_alone)
+        most_tries = max(other.count for other in failed_alone)
+        count = max(most_tries, len(failed_alone))
+        return _BACKOFF.remaining(Failure("", "", latest, count), now)
+    if failure.reason == SUSPECT:
+        return 0.0
+    return _BACKOFF.remaining(failure, now)
 
 
-def remaining(record: NodeRecord, failure: Failure, now: float) -> float | None:
-    """Seconds until it may be tried again."""
-    if failure.reason not in (SUSPECT, REFUSED, TIMED_OUT):
-        is_hopeless = failure.reason == WRONG_CONTENT and failure.count >= _WRONG_TRIES
-        return (_DAILY if is_hopeless else _BACKOFF).remaining(failure, now)
-    culprits = [each for each in record.failures.values() if each.reason in (REFUSED, TIMED_OUT)]
-    if len(culprits) >= _CULPRITS:
-        # They then share one backoff, or a policy that refuses every pod would get a Job for every image.
-        count = max(len(culprits), *(each.count for each in culprits))
-        return _BACKOFF.remaining(Failure("", "", max(each.at for each in culprits), count), now)
-    return 0.0 if failure.reason == SUSPECT else _BACKOFF.remaining(failure, now)
+def images_to_pull(state: NodeState, now: float) -> list[DesiredImage]:
+    """What the node lacks or is due to pull again, whether or not a backoff is running."""
+    images = state.missing_images
+    if state.record.refresh_due:
+        keys = {image.key for image in images}
+        keys.update(state.record.refresh_due.split())
+        images = [image for image in state.node_class.images if image.key in keys]
+    if state.record.evictions:
+        images = [image for image in images if not state.is_abandoned(image, now)]
+    return images
 
 
-def outstanding(standing: NodeState, now: float) -> list[DesiredImage]:
-    """What the node lacks or is due to pull again, but for what is left."""
-    record, wishes = standing.record, standing.lacking
-    if record.doubted:
-        wishes = [wish for wish in standing.share.wishes if wish in wishes or wish.token in record.doubted]
-    return [wish for wish in wishes if not is_left(record, wish, now)] if record.losses else wishes
-
-
-def next_batch(record: NodeRecord, wishes: list[DesiredImage], now: float) -> list[DesiredImage]:
-    """The most promising of `wishes`: the kubelet pulls one image at a time, and a silent one blocks all."""
+def next_batch(record: NodeRecord, images: list[DesiredImage], now: float) -> list[DesiredImage]:
+    """The most promising of the images. A kubelet pulls one at a time, so one that hangs blocks the rest."""
     failures = record.failures
-    if fresh := [wish for wish in wishes if wish.token not in failures]:
-        return [wish for wish in fresh if not wish.unchecked] or fresh
-    due = [wish for wish in wishes if remaining(record, failures[wish.token], now) == 0]
-    if suspects := [wish for wish in due if failures[wish.token].reason == SUSPECT]:
-        least = min(failures[wish.token].count for wish in suspects)
-        group = [wish for wish in suspects if failures[wish.token].count == least]
-        return group[: (len(group) + 1) // 2]
-    plain = [wish for wish in due if failures[wish.token].reason not in (REFUSED, TIMED_OUT)]
-    return plain or sorted(due, key=lambda wish: failures[wish.token].at)[:1]
+    untried = [image for image in images if image.key not in failures]
+    if untried:
+        registry_answers = [image for image in untried if not image.resolved.unchecked_since]
+        return registry_answers or untried
+
+    due = [image for image in images if seconds_to_retry(record, failures[image.key], now) == 0]
+    suspects = [image for image in due if failures[image.key].reason == SUSPECT]
+    if suspects:
+        return _half_of(suspects, record)
+
+    harmless = [image for image in due if failures[image.key].reason not in _FAILED_ALONE]
+    if harmless or not due:
+        return harmless
+    # Any of these would take the others down with it, so they take turns.
+    return [min(due, key=lambda image: failures[image.key].at)]
+
+
+def _half_of(suspects: list[DesiredImage], record: NodeRecord) -> list[DesiredImage]:
+    """Half of those that have been in the fewest failed Jobs."""
+    fewest = min(record.failures[image.key].count for image in suspects)
+    group = [image for image in suspects if record.failures[image.key].count == fewest]
+    half = (len(group) + 1) // 2
+    return group[:half]

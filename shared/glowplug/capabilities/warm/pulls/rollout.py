@@ -1,145 +1,201 @@
-"""Hands out Jobs. A rule's Jobs are named by slot, so no race can make more than its `maxParallel`."""
+"""Starts pull Jobs: first on gated nodes, and then on as many other nodes as there are free slots."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from glowplug.capabilities.warm.nodes.classes import DesiredImage
 from glowplug.capabilities.warm.nodes.state import NodeState
-from glowplug.capabilities.warm.pulls import job as pulls
-from glowplug.capabilities.warm.pulls import retries
-from glowplug.capabilities.warm.records import shard_name
+from glowplug.capabilities.warm.pulls import job, results, retries
+from glowplug.capabilities.warm.pulls.job import Pull, PullSpec
+from glowplug.capabilities.warm.pulls.slots import Slots
+from glowplug.capabilities.warm.records import NAME, shard_name
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.cluster.kinds import JOB
 from glowplug.reconcile.actions import Create
-from glowplug.reconcile.demand import Demand
-from glowplug.reconcile.plan import Step
+from glowplug.reconcile.outcome import HORIZON, Outcome, waiting
+from glowplug.reconcile.plan import Plan, Step
+from glowplug.reconcile.times import age
 
-_MOST_IMAGES = 100  # In one pod.
-_MOST_AT_ONCE = 100  # New Jobs in one pass, whose bodies are all in memory.
-_PACE_SECONDS = 15
-
-
-class _Slots:
-    def __init__(self, snapshot: Snapshot, standings: Sequence[NodeState]) -> None:
-        alike = Counter(standing.share for standing in standings if not standing.node.skip)
-        nodes = {rule: sum(n for share, n in alike.items() if rule in share.rules) for rule in snapshot.rules}
-        self.cap = {rule: rule.policy.most_parallel(nodes[rule]) for rule in snapshot.rules}
-        # A cap that was not asked for, or that cannot be reached, lets its images ride in another rule's Job.
-        self.is_strict = {
-            rule: rule.policy.max_parallel is not None
-            and (snapshot.scope is not None or self.cap[rule] < nodes[rule])
-            for rule in snapshot.rules
-        }
-        first: dict[object, Demand] = {}
-        self.pool = {rule: first.setdefault(_likeness(rule), rule).owner for rule in snapshot.rules}
-        self._free = {self.pool[rule]: self._unused(snapshot, rule) for rule in first.values()}
-
-    def tightest(self, rules: Sequence[Demand]) -> Demand:
-        return min(rules, key=self.rank)
-
-    def rank(self, rule: Demand) -> tuple[bool, int]:
-        return not self.is_strict[rule], self.cap[rule]
-
-    def take(self, rule: Demand) -> str | None:
-        free = self._free[self.pool[rule]]
-        return free.pop() if free else None
-
-    @property
-    def are_left(self) -> bool:
-        return any(self._free.values())
-
-    def _unused(self, snapshot: Snapshot, rule: Demand) -> list[str]:
-        used = {
-            pull.job.target.name for pull in snapshot.pulls if pull.exists and pull.order.pool == rule.owner
-        }
-        room = min(self.cap[rule] - len(used), _MOST_AT_ONCE)
-        names = (pulls.slot_name(rule.owner, slot) for slot in range(len(used) + room))
-        return [name for name in names if name not in used][: max(room, 0)][::-1]
+_MOST_IMAGES_PER_JOB = 100
+_MOST_JOBS_PER_PASS = 100  # Their bodies are all in memory at once.
+_RECENT_SECONDS = 15
+_POD_EXPECTED_SECONDS = 1.0
+_NO_POOL = ""
 
 
-def _likeness(rule: Demand) -> object:
-    """Rules with the same nodes and the same cap share their slots, and so their Jobs."""
-    return rule.placement.nodes, rule.policy.max_parallel, str(rule.placement.tolerations)
+@dataclass(frozen=True)
+class _Capacity:
+    """How many Jobs this pass may create. Gated nodes count apart, so that no rollout holds them up."""
+
+    for_gated_nodes: int
+    for_other_nodes: int
 
 
-def start_jobs(
-    snapshot: Snapshot, standings: Sequence[NodeState], idle: Sequence[NodeState]
-) -> Iterator[Step]:
-    """`idle` are the nodes that have something outstanding, and no Job."""
-    gated = [(standing, batch) for standing in idle if (batch := _for_gate(snapshot, standing))]
-    for standing, batch in gated[: _room(snapshot, standings, gated=True)]:
-        yield _start(snapshot, standing, pulls.gate_name(standing.node), "", batch)
-    names = {standing.node.name for standing, _ in gated}
-    others = [standing for standing in idle if standing.node.name not in names]
-    yield from islice(_in_slots(snapshot, standings, others), _room(snapshot, standings, gated=False))
+def plan_rollout(snapshot: Snapshot, states: Sequence[NodeState]) -> Plan:
+    behind = [state for state in states if _needs_a_pull(state)]
+    if snapshot.paused:
+        return Plan(outcomes=[paused()] if behind else [])
+
+    idle = [state for state in behind if not state.pulls]
+    steps = _start_jobs(snapshot, states, idle) if idle else []
+
+    waits = []
+    for state in states:
+        for pull in state.pulls:
+            waits.append(_seconds_to_next_look(pull, snapshot.now))
+    if steps:
+        waits.append(_POD_EXPECTED_SECONDS)
+    elif not waits and any(_next_batch(state, snapshot.now) for state in idle):
+        waits.append(HORIZON)  # Nodes outside this pass's scope hold the slots.
+
+    if not waits:
+        return Plan()
+    return Plan(steps, [waiting(NAME, "Pulling", after=min(waits))])
 
 
-def _room(snapshot: Snapshot, standings: Sequence[NodeState], gated: bool) -> int:
-    """A stock Job controller serves a few Jobs a second, and more would only wait ahead of other people's.
+def paused() -> Outcome:
+    return waiting(NAME, "Paused", "no pull starts", after=None)
 
-    So Jobs without a pod are limited to one pass's worth, or to as many as have lately ended. Those of gated
-    nodes are counted apart, so that no rollout holds them up.
+
+def _needs_a_pull(state: NodeState) -> bool:
+    if state.node.skip_reason:
+        return False
+    return bool(state.missing_images or state.record.refresh_due)
+
+
+def _seconds_to_next_look(pull: Pull, now: float) -> float:
+    """A change to the pod starts a pass anyway. This is for the deadline, and for a refusal's Event."""
+    if not pull.pod:
+        return _POD_EXPECTED_SECONDS
+    seconds = min(results.seconds_left(pull, now), HORIZON)
+    return max(seconds, _POD_EXPECTED_SECONDS)
+
+
+def _next_batch(state: NodeState, now: float) -> list[DesiredImage]:
+    return retries.next_batch(state.record, retries.images_to_pull(state, now), now)
+
+
+def _start_jobs(snapshot: Snapshot, states: Sequence[NodeState], idle: Sequence[NodeState]) -> list[Step]:
+    capacity = _capacity(snapshot, states)
+    steps: list[Step] = []
+    ungated = []
+    for state in idle:
+        batch = _batch_for_gate(snapshot, state)
+        if not batch:
+            ungated.append(state)
+        elif len(steps) < capacity.for_gated_nodes:
+            steps.append(_create_job(snapshot, state, job.gate_name(state.node), _NO_POOL, batch))
+
+    if ungated and capacity.for_other_nodes:
+        slots = Slots(snapshot, states, capacity.for_other_nodes)
+        steps += _fill_slots(snapshot, slots, ungated, capacity.for_other_nodes)
+    return steps
+
+
+def _capacity(snapshot: Snapshot, states: Sequence[NodeState]) -> _Capacity:
+    """The Job controller creates only a few pods a second, and other people's Jobs queue behind ours.
+
+    So we limit how many of our Jobs wait for a pod. A controller that has just been fast gets more.
     """
-    ended = sum(snapshot.now - standing.stored.pulled < _PACE_SECONDS for standing in standings)
-    podless = [pull for pull in snapshot.pulls if pull.exists and not (pull.pod or pull.refusal)]
-    room = max(_MOST_AT_ONCE, ended) - sum(gated != bool(pull.order.pool) for pull in podless)
-    return max(0, min(room, _MOST_AT_ONCE))
+    recently_ended = sum(age(state.stored.last_pull, snapshot.now) < _RECENT_SECONDS for state in states)
+    may_wait = max(_MOST_JOBS_PER_PASS, recently_ended)
+
+    gated_waiting = 0
+    others_waiting = 0
+    for pull in snapshot.cluster.pulls:
+        if not pull.exists or pull.pod or pull.refusal:
+            continue
+        if pull.spec.pool == _NO_POOL:
+            gated_waiting += 1
+        else:
+            others_waiting += 1
+
+    def jobs_to_create(already_waiting: int) -> int:
+        return max(0, min(may_wait - already_waiting, _MOST_JOBS_PER_PASS))
+
+    return _Capacity(jobs_to_create(gated_waiting), jobs_to_create(others_waiting))
 
 
-def _for_gate(snapshot: Snapshot, standing: NodeState) -> list[DesiredImage]:
-    if not (snapshot.gate and standing.node.has_taint(snapshot.gate.taint)):
+def _batch_for_gate(snapshot: Snapshot, state: NodeState) -> list[DesiredImage]:
+    if not snapshot.gate or not state.node.has_taint(snapshot.gate.taint):
         return []
-    wishes = retries.outstanding(standing, snapshot.now)
-    needed = [wish for wish in wishes if any(rule.policy.hold_gate for rule in wish.rules)]
-    return retries.next_batch(standing.record, needed, snapshot.now)
+    awaited = []
+    for image in retries.images_to_pull(state, snapshot.now):
+        if any(demand.policy.hold_gate for demand in image.demands):
+            awaited.append(image)
+    return retries.next_batch(state.record, awaited, snapshot.now)
 
 
-def _in_slots(
-    snapshot: Snapshot, standings: Sequence[NodeState], idle: Sequence[NodeState]
-) -> Iterator[Step]:
-    slots = _Slots(snapshot, standings)
-    if not slots.are_left:
-        return
-    # Nodes that have failed go last. The others go shard by shard, so a wave's results take few writes.
-    for standing in sorted(
-        idle, key=lambda s: (bool(s.record.failures), shard_name(s.node.name), s.node.name)
-    ):
-        batch = retries.next_batch(standing.record, retries.outstanding(standing, snapshot.now), snapshot.now)
-        if step := _in_slot(snapshot, slots, standing, batch):
-            yield step
-            if not slots.are_left:
-                return
+def _fill_slots(snapshot: Snapshot, slots: Slots, idle: Sequence[NodeState], most_jobs: int) -> list[Step]:
+    if slots.are_all_taken:
+        return []
+    steps = []
+    for state in sorted(idle, key=_rollout_order):
+        step = _job_in_slot(snapshot, slots, state)
+        if step:
+            steps.append(step)
+            if len(steps) == most_jobs or slots.are_all_taken:
+                break
+    return steps
 
 
-def _in_slot(
-    snapshot: Snapshot, slots: _Slots, standing: NodeState, batch: list[DesiredImage]
-) -> Step | None:
-    owners = {wish.token: slots.tightest(wish.rules) for wish in batch}
-    for rule in sorted(dict.fromkeys(owners.values()), key=slots.rank):
-        if name := slots.take(rule):
-            pool = slots.pool[rule]
-            riders = [
-                w
-                for w in batch
-                if slots.pool[owners[w.token]] == pool or not slots.is_strict[owners[w.token]]
-            ]
-            return _start(snapshot, standing, name, pool, riders)
+def _rollout_order(state: NodeState) -> tuple[bool, str, str]:
+    """Nodes that have failed go last. The others go shard by shard, so that a wave takes few writes."""
+    name = state.node.name
+    return (bool(state.record.failures), shard_name(name), name)
+
+
+def _job_in_slot(snapshot: Snapshot, slots: Slots, state: NodeState) -> Step | None:
+    batch = _next_batch(state, snapshot.now)
+    # An image that several Demands want is held to the tightest of their limits.
+    limited_by = {image.key: min(image.demands, key=slots.tightness) for image in batch}
+    demands = dict.fromkeys(limited_by.values())
+
+    for demand in sorted(demands, key=slots.tightness):
+        name = slots.take(demand)
+        if not name:
+            continue
+        pool = slots.pool_of(demand)
+        batched = []
+        for image in batch:
+            limiting = limited_by[image.key]
+            if slots.pool_of(limiting) == pool or not slots.is_strict(limiting):
+                batched.append(image)
+        return _create_job(snapshot, state, name, pool, batched)
     return None
 
 
-def _start(snapshot: Snapshot, standing: NodeState, name: str, pool: str, batch: list[DesiredImage]) -> Step:
-    node, batch = standing.node, batch[:_MOST_IMAGES]
-    rules = [rule for wish in batch for rule in wish.rules]
-    seconds = pulls.seconds_for(max(rule.policy.timeout for rule in rules), [wish.size for wish in batch])
-    order = pulls.PullSpec(
-        node.name,
-        node.uid,
-        pool,
-        round(snapshot.now + snapshot.observing, 1),
-        seconds,
-        {wish.ref: wish.token for wish in batch},
+def _create_job(
+    snapshot: Snapshot, state: NodeState, name: str, pool: str, batch: Sequence[DesiredImage]
+) -> Step:
+    # The kubelet tries all of a pod's Secrets for each of its images. So images with other Secrets
+    # wait for the node's next Job.
+    secrets = batch[0].pull_secrets
+    images = _first_images_with(secrets, batch)
+
+    timeout = 0.0
+    for image in images:
+        for demand in image.demands:
+            timeout = max(timeout, demand.policy.timeout)
+
+    node = state.node
+    spec = PullSpec(
+        node=node.name,
+        uid=node.uid,
+        pool=pool,
+        at=round(snapshot.planned_at, 1),
+        seconds=job.deadline_seconds(timeout, [image.size for image in images]),
+        images={image.ref: image.key for image in images},
     )
-    secrets = [secret for rule in rules for secret in rule.credentials.pull_secrets]
-    body = pulls.job(snapshot.namespace, name, order, snapshot.common, secrets, snapshot.user)
-    return Step(node.subject, "Pulling", [Create(JOB, body)], pulls.summary(order.images))
+    body = job.job(snapshot.namespace, name, spec, snapshot.common, secrets, snapshot.user)
+    return Step(node.subject, "Pulling", [Create(JOB, body)], job.summary(spec.images))
+
+
+def _first_images_with(secrets: frozenset[str], batch: Sequence[DesiredImage]) -> list[DesiredImage]:
+    images = []
+    for image in batch:
+        if image.pull_secrets == secrets:
+            images.append(image)
+        if len(images) == _MOST_IMAGES_PER_JOB:
+            break
+    return images

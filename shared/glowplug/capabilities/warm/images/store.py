@@ -1,0 +1,120 @@
+"""Reads and saves the index. A small one is a single ConfigMap, and a large one is spread over shards."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from glowplug.capabilities.warm.records import (
+    INDEX,
+    INDEX_NAME,
+    INDEX_SHARD,
+    Index,
+    IndexShard,
+    index_shard_name,
+)
+from glowplug.reconcile.actions import Action
+from glowplug.reconcile.context import Context
+from glowplug.reconcile.records import Record
+
+_MOST_UNSHARDED_IMAGES = 1000  # A ConfigMap is full at about four times as many.
+
+
+@dataclass(frozen=True)
+class StoredIndex:
+    root: Record[Index]
+
+    value: Index
+    """The root and its shards, put together."""
+
+    shards: Mapping[str, Record[IndexShard]] = field(default_factory=dict)
+
+    @staticmethod
+    def read(ctx: Context) -> "StoredIndex":
+        root = INDEX.read(ctx, INDEX_NAME)
+        if not root.value.is_sharded:
+            return StoredIndex(root, root.value)
+        shards = INDEX_SHARD.read_all(ctx)
+        return StoredIndex(root, _join(root.value, [shard.value for shard in shards.values()]), shards)
+
+    @staticmethod
+    def empty(namespace: str) -> "StoredIndex":
+        return StoredIndex(INDEX.empty(namespace, INDEX_NAME), Index())
+
+    def save(self, index: Index) -> list[list[Action]]:
+        """The writes that store `index`, in groups that do not depend on each other.
+
+        The first group is always the root's, and may be empty.
+        """
+        if index == self.value:
+            return [[]]
+        if not index.is_sharded:
+            return [self.root.save(index)]
+
+        root_writes = self.root.save(_root_part(index))
+        shard_writes = self._save_shards(index)
+        if not self.root.value.is_sharded:
+            # Readers ignore the shards until the root points to them, so an interruption loses nothing.
+            return [shard_writes + root_writes]
+        return [root_writes, *([write] for write in shard_writes)]
+
+    def _save_shards(self, index: Index) -> list[Action]:
+        parts = _shard_parts(index)
+        writes = []
+        for name in sorted({*parts, *self.shards}):
+            record = self.shards.get(name) or INDEX_SHARD.empty(self.root.target.namespace, name)
+            writes += record.save(parts.get(name, IndexShard()))
+        return writes
+
+
+def has_outgrown_root(index: Index) -> bool:
+    """Whether to start sharding. An index that shrinks again stays sharded."""
+    if index.is_sharded:
+        return False
+    return len({*index.images, *index.postponed}) > _MOST_UNSHARDED_IMAGES
+
+
+def _root_part(index: Index) -> Index:
+    # The keys stay, since they tell a source without images from one that has not been read.
+    source_keys = dict.fromkeys(index.source_images, ())
+    return replace(index, images={}, source_images=dict(source_keys), postponed=(), throttled={})
+
+
+def _shard_parts(index: Index) -> dict[str, IndexShard]:
+    parts: dict[str, IndexShard] = defaultdict(IndexShard)
+    for ref, resolved in index.images.items():
+        parts[index_shard_name(ref)].images[ref] = resolved
+    for subject, since in index.throttled.items():
+        parts[index_shard_name(subject)].throttled[subject] = since
+    for key, refs in index.source_images.items():
+        for name, refs_in_shard in _by_shard(refs).items():
+            parts[name].source_images[key] = tuple(refs_in_shard)
+    for name, subjects in _by_shard(index.postponed).items():
+        parts[name] = replace(parts[name], postponed=tuple(subjects))
+    return dict(parts)
+
+
+def _by_shard(refs: tuple[str, ...]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for ref in refs:
+        groups[index_shard_name(ref)].append(ref)
+    return groups
+
+
+def _join(root: Index, shards: list[IndexShard]) -> Index:
+    images = {}
+    throttled = {}
+    postponed: list[str] = []
+    source_images: dict[str, list[str]] = {key: [] for key in root.source_images}
+    for shard in shards:
+        images.update(shard.images)
+        throttled.update(shard.throttled)
+        postponed += shard.postponed
+        for key, refs in source_images.items():
+            refs += shard.source_images.get(key, ())
+    return replace(
+        root,
+        images=images,
+        throttled=throttled,
+        postponed=tuple(sorted(postponed)),
+        source_images={key: tuple(sorted(refs)) for key, refs in source_images.items()},
+    )

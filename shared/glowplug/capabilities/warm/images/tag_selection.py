@@ -1,0 +1,115 @@
+"""Which of a pattern's tags a Demand keeps: the newest that it allows and that its nodes can run."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from glowplug.capabilities.warm.records import Index, Problem, SelectedTag
+from glowplug.reconcile.demand import Demand
+from glowplug.registry.platforms import rank
+from glowplug.registry.reference import ImageRef
+
+NO_TAG_CHOSEN = "NoTagChosen"
+ORDER_GUESSED = "OrderGuessed"
+TAGS_UNREAD = "TagsUnread"
+TOO_MANY_TAGS = "TooManyTags"
+NOTICES = (NO_TAG_CHOSEN, ORDER_GUESSED, TAGS_UNREAD, TOO_MANY_TAGS)
+
+# How the parts of a tag compare. A suffix such as -rc1 ranks below the end of the tag: v2-rc1 < v2 < v2.0.1.
+_SUFFIX = 0
+_END = 1
+_PART = 2
+
+
+@dataclass(frozen=True)
+class TagFilter:
+    """What one Demand asks of a pattern, for the nodes of one platform."""
+
+    keep: int
+
+    platform: str = ""
+    """Empty if the Demand has never had a node. Then any platform will do."""
+
+    excluded: tuple[str, ...] = ()
+
+    def allows(self, tag: str) -> bool:
+        return not any(fnmatchcase(tag, pattern) for pattern in self.excluded)
+
+    def accepted(self, tags: Iterable[SelectedTag]) -> list[SelectedTag]:
+        return [selected for selected in tags if self.allows(selected.tag) and self._can_run(selected)]
+
+    def _can_run(self, selected: SelectedTag) -> bool:
+        if not self.platform or not selected.platforms:
+            return True
+        return any(rank(offered, self.platform) is not None for offered in selected.platforms)
+
+    def __str__(self) -> str:
+        return " ".join([str(self.keep), self.platform, *self.excluded])
+
+
+def filters_of(demand: Demand, pattern: ImageRef, index: Index) -> list[TagFilter]:
+    excluded = tuple(exclusion.tag for exclusion in demand.exclusions if exclusion.applies_to(pattern.name))
+    platforms = index.node_platforms.get(demand.owner) or ("",)
+    return [TagFilter(demand.policy.keep, platform, excluded) for platform in platforms]
+
+
+def kept_tags(demand: Demand, pattern: ImageRef, index: Index) -> tuple[SelectedTag, ...]:
+    candidates = index.tags.get(str(pattern), ())
+    return newest(candidates, filters_of(demand, pattern, index))
+
+
+def is_fully_read(pattern: str, index: Index) -> bool:
+    """Whether the registry has told us about every tag of the pattern."""
+    if pattern not in index.tags:
+        return False
+    problem = index.problems.get(pattern)
+    return problem is None or problem.reason in (NO_TAG_CHOSEN, ORDER_GUESSED)
+
+
+def newest(
+    tags: Sequence[SelectedTag], filters: Sequence[TagFilter], spare: int = 0
+) -> tuple[SelectedTag, ...]:
+    """The tags that any of the filters keeps. `tags` and the result are newest first."""
+    kept = set()
+    for tag_filter in filters:
+        accepted = tag_filter.accepted(tags)
+        kept.update(accepted[: tag_filter.keep + spare])
+    return tuple(selected for selected in tags if selected in kept)
+
+
+def newest_first(tags: Iterable[SelectedTag]) -> list[SelectedTag]:
+    def sort_key(selected: SelectedTag) -> tuple[object, ...]:
+        return (selected.at, selected.built, version_order(selected.tag))
+
+    return sorted(tags, key=sort_key, reverse=True)
+
+
+def version_order(tag: str) -> list[tuple[int, int, str]]:
+    """A sort key that compares digits as numbers, so that v1.10 comes after v1.9."""
+    key = []
+    for part in re.findall(r"\d+|\D+", tag):
+        if part.isdigit():
+            key.append((_PART, int(part), part))
+        elif part.startswith("-"):
+            key.append((_SUFFIX, -1, part))
+        else:
+            key.append((_PART, -1, part))
+    key.append((_END, 0, ""))
+    return key
+
+
+def notice_about(tags: Sequence[SelectedTag], filters: Sequence[TagFilter]) -> Problem | None:
+    """What status should say about the choice, once every tag has been read."""
+    if not tags:
+        return Problem(NO_TAG_CHOSEN, "no image that its nodes can run has such a tag yet")
+    for tag_filter in filters:
+        accepted = tag_filter.accepted(tags)
+        if len(accepted) <= tag_filter.keep:
+            continue
+        last_kept = accepted[tag_filter.keep - 1]
+        first_dropped = accepted[tag_filter.keep]
+        if last_kept.at == first_dropped.at and last_kept.built == first_dropped.built:
+            message = f"no time tells {last_kept.tag} from {first_dropped.tag}, so their names decided"
+            return Problem(ORDER_GUESSED, message)
+    return None

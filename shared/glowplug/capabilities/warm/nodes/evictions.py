@@ -1,0 +1,94 @@
+"""Notices that the kubelet has collected an image, and when an image that we cannot see is due a refresh."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from glowplug.capabilities.warm.nodes.classes import DesiredImage, NodeClass
+from glowplug.capabilities.warm.nodes.image_list import NodeImageList
+from glowplug.capabilities.warm.pulls.results import REWRITTEN
+from glowplug.capabilities.warm.records import NodeRecord
+from glowplug.reconcile.backoff import Failure
+from glowplug.reconcile.times import age
+
+_MOST_EVICTIONS = 3
+_REMEMBERED_SECONDS = 86400
+_LIST_LAG_SECONDS = 50  # The kubelet's list is up to 30 s old when it is read, and is reported every 10 s.
+
+
+def is_abandoned(record: NodeRecord, image: DesiredImage, now: float) -> bool:
+    """Whether the image keeps being collected or filling the disk, so that another pull would not last."""
+    eviction = record.evictions.get(image.key)
+    if eviction is None:
+        return False
+    return eviction.count >= _MOST_EVICTIONS and age(eviction.at, now) < _REMEMBERED_SECONDS
+
+
+def with_evictions(record: NodeRecord, keys: Collection[str], now: float) -> NodeRecord:
+    evictions = {}
+    for key, eviction in record.evictions.items():
+        if age(eviction.at, now) < _REMEMBERED_SECONDS:
+            evictions[key] = eviction
+    for key in keys:
+        evictions[key] = Failure.following(evictions.get(key), "Lost", "", now)
+    return replace(record, evictions=evictions)
+
+
+def check_image_list(
+    record: NodeRecord, node_class: NodeClass, image_list: NodeImageList, now: float
+) -> NodeRecord:
+    """The record without the images that have gone, and with those marked that are due a refresh."""
+    if age(record.last_pull, now) < _LIST_LAG_SECONDS:
+        return record
+    listed = set(image_list.name_hashes)
+    uncertain = [
+        image
+        for image in node_class.images
+        if image.name_hash not in listed or image.resolved.unchecked_since or image.key in record.warnings
+    ]
+    if not uncertain:
+        return record
+
+    present = set(record.image_keys.split())
+    evicted = set()
+    due = []
+    for image in uncertain:
+        if image.key not in present:
+            continue
+        is_listed = image.name_hash in listed
+        has_other_name = record.warnings.get(image.key) == REWRITTEN
+        if not is_listed and not has_other_name and image_list.would_show(image.size):
+            evicted.add(image.key)
+        elif _is_refresh_due(record, image, is_listed, now):
+            due.append(image)
+
+    if evicted:
+        record = replace(record, image_keys=" ".join(sorted(present - evicted)))
+        record = with_evictions(record, evicted, now)
+    if due:
+        record = _with_refresh_due(record, due, now)
+    return record
+
+
+def _refresh_interval(image: DesiredImage) -> int:
+    return round(min(demand.policy.refresh for demand in image.demands))
+
+
+def _is_refresh_due(record: NodeRecord, image: DesiredImage, is_listed: bool, now: float) -> bool:
+    interval = _refresh_interval(image)
+    since = record.refreshed.get(interval, record.first_pull)
+    if age(since, now) < interval:
+        return False
+    only_registry_is_in_doubt = is_listed and image.key not in record.warnings
+    if only_registry_is_in_doubt:
+        # A registry that misses one check must not start a pull on every node.
+        return now - image.resolved.unchecked_since >= interval
+    return True
+
+
+def _with_refresh_due(record: NodeRecord, images: Collection[DesiredImage], now: float) -> NodeRecord:
+    keys = set(record.refresh_due.split())
+    refreshed = dict(record.refreshed)
+    for image in images:
+        keys.add(image.key)
+        refreshed[_refresh_interval(image)] = round(now)
+    return replace(record, refresh_due=" ".join(sorted(keys)), refreshed=refreshed)

@@ -1,0 +1,147 @@
+"""Brings the index up to date: reads who wants which images, and then asks registries about them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from glowplug.capabilities.warm.demand import capabilities, requests, sources
+from glowplug.capabilities.warm.demand.capabilities import SecretWait
+from glowplug.capabilities.warm.demand.collect import covers
+from glowplug.capabilities.warm.images import digest_match, schedule
+from glowplug.capabilities.warm.images.index import Indexer
+from glowplug.capabilities.warm.records import KNOWN_TAGS, Index, KnownTags, Pin, known_tags_name
+from glowplug.capabilities.warm.settings import WarmSettings
+from glowplug.capabilities.warm.snapshot import Arrival, ClusterState, DigestMatch, TagsUpdate
+from glowplug.cluster.kinds import CONFIG_MAP
+from glowplug.events.triggers import Change, Push, Tick, Trigger
+from glowplug.reconcile.context import Context
+from glowplug.registry.reference import ImageRef
+
+
+@dataclass(frozen=True)
+class Refresh:
+    """What a pass has learnt."""
+
+    index: Index
+    tags_updates: Sequence[TagsUpdate] = ()
+    digest_matches: dict[Arrival, DigestMatch] = field(default_factory=dict)
+
+    unhandled: Sequence[Trigger] = ()
+    """The triggers that the next pass must handle."""
+
+    is_complete: bool = True
+
+
+def read_demands(ctx: Context, settings: WarmSettings, index: Index, triggers: Sequence[Trigger]) -> Index:
+    """Reads the sources and the other capabilities' Demands, as far as they may have changed."""
+    is_first_reading = index == Index()
+    is_waiting = bool(ctx.cache.get(SecretWait).owners)
+    if Tick() in triggers or is_first_reading or is_waiting:
+        index = capabilities.read_demands(ctx, index)
+    return sources.read_sources(ctx, settings, index, triggers)
+
+
+def refresh(
+    ctx: Context, settings: WarmSettings, indexer: Indexer, cluster: ClusterState, triggers: Sequence[Trigger]
+) -> Refresh:
+    wanted_before = set(indexer.index.images)
+    patterns = schedule.note_node_platforms(indexer, cluster.has_all_nodes) if triggers else []
+    unhandled = _handle_pushes_and_requests(ctx, indexer, triggers)
+
+    if Tick() in triggers:
+        schedule.check_round(indexer, patterns)
+    else:
+        schedule.check_due(indexer, patterns, has_triggers=bool(triggers), continues_round=ctx.everything)
+
+    _forget_unwanted(settings, indexer)
+    arrivals = digest_match.unexpected_arrivals(cluster.pulls, cluster.nodes, indexer.index)
+    matches = digest_match.match_digests(ctx, indexer, arrivals)
+
+    if not cluster.has_all_nodes and indexer.index.images.keys() - wanted_before:
+        unhandled.append(Tick())  # The nodes outside this pass's scope need the new images too.
+
+    has_postponed = any(subject in indexer.wanted for subject in indexer.postponed)
+    is_complete = not unhandled and not has_postponed and len(matches) == len(arrivals)
+    return Refresh(indexer.index, _tags_updates(ctx, indexer, triggers), matches, unhandled, is_complete)
+
+
+def _handle_pushes_and_requests(ctx: Context, indexer: Indexer, triggers: Sequence[Trigger]) -> list[Trigger]:
+    """Returns the triggers that there was no time for."""
+    new_pins = _read_requests(ctx, indexer) if _may_have_new_requests(triggers) else {}
+    requested = []
+    for pin in new_pins.values():
+        ref = ImageRef.parse(pin.ref)
+        requested.append(Push(ref.host, ref.repository, ref.tag, ref.digest, received=ctx.clock()))
+
+    pushes = [trigger for trigger in triggers if isinstance(trigger, Push)]
+    unhandled: list[Trigger] = []
+    if pushes or requested:
+        unhandled += schedule.check_pushed(indexer, pushes, requested)
+    if new_pins and not _answer_requests(indexer, new_pins):
+        unhandled.append(Change("patch", CONFIG_MAP.group, CONFIG_MAP.plural))
+    return unhandled
+
+
+def _may_have_new_requests(triggers: Sequence[Trigger]) -> bool:
+    changed = {trigger.resource for trigger in triggers if isinstance(trigger, Change)}
+    return Tick() in triggers or CONFIG_MAP.plural in changed
+
+
+def _read_requests(ctx: Context, indexer: Indexer) -> dict[str, Pin]:
+    """Makes the pins in the index follow the requests. Returns the new pins, which have no digest yet."""
+    pins = {}
+    new_pins = {}
+    for key, request in requests.read(ctx).items():
+        if not any(covers(demand, request.ref) for demand in indexer.demands):
+            continue
+        if key in indexer.index.pins:
+            pins[key] = indexer.index.pins[key]
+        else:
+            new_pins[key] = Pin(str(request.ref))
+    pins.update(new_pins)
+    if pins != indexer.index.pins:
+        indexer.set_index(replace(indexer.index, pins=pins))
+    return new_pins
+
+
+def _answer_requests(indexer: Indexer, new_pins: dict[str, Pin]) -> bool:
+    """Gives each new pin the digest that its tag names. Returns False if one has to wait for its check."""
+    pins = dict(indexer.index.pins)
+    for key, pin in new_pins.items():
+        if pin.ref not in indexer.checked:
+            del pins[key]
+            continue
+        resolved = indexer.index.images[pin.ref]
+        if not resolved.problem:
+            pins[key] = Pin(pin.ref, resolved.digest)
+    indexer.set_index(replace(indexer.index, pins=pins))
+    return new_pins.keys() <= pins.keys()
+
+
+def _forget_unwanted(settings: WarmSettings, indexer: Indexer) -> None:
+    index = indexer.index
+    wanted = indexer.wanted
+    source_keys = [source.key for source in sources.all_sources(settings)]
+    problem_keys = {capabilities.PROBLEM_KEY, *source_keys, *wanted.patterns}
+    tidied = replace(
+        index,
+        images={ref: resolved for ref, resolved in index.images.items() if ref in wanted.images},
+        tags={pattern: tags for pattern, tags in index.tags.items() if pattern in wanted.patterns},
+        problems={key: problem for key, problem in index.problems.items() if key in problem_keys},
+        postponed=tuple(subject for subject in index.postponed if subject in wanted),
+        throttled={subject: since for subject, since in index.throttled.items() if subject in wanted},
+    )
+    if tidied != index:
+        indexer.set_index(tidied)
+
+
+def _tags_updates(ctx: Context, indexer: Indexer, triggers: Sequence[Trigger]) -> list[TagsUpdate]:
+    updates = []
+    for pattern, tracker in indexer.trackers.items():
+        if pattern in indexer.index.tags:
+            updates.append(TagsUpdate(tracker.record, tracker.history.known))
+    if Tick() in triggers:
+        names_in_use = {known_tags_name(pattern) for pattern in indexer.wanted.patterns}
+        for name, record in KNOWN_TAGS.read_all(ctx).items():
+            if name not in names_in_use:
+                updates.append(TagsUpdate(record, KnownTags()))  # Saving an empty record deletes it.
+    return updates
