@@ -72,7 +72,7 @@ def test_a_missing_tag_and_a_refused_pull_hold_up_nothing_else(glowplug, sandbox
 
         glowplug.advance(60)
         assert len(started(glowplug.sync())) >= 2
-        glowplug.advance(-120)  # Well inside the backoff.
+        glowplug.advance(-50)  # Well inside the backoff.
         with glowplug.writes() as written:
             glowplug.tick()
         assert written == []
