@@ -15,8 +15,8 @@ locals {
   # tick hands over after this long. Its timeout leaves room to finish the step in hand.
   tick_seconds = 150
 
-  # Each capability's chain of hand-overs holds an instance. One more takes the messages that merge into a
-  # chain, and two are left for the schedule.
+  # The holder of each capability's lease keeps an instance busy. One more takes the messages that only add
+  # their triggers to a lease, and two are left for the schedule.
   queue_instances = local.build.capabilities + 1
 
   functions = {

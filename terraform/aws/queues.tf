@@ -18,7 +18,7 @@ resource "aws_lambda_event_source_mapping" "handover" {
 }
 
 # Lambda drops the 17th or so invocation in a row that a function causes through SQS, which would cut a
-# long rollout short. Glowplug ends a chain itself once it makes no progress.
+# long rollout short. Glowplug stops requeueing by itself once the work makes no progress.
 resource "aws_lambda_function_recursion_config" "tick" {
   function_name  = aws_lambda_function.this["tick"].function_name
   recursive_loop = "Allow"

@@ -30,7 +30,7 @@ resource "kubernetes_manifest" "object" {
   depends_on = [kubernetes_manifest.namespace]
 }
 
-# Last, so that the rights are there by the time that Glowplug hears of the change.
+# Last, so that the permissions are there by the time that Glowplug hears of the change.
 resource "kubernetes_manifest" "config" {
   count = var.manage_config ? 1 : 0
 

@@ -11,7 +11,7 @@ variable "manage_config" {
 }
 
 variable "previous_config" {
-  description = "To turn a capability off: a config.yaml that still has it. Its rights stay, so that it can tear down."
+  description = "To turn a capability off: a config.yaml that still has it. Its permissions stay, so that it can tear down."
   type        = string
   default     = ""
   nullable    = false
@@ -29,7 +29,7 @@ variable "namespace" {
 }
 
 variable "subjects" {
-  description = "Who gets the rights besides the ServiceAccount: the output of the same name of terraform/gcp or terraform/aws."
+  description = "Who gets the permissions besides the ServiceAccount: the output of the same name of terraform/gcp or terraform/aws."
   type        = list(object({ kind = string, name = string }))
   default     = []
 

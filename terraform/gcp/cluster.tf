@@ -26,7 +26,7 @@ locals {
   ])
 }
 
-# It lets the functions connect, and gives no right inside a cluster: terraform/cluster does that.
+# It lets the functions connect, and gives no permission inside a cluster: terraform/cluster does that.
 resource "google_project_iam_member" "connect" {
   for_each = google_service_account.function
 

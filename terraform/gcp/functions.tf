@@ -2,8 +2,8 @@ locals {
   # tick hands over after this long. Its timeout leaves room to finish the step in hand.
   tick_seconds = 150
 
-  # Each capability's chain of hand-overs holds an instance of tick. The other three are for the schedule
-  # and for the messages that merge into a chain.
+  # The holder of each capability's lease keeps an instance of tick busy. The other three are for the
+  # schedule, and for the messages that only add their triggers to a lease.
   functions = {
     push  = { timeout = 60, concurrency = 4, instances = var.max_instances }
     audit = { timeout = 60, concurrency = 4, instances = var.max_instances }

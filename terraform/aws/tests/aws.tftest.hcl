@@ -50,7 +50,7 @@ run "defaults" {
 
   assert {
     condition     = aws_lambda_function_recursion_config.tick.function_name == "glowplug-tick" && aws_lambda_function_recursion_config.tick.recursive_loop == "Allow"
-    error_message = "Lambda must not cut a long chain of hand-overs."
+    error_message = "Lambda must not stop work that is requeued many times."
   }
 
   assert {
@@ -59,7 +59,7 @@ run "defaults" {
       && aws_lambda_event_source_mapping.handover.scaling_config[0].maximum_concurrency > local.build.capabilities
       && aws_lambda_function.this["push"].reserved_concurrent_executions == 4
     )
-    error_message = "Instances are capped, with room for every chain beside the schedule."
+    error_message = "Instances are capped, with room for every capability's work beside the schedule."
   }
 
   assert {

@@ -40,7 +40,7 @@ run "git_owns_the_config_and_a_capability_leaves" {
 
   assert {
     condition     = alltrue([for name in ["pullsecrets", "warm"] : contains(keys(kubernetes_manifest.object), "ClusterRole/glowplug-${name}")])
-    error_message = "A capability keeps its rights while it tears down."
+    error_message = "A capability keeps its permissions while it tears down."
   }
 
   assert {

@@ -67,7 +67,7 @@ run "defaults" {
       google_cloudfunctions2_function.this["tick"].service_config[0].max_instance_count > local.build.capabilities + 1
       && google_cloudfunctions2_function.this["push"].service_config[0].max_instance_count == 4
     )
-    error_message = "Instances are capped, with room for every chain beside the schedule."
+    error_message = "Instances are capped, with room for every capability's work beside the schedule."
   }
 
   assert {
