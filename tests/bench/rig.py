@@ -1,4 +1,4 @@
-"""A running instance to measure, and a bare client with the same rights for the floors."""
+"""A running instance to measure, and a bare client with the same permissions for the floors."""
 
 import contextlib
 import json
@@ -60,13 +60,13 @@ class Instance:
         self.post("audit", payloads.audit_batch(payloads.audit_event("create", resource, name)))
 
     def settle(self, timeout=120):
-        """Waits until it has no Job and no chain, and the cluster has removed its pods."""
+        """Waits until it has no Job and no lease, and the cluster has removed its pods."""
         admin, namespace = self.glowplug.admin, self.glowplug.namespace
 
         def is_idle():
             lists = (f"/apis/batch/v1/namespaces/{namespace}/jobs", f"/api/v1/namespaces/{namespace}/pods")
-            chains = admin.list("ConfigMap", namespace, labels="glowplug.dev/record=chain")
-            return not chains and not any(admin.request("GET", f"{path}?limit=1")["items"] for path in lists)
+            leases = admin.list("ConfigMap", namespace, labels="glowplug.dev/record=chain")
+            return not leases and not any(admin.request("GET", f"{path}?limit=1")["items"] for path in lists)
 
         eventually(lambda: is_idle() and not time.sleep(0.5) and is_idle(), timeout)
 

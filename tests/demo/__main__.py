@@ -1,4 +1,4 @@
-"""Glowplug runs as `glowplug serve`, with no rights but those that `glowplug init` prints."""
+"""Glowplug runs as `glowplug serve`, with no permissions but those that `glowplug init` prints."""
 
 import secrets
 import sys

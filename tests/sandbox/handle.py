@@ -57,7 +57,7 @@ class Sandbox:
         return _output([self._layout.programs["ctr"], "--address", socket, "--namespace", "k8s.io", *args])
 
     def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
-        """A kubeconfig with the rights of an existing service account, and no others."""
+        """A kubeconfig with the permissions of an existing service account, and no others."""
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
         token = self.admin.request("POST", path, {"spec": {"expirationSeconds": 86400}})["status"]["token"]
         name = f"{namespace}.{service_account}.{uuid.uuid4().hex[:6]}"

@@ -1,4 +1,4 @@
-"""Queues for hand-overs: SQS in moto, with Lambda's poller played here, and Google's Pub/Sub emulator."""
+"""Queues for requeued work: SQS in moto, with Lambda's poller played here, and Google's Pub/Sub emulator."""
 
 import logging
 import shutil

@@ -104,7 +104,7 @@ def test_an_interrupted_uninstall_stops_the_functions_and_is_finished_by_the_nex
         glowplug.install(peer.config())
         peer.use_jobs({CREATE: create_job(peer.image), DELETE: delete_job(peer.image, "sleep 2")})
         eventually(lambda: glowplug.tick() is None or peer.image_id, 120)
-        # These functions have rights that no binding of Glowplug's gives them.
+        # These functions have permissions that no binding of Glowplug's gives them.
         with serve(glowplug.environ | admin, "--interval=0.5") as server:
             eventually(lambda: server.logged("tick succeeded"))
             first = start("uninstall", "--yes", "--delete-vm-images", **admin)

@@ -1,4 +1,4 @@
-"""Applying a narrower configuration takes the old rights away."""
+"""Applying a narrower configuration takes the old permissions away."""
 
 import pytest
 
