@@ -44,7 +44,7 @@ def conda(name: str, specs: Sequence[str]) -> Path:
 
 
 def debian(*packages: str) -> Path:
-    """Unpacks packages from this machine's apt sources, once, and returns their root. Needs no permissions."""
+    """Unpacks packages from this machine's apt sources, once, and returns their root. Anyone may do it."""
     if not (shutil.which("apt-get") and shutil.which("dpkg")):
         raise Unavailable(f"there is no apt-get to download {', '.join(packages)} with")
     return once(packages[0], packages, lambda root: _unpack_debian(root, packages))
