@@ -22,6 +22,7 @@ AWS_CONFIG = {
 }
 CREATE, DELETE = "aws-VM-image-create-job.yaml", "aws-VM-image-delete-job.yaml"
 RECORD = "glowplug-vm-images"
+BACKUP = "glowplug-vm-images-backup"
 
 # Each build makes an id of its own, so that a second build shows.
 BUILD = 'echo "ami-$HOSTNAME" > /output/id.part && mv /output/id.part /output/id'

@@ -120,6 +120,25 @@ def test_takes_the_editors_from_a_real_operator(glowplug, che, year):
 
 
 @pytest.mark.usefixtures("installed")
+def test_a_damaged_record_is_rebuilt_and_does_not_stop_a_removal(glowplug, che):
+    def damage():
+        (record,) = records(glowplug)
+        patch = {"data": {"state.json": "{oops"}}
+        glowplug.admin.patch("ConfigMap", record["metadata"]["name"], patch, glowplug.namespace)
+        return record["data"]
+
+    intact = damage()
+    with glowplug.writes() as written:
+        glowplug.sync()
+    assert outside(written) == []
+    assert damage() == intact
+
+    glowplug.configure(OFF)
+    glowplug.sync()
+    assert (che.installed(), che.finalizers, records(glowplug)) == (set(), ["example.com/other"], [])
+
+
+@pytest.mark.usefixtures("installed")
 def test_a_deleted_cluster_is_let_go_last_and_removal_resumes(glowplug, che):
     hold = {"metadata": {"finalizers": ["example.com/hold"]}}
     che.patch(kinds.SERVICE_VERSION, VERSION, hold)

@@ -11,6 +11,7 @@ from glowplug.manager.limits import Limits, Pacer
 from glowplug.manager.passes import PassRunner, Request
 from glowplug.parallel import each
 from glowplug.reconcile.context import Mode
+from glowplug.reconcile.ownership import selector
 from tests.support.pullsecrets import HOUR, failures, new_host, reported
 from tests.support.waiting import eventually
 
@@ -37,6 +38,44 @@ def test_a_failed_token_call_is_retried_leaves_the_old_secret_and_stops_no_other
     glowplug.scheduled_tick()
     assert tenants.password(name, host) == aws.passwords[-1]
     assert not reported(glowplug, host)
+
+
+def test_a_doubtful_answer_from_aws_replaces_no_valid_secret(glowplug, aws, tenants, host, serving):
+    serving()
+    name = tenants.namespace(host)
+    glowplug.tick()
+    before = tenants.secret(name, host)
+    glowplug.advance(7 * HOUR)
+
+    aws.life = -HOUR
+    assert "expired already" in failures(glowplug.tick())["AwsUnavailable"].message
+    aws.answer = lambda call: (404, "<html>Not Found</html>")
+    assert failures(glowplug.tick())
+    aws.answer = lambda call: (200, "<html>Please log in</html>")
+    assert "AwsUnavailable" in failures(glowplug.tick())
+    assert tenants.secret(name, host) == before
+
+
+def test_damaged_records_are_rebuilt_and_no_secret_is_touched(glowplug, aws, tenants, host):
+    def records():
+        found = tenants.admin.list("ConfigMap", glowplug.namespace, selector("pullSecrets"))
+        return {record["metadata"]["name"]: record["data"] for record in found}
+
+    # Under the grant for any label, nothing but our own care keeps other Secrets from being listed.
+    glowplug.install({"pullSecrets": {"anyLabel": True, "serviceAccounts": ["default"]}})
+    tenants.store_keys(glowplug.namespace, host)
+    name = tenants.namespace(host)
+    glowplug.tick()
+    intact = records()
+    secret = tenants.secret(name, host)
+
+    for record in intact:
+        tenants.admin.patch("ConfigMap", record, {"data": {"state.json": "{oops"}}, glowplug.namespace)
+    glowplug.sync()
+    assert len(intact) == 2
+    assert records() == intact
+    assert tenants.secret(name, host) == secret
+    assert tenants.account_secrets(name) == [host]
 
 
 def test_a_namespace_that_refuses_its_secret_stops_no_other(glowplug, tenants, host, serving):

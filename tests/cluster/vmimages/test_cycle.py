@@ -6,7 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from glowplug.events.triggers import Change
-from tests.support.vmimages import AWS_CONFIG, AWS_SECRET, BUILD, crd, create_job, custom_object, delete_job
+from tests.support.vmimages import (
+    AWS_CONFIG,
+    AWS_SECRET,
+    BACKUP,
+    BUILD,
+    RECORD,
+    crd,
+    create_job,
+    custom_object,
+    delete_job,
+)
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.real_nodes
@@ -55,6 +65,8 @@ def test_a_kata_config_brings_an_image_and_takes_it_away(glowplug, peer, openshi
         glowplug.tick()
     assert written == []
 
+    # Only the record and its backup say that the image is Glowplug's to delete.
+    peer.admin.patch("ConfigMap", RECORD, {"data": {"state.json": "{oops"}}, glowplug.namespace)
     peer.admin.delete("KataConfig", "example")
     assert by_reason(glowplug.sync())["ImageDeleted"].message == image_id
     assert peer.image_id == "" and not peer.jobs()
@@ -109,6 +121,7 @@ def test_the_id_is_read_from_the_pod_that_succeeded_even_during_teardown(glowplu
     assert peer.image_id not in ("", f"ami-{first['metadata']['name']}")
     assert outcomes["Removed"].message == f"left in the cloud: {peer.image_id}"
     assert peer.record is None and not peer.jobs()
+    assert not peer.admin.get("ConfigMap", BACKUP, glowplug.namespace)
 
 
 @pytest.mark.exclusive  # Or they might be scheduled on another test's simulated nodes.

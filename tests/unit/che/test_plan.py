@@ -151,6 +151,12 @@ def test_the_wait_for_olm_ends_with_its_own_words():
     assert (late.state, late.after, "no such channel" in late.message) == ("failed", None, True)
 
 
+def test_a_time_in_the_future_is_not_waited_for():
+    assert outcomes(complete(pullers=None, subscriptions=[subscription(age=-3600)]))[0][1] == "NotInstalled"
+    left = {"pullers": [puller(deleted=-3600)], "subscriptions": [], "operator_groups": [made(PACKAGE)]}
+    assert actions(complete(wanted=False, **left)) == ["delete OperatorGroup"]
+
+
 def test_an_empty_list_without_defaults_waits_for_a_person():
     assert outcomes(olm(replace(NEW, puller_spec={}))) == [("waiting", "NoImages", None)]
 

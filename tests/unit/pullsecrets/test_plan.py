@@ -73,6 +73,8 @@ SECRETS = [
     (None, "create", "create", None),
     (body(age=5.9), None, None, None),
     (body(age=6), "renew", "renew", None),
+    (body(age=-0.01), None, None, None),
+    (body(age=-1), "renew", "renew", None),
     (body(age=30), "renew", "renew", None),
     (body(provider=EcrProvider(PROVIDER.rule, stored_keys("OLD"))), "renew", "renew", None),
     (body(data={}), "repair", "repair", None),

@@ -133,6 +133,14 @@ class Model:
     def set(self, **values):
         self.api.edit(CONFIG_MAP, self.config, {"data": values})
 
+    def lose(self, name):
+        self.api.objects.pop((CONFIG_MAP.name, OWN, name), None)
+
+    def damage(self, name):
+        body = self.api.objects.get((CONFIG_MAP.name, OWN, name))
+        if body:
+            self.api.edit(CONFIG_MAP, body, {"data": {"state.json": "{oops"}})
+
     def with_context(self, **changes):
         self.ctx = replace(self.ctx, **changes)
 

@@ -164,7 +164,8 @@ def test_a_reader_that_is_overtaken_does_not_bring_back_a_cleared_id():
     model, reads = Model(), iter(range(100))
     model.tick()
     model.succeed()
-    writes(model)[0].run(model.ctx)  # The id is in the record, and not yet in the ConfigMap.
+    for action in writes(model):  # The id is then in the record, and not yet in the ConfigMap.
+        action.run(model.ctx)
 
     def overtake(kind):
         if next(reads) == 1:
@@ -180,10 +181,12 @@ def test_a_reader_that_is_overtaken_does_not_bring_back_a_cleared_id():
 
 def test_a_claim_is_not_dropped_once_a_slower_invocation_has_released_its_job():
     model = Model()
-    for action in writes(model):
+    for _ in ("claim", "back up"):
+        for action in writes(model):
+            action.run(model.ctx)
+    *save_job_uid, release = writes(model)
+    for action in save_job_uid:
         action.run(model.ctx)
-    bind, release = writes(model)
-    bind.run(model.ctx)
     model.configure(state="absent")
     drop = writes(model)
     release.run(model.ctx)

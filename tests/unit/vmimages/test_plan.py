@@ -6,8 +6,8 @@ from glowplug.capabilities.vmimages.reconciler import RECONCILER
 from glowplug.cluster.errors import Forbidden, NotFound
 from glowplug.cluster.kinds import CONFIG_MAP, JOB, POD, SECRET
 from glowplug.reconcile.outcome import HORIZON
-from tests.support.vmimages import AWS_CONFIG, AWS_SECRET, RECORD, encoded
-from tests.unit.vmimages.model import KEY, OWN, Model, environment
+from tests.support.vmimages import AWS_CONFIG, AWS_SECRET, BACKUP, RECORD, encoded
+from tests.unit.vmimages.model import KEY, Model, environment
 
 
 def built(**settings):
@@ -234,6 +234,16 @@ def test_an_image_that_cannot_be_pulled_is_waited_for_and_then_fails_the_job():
     assert model.tick()["ImagePullFailed"].state == "failed"
 
 
+def test_times_in_the_future_hold_nothing_up():
+    model = building()
+    model.report(model.running()[0], "Pending", create={"waiting": {"reason": "ImagePullBackOff"}})
+    model.api.now -= 3600
+    assert model.tick()["ImagePullFailed"].state == "failed"
+    model.api.now -= 3600
+    model.settle()
+    assert model.cloud == {model.values[KEY]}
+
+
 def test_a_job_or_pod_that_someone_deleted_counts_as_a_try():
     model = building()
     model.api.remove(JOB, model.api.all(JOB)[0])
@@ -273,9 +283,10 @@ def test_a_pause_starts_nothing_but_collects_an_id():
     assert model.cloud == {model.values[KEY]}
 
 
-def test_a_lost_record_neither_kills_a_build_nor_starts_another():
+def test_losing_the_record_and_its_backup_neither_kills_a_build_nor_starts_another():
     model = building()
-    del model.api.objects["ConfigMap", OWN, RECORD]
+    model.lose(RECORD)
+    model.lose(BACKUP)
     assert list(model.tick()) == ["UnknownJob"]
     assert model.builds == len(model.running()) == 1
 

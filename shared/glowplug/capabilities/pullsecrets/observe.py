@@ -33,7 +33,7 @@ _LARGEST_SCOPE = 20
 
 def observe(ctx: Context, settings: PullSecretSettings) -> Snapshot:
     scope = _scope(ctx.triggers)
-    host_records = {record.value.host: record for record in records.HOST.read_all(ctx).values()}
+    host_records = records.read_host_records(ctx)
     accounts_record = records.ACCOUNTS.read(ctx, records.ACCOUNTS_NAME)
 
     secrets = {}

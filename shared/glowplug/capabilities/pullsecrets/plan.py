@@ -17,6 +17,7 @@ from glowplug.reconcile.actions import Delete
 from glowplug.reconcile.context import Mode
 from glowplug.reconcile.outcome import from_error, waiting
 from glowplug.reconcile.plan import Plan, Step
+from glowplug.reconcile.times import is_in_future
 from glowplug.wording import some
 
 # A Secret is renewed once this fraction of its token's life has passed.
@@ -83,6 +84,9 @@ def _reason_to_write(
     if token is None:
         return "repair"
     if token.principal_hash != principal_hash:
+        return "renew"
+    if is_in_future(token.issued, snapshot.now):
+        # It was written under a wrong clock, so its half-life could lie beyond its real expiry.
         return "renew"
     if snapshot.now >= token.time_at(_RENEW_AT):
         return "renew"

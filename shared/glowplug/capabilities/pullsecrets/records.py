@@ -6,8 +6,9 @@ it is first used.
 
 from dataclasses import dataclass
 
+from glowplug.reconcile.context import Context
 from glowplug.reconcile.ownership import dns_label
-from glowplug.reconcile.records import RecordType
+from glowplug.reconcile.records import Record, RecordType
 
 NAME = "pullSecrets"
 
@@ -30,3 +31,13 @@ ACCOUNTS_NAME = "glowplug-pull-secrets-accounts"
 
 def host_record_name(host: str) -> str:
     return f"glowplug-pull-secrets-{dns_label(host)}"
+
+
+def read_host_records(ctx: Context) -> dict[str, Record[ServedHost]]:
+    """The records by host."""
+    by_host = {}
+    for record in HOST.read_all(ctx).values():
+        # A damaged record names no host, and a query with an empty name would select every Secret.
+        if record.value.host:
+            by_host[record.value.host] = record
+    return by_host

@@ -56,10 +56,14 @@ def _token_or_error(provider: AnyProvider) -> Token | GlowplugError:
     try:
         return provider.token(provider.rule.host)
     except Unavailable as error:
-        fix = f"Check that {provider.issuer} can be reached from the function. The next tick tries again."
-        return IssuerUnavailable(str(error), reason=provider.unavailable_reason, fix=fix)
+        return _unavailable(provider, str(error))
     except GlowplugError as error:
         return error
+
+
+def _unavailable(provider: AnyProvider, message: str) -> IssuerUnavailable:
+    fix = f"Check that {provider.issuer} can be reached from the function. The next tick tries again."
+    return IssuerUnavailable(message, reason=provider.unavailable_reason, fix=fix)
 
 
 class RenewalCounter:
@@ -82,6 +86,11 @@ class Write:
     purpose: Purpose
     existing: ExistingSecret | None = None
 
+    def replaces_valid_token(self, now: float) -> bool:
+        if self.existing is None or self.existing.token is None:
+            return False
+        return self.existing.expires > now
+
 
 @dataclass(frozen=True)
 class WriteSecrets(Action):
@@ -103,6 +112,7 @@ class WriteSecrets(Action):
     def run(self, ctx: Context) -> None:
         try:
             token = ctx.cache.get(TokenCache).token(ctx, self.provider)
+            self._refuse_useless_token(token, ctx.clock())
         except (GlowplugError, OutOfTime):
             self._emit_expiry(ctx, unwritten=self.writes)
             raise
@@ -138,6 +148,13 @@ class WriteSecrets(Action):
 
     def __str__(self) -> str:
         return f"write Secret {self.host} with a new token: {self.summary}"
+
+    def _refuse_useless_token(self, token: Token, now: float) -> None:
+        """A token that cannot work must not replace one that still does."""
+        if not token.password:
+            raise _unavailable(self.provider, f"{self.provider.issuer} sent a token without a password")
+        if token.expires <= now and any(write.replaces_valid_token(now) for write in self.writes):
+            raise _unavailable(self.provider, f"{self.provider.issuer} sent a token that has expired already")
 
     def _write(self, ctx: Context, write: Write, shared: Json) -> None:
         fields = secret.fields_for(write.namespace, shared)

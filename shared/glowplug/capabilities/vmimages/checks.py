@@ -7,7 +7,7 @@ from glowplug.capabilities.vmimages import conditions, openshift
 from glowplug.capabilities.vmimages.job import suspended_job
 from glowplug.capabilities.vmimages.manifests import manifest_key
 from glowplug.capabilities.vmimages.next_job import desired_job
-from glowplug.capabilities.vmimages.observe import read_record, read_user_manifests
+from glowplug.capabilities.vmimages.observe import read_backup, read_record, read_user_manifests
 from glowplug.capabilities.vmimages.peer_pods import PeerSettings
 from glowplug.capabilities.vmimages.records import Image, Verb
 from glowplug.capabilities.vmimages.settings import VmImageSettings
@@ -42,6 +42,7 @@ def _check_both_jobs(ctx: Context, settings: VmImageSettings) -> Iterator[Outcom
         now=ctx.clock(),
         settings=settings,
         record=read_record(ctx),
+        backup=read_backup(ctx),
         wanted=True,
         provider_name=provider_name,
         namespace=settings.namespace,

@@ -58,7 +58,7 @@ def make_claim(snapshot: Snapshot, desired: DesiredJob) -> Plan:
         settings=snapshot.settings.model_dump(mode="json", by_alias=True, exclude_none=True),
     )
     job = suspended_job(snapshot, desired.manifest, claim, claimed.runs)
-    return one_step("Claimed", [*snapshot.record.save(claimed), Create(JOB, job)])
+    return one_step("Claimed", [*snapshot.save(claimed), Create(JOB, job)])
 
 
 def follow_claim(snapshot: Snapshot, claim: JobClaim) -> Plan:
@@ -98,13 +98,13 @@ def _drop_claim(snapshot: Snapshot, claim: JobClaim) -> Plan:
     if job and claim.job_uid:
         # If another invocation has started the Job since it was read, this fails, and the claim stays.
         actions.append(Delete(job.target, job.version))
-    actions += snapshot.record.save(replace(snapshot.state, run=None))
+    actions += snapshot.save(replace(snapshot.state, run=None))
     return one_step("ClaimDropped", actions)
 
 
 def _start_job(snapshot: Snapshot, claim: JobClaim, job: OwnJob) -> Plan:
     with_uid = replace(claim, job_uid=job.target.uid)
-    actions = snapshot.record.save(replace(snapshot.state, run=with_uid))
+    actions = snapshot.save(replace(snapshot.state, run=with_uid))
     resume = {
         "metadata": {"annotations": {NOT_STARTED: None}},
         "spec": {"suspend": False},
@@ -127,7 +127,7 @@ def _record_build(snapshot: Snapshot, claim: JobClaim, image_id: str) -> Plan:
         built_from=claim.recipe,
         builds=earlier_builds + 1,
     )
-    return one_step("ImageBuilt", snapshot.record.save(ended), image_id, about=snapshot.peer.config)
+    return one_step("ImageBuilt", snapshot.save(ended), image_id, about=snapshot.peer.config)
 
 
 def _record_deletion(snapshot: Snapshot, claim: JobClaim) -> Plan:
@@ -145,7 +145,7 @@ def _record_deletion(snapshot: Snapshot, claim: JobClaim) -> Plan:
     actions: list[Action] = []
     if snapshot.peer.config_value(deleted.key) == deleted.id:
         actions += snapshot.peer.set_key(deleted.key, "")
-    actions += snapshot.record.save(ended)
+    actions += snapshot.save(ended)
     return one_step("ImageDeleted", actions, deleted.id, about=snapshot.peer.config)
 
 
@@ -153,4 +153,4 @@ def _record_failure(snapshot: Snapshot, claim: JobClaim, reason: str, message: s
     previous = snapshot.state.failure_of(claim)
     failure = Failure.following(previous, reason, message, snapshot.now)
     ended = replace(snapshot.state, run=None, setback=LastFailure(claim, failure))
-    return one_step("FailureRecorded", snapshot.record.save(ended))
+    return one_step("FailureRecorded", snapshot.save(ended))

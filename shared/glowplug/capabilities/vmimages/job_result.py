@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from glowplug.capabilities.vmimages.own_jobs import RESULT_CONTAINER, UNSCHEDULABLE
 from glowplug.capabilities.vmimages.records import JobClaim
 from glowplug.reconcile.jobs import Container, Job, Pod
+from glowplug.reconcile.times import age
 
 # A Job has failed once its pod has been refused, or unable to start, for this long.
 _STUCK_SECONDS = 600
@@ -71,7 +72,7 @@ def job_result(started: StartedJob, now: float) -> JobResult:
     if job is None:
         return Failed("JobDeleted", "its Job was deleted before it had ended")
     if started.pod_refusal:
-        return _stuck("PodRefused", started.pod_refusal, waited=now - job.created)
+        return _stuck("PodRefused", started.pod_refusal, waited=age(job.created, now))
     return Running(message=f"{job.target} is about to make a pod")
 
 
@@ -143,7 +144,7 @@ def _progress(pod: Pod, now: float) -> JobResult:
         if has_begun and container.name == RESULT_CONTAINER:
             # The build is under way or done, and giving up now would lose its id.
             return Running(obstacle.reason, message)
-        return _stuck(obstacle.reason, message, waited=now - pod.created)
+        return _stuck(obstacle.reason, message, waited=age(pod.created, now))
 
     activity = "running" if has_begun else "starting"
     return Running(message=f"pod {name} is {activity}")

@@ -10,7 +10,7 @@ from glowplug.capabilities.vmimages import openshift
 from glowplug.capabilities.vmimages.job_result import JobResult, StartedJob, Succeeded, job_result
 from glowplug.capabilities.vmimages.own_jobs import OwnJob, OwnPod
 from glowplug.capabilities.vmimages.peer_pods import BOOT_FIPS, PeerSettings, data_of
-from glowplug.capabilities.vmimages.records import NAME, RECORD_NAME, STATE, State
+from glowplug.capabilities.vmimages.records import BACKUP_NAME, NAME, RECORD_NAME, STATE, State
 from glowplug.capabilities.vmimages.settings import VmImageSettings
 from glowplug.capabilities.vmimages.snapshot import Snapshot
 from glowplug.capabilities.vmimages.user_manifests import USER_JOBS
@@ -20,6 +20,7 @@ from glowplug.cluster.query import Query
 from glowplug.errors import Unavailable
 from glowplug.reconcile import jobs, ownership, pods
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.damage import DamagedRecords
 from glowplug.reconcile.records import Record
 
 _READ_ATTEMPTS = 5
@@ -39,6 +40,7 @@ def take_snapshot(ctx: Context, settings: VmImageSettings, wanted: bool | None) 
             now=ctx.clock(),
             settings=settings,
             record=record,
+            backup=read_backup(ctx),
             wanted=wanted,
             provider_name=provider_name,
             namespace=_job_namespace(settings, record.value),
@@ -60,10 +62,22 @@ def take_snapshot(ctx: Context, settings: VmImageSettings, wanted: bool | None) 
 
 
 def read_record(ctx: Context) -> Record[State]:
-    body = ctx.cluster.get(CONFIG_MAP, ctx.namespace, RECORD_NAME)
+    return _read_state(ctx, RECORD_NAME)
+
+
+def read_backup(ctx: Context) -> Record[State]:
+    """Call this after `read_record`. A backup that was read earlier could restore what a teardown removed."""
+    return _read_state(ctx, BACKUP_NAME)
+
+
+def _read_state(ctx: Context, name: str) -> Record[State]:
+    body = ctx.cluster.get(CONFIG_MAP, ctx.namespace, name)
     if body is None:
-        return STATE.empty(ctx.namespace, RECORD_NAME)
-    return STATE.decode(body)
+        return STATE.empty(ctx.namespace, name)
+    record = STATE.decode_or_empty(body)
+    if record.is_damaged:
+        ctx.cache.get(DamagedRecords).add(body)
+    return record
 
 
 def read_user_manifests(ctx: Context) -> dict[str, str]:

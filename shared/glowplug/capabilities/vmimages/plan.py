@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from glowplug.capabilities.vmimages import claims, conditions
+from glowplug.capabilities.vmimages.backup import backup_step, restore_step
 from glowplug.capabilities.vmimages.claims import one_step
 from glowplug.capabilities.vmimages.cleanup import KEPT_PODS, plan_cleanup
 from glowplug.capabilities.vmimages.next_job import DesiredJob, next_job
@@ -17,6 +18,11 @@ _RETRY_SECONDS = 2
 
 
 def plan(snapshot: Snapshot) -> Plan:
+    restore = restore_step(snapshot.record, snapshot.backup)
+    repair = restore or backup_step(snapshot.record, snapshot.backup)
+    if repair:
+        return _with_next_pass(snapshot, Plan([repair]))
+
     result = plan_work(snapshot, KEPT_PODS)
     result.outcomes += conditions.notices(snapshot)
     return result
@@ -25,8 +31,11 @@ def plan(snapshot: Snapshot) -> Plan:
 def plan_work(snapshot: Snapshot, kept_pods: int) -> Plan:
     result = plan_cleanup(snapshot, kept_pods)
     result += _next_step(snapshot)
+    return _with_next_pass(snapshot, result)
 
-    # Each step makes the next one possible, so ask for another pass, unless it would only be refused again.
+
+def _with_next_pass(snapshot: Snapshot, result: Plan) -> Plan:
+    """Each step makes the next one possible, so this asks for another pass, unless a write was refused."""
     was_refused = any(not isinstance(error, Unavailable) for error in snapshot.write_errors)
     if result.steps and not was_refused:
         delay = _RETRY_SECONDS if snapshot.write_errors else 0
@@ -50,7 +59,7 @@ def _next_step(snapshot: Snapshot) -> Plan:
         return Plan(outcomes=[desired])
 
     if _failed_build_no_longer_matters(snapshot):
-        return one_step("FailureForgotten", snapshot.record.save(replace(state, setback=None)))
+        return one_step("FailureForgotten", snapshot.save(replace(state, setback=None)))
     return Plan()
 
 
@@ -58,7 +67,7 @@ def _publish_id(snapshot: Snapshot, image: Image) -> Plan:
     """Writes the id only once, and only into an empty key, so that the user's own changes to it last."""
     images = list(snapshot.state.images)
     images[images.index(image)] = replace(image, offered=True)
-    save_record = snapshot.record.save(replace(snapshot.state, images=tuple(images)))
+    save_record = snapshot.save(replace(snapshot.state, images=tuple(images)))
     if snapshot.peer.config_value(image.key):
         return one_step("ImageNoted", save_record)
 

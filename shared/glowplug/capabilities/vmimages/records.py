@@ -11,6 +11,7 @@ from glowplug.reconcile.records import RecordType
 
 NAME = "vmImages"
 RECORD_NAME = "glowplug-vm-images"
+BACKUP_NAME = "glowplug-vm-images-backup"
 
 Verb = Literal["create", "delete"]
 

@@ -9,6 +9,7 @@ from glowplug.capabilities.vmimages.peer_pods import PeerSettings
 from glowplug.capabilities.vmimages.records import State
 from glowplug.capabilities.vmimages.settings import Provider, VmImageSettings
 from glowplug.errors import GlowplugError
+from glowplug.reconcile.actions import Action
 from glowplug.reconcile.records import Record
 
 # What status and the log call the one thing that this capability manages.
@@ -20,6 +21,7 @@ class Snapshot:
     now: float
     settings: VmImageSettings
     record: Record[State]
+    backup: Record[State]
 
     wanted: bool | None
     """Whether an image is wanted. None means that it is unknown, so nothing is built or deleted."""
@@ -50,6 +52,14 @@ class Snapshot:
     @property
     def state(self) -> State:
         return self.record.value
+
+    def save(self, state: State) -> list[Action]:
+        """The actions that write the record, and then its backup."""
+        actions = self.record.save(state)
+        # Only `backup_step` creates the backup, so that a slow write here cannot undo a teardown.
+        if self.backup.exists:
+            actions += self.backup.save(state)
+        return actions
 
     @property
     def provider(self) -> Provider | None:

@@ -3,9 +3,10 @@
 The images stay in the cloud, unless the user has asked to delete them too.
 """
 
+from glowplug.capabilities.vmimages.backup import backup_step, is_intact, restore_step
 from glowplug.capabilities.vmimages.claims import one_step
 from glowplug.capabilities.vmimages.cleanup import KEPT_PODS
-from glowplug.capabilities.vmimages.observe import read_record, take_snapshot
+from glowplug.capabilities.vmimages.observe import read_backup, read_record, take_snapshot
 from glowplug.capabilities.vmimages.plan import plan_work
 from glowplug.capabilities.vmimages.settings import VmImageSettings
 from glowplug.capabilities.vmimages.snapshot import Snapshot
@@ -16,8 +17,10 @@ from glowplug.reconcile.plan import Plan
 
 def teardown(ctx: Context) -> Plan:
     record = read_record(ctx)
-    if not record.exists:
-        return Plan()
+    if not is_intact(record):
+        restore = restore_step(record, read_backup(ctx))
+        return Plan([restore] if restore else [])
+
     # Each image knows its own provider. Naming one here saves asking the cluster for it.
     settings = VmImageSettings.model_validate(record.value.settings | {"provider": "none"})
     wanted = False if ctx.purge else None
@@ -25,6 +28,13 @@ def teardown(ctx: Context) -> Plan:
 
 
 def _plan_teardown(snapshot: Snapshot) -> Plan:
+    repair = restore_step(snapshot.record, snapshot.backup)
+    # A missing backup is not made again, because another invocation may just be removing both.
+    if repair is None and snapshot.backup.exists:
+        repair = backup_step(snapshot.record, snapshot.backup)
+    if repair:
+        return Plan([repair])
+
     # While images remain to be deleted, a person may need the log of a delete Job that failed.
     is_deleting_images = snapshot.wanted is False and snapshot.state.images
     plan = plan_work(snapshot, kept_pods=KEPT_PODS if is_deleting_images else 0)
@@ -35,7 +45,8 @@ def _plan_teardown(snapshot: Snapshot) -> Plan:
 
 
 def _remove_record(snapshot: Snapshot) -> Plan:
-    delete_record = snapshot.record.delete()
+    # The backup goes first, or the next pass would restore the record from it.
+    delete_record = snapshot.backup.delete() + snapshot.record.delete()
     if not snapshot.state.images:
         return one_step("Removed", delete_record)
 

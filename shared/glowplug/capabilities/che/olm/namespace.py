@@ -12,6 +12,7 @@ from glowplug.cluster.units import parse_time
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.ownership import is_ours
 from glowplug.reconcile.records import Record
+from glowplug.reconcile.times import age
 
 # The objects of one kind. None means that the cluster does not serve that kind.
 Objects = Sequence[Json] | None
@@ -85,8 +86,8 @@ def is_terminating(body: Json) -> bool:
 
 
 def seconds_since_creation(body: Json, now: float) -> float:
-    return now - parse_time(body["metadata"]["creationTimestamp"])
+    return age(parse_time(body["metadata"]["creationTimestamp"]), now)
 
 
 def seconds_since_deletion(body: Json, now: float) -> float:
-    return now - parse_time(body["metadata"]["deletionTimestamp"])
+    return age(parse_time(body["metadata"]["deletionTimestamp"]), now)

@@ -22,12 +22,13 @@ def read_olm_namespaces(
     managed: Sequence[ManagedCluster],
 ) -> list[OlmNamespace]:
     """Every namespace in which one of `managed` is, or in which something of ours is left."""
-    records = {record.value.namespace: record for record in INSTALLATIONS.read_all(ctx).values()}
+    records = INSTALLATIONS.read_all(ctx)
     operator_groups = _list_all(ctx, kinds.OPERATOR_GROUP)
     subscriptions = _list_all(ctx, kinds.SUBSCRIPTION)
     pullers = _list_all(ctx, kinds.PULLER)
 
-    names = set(records)
+    # A damaged record names no namespace.
+    names = {record.value.namespace for record in records.values() if record.value.namespace}
     names.update(cluster.che.ref.namespace for cluster in managed)
     # The records are not enough: a slow invocation may create something after a fast one removed the record.
     names.update(che.ref.namespace for che in clusters if che.has_our_finalizer())
@@ -36,9 +37,10 @@ def read_olm_namespaces(
 
     namespaces = []
     for name in sorted(names):
+        record_name = installation_name(name)
         namespace = OlmNamespace(
             name=name,
-            record=records.get(name) or INSTALLATIONS.empty(ctx.namespace, installation_name(name)),
+            record=records.get(record_name) or INSTALLATIONS.empty(ctx.namespace, record_name),
             clusters=[che for che in clusters if che.ref.namespace == name],
             managed=[cluster for cluster in managed if cluster.che.ref.namespace == name],
             operator_groups=_in_namespace(name, operator_groups),

@@ -14,6 +14,7 @@ from glowplug.capabilities.che.olm.namespace import (
     only_ours,
     seconds_since_deletion,
 )
+from glowplug.capabilities.che.records import INSTALLATIONS, Installation
 from glowplug.cluster.kinds import Json, Kind, ObjectRef
 from glowplug.reconcile.actions import Delete, Patch
 from glowplug.reconcile.outcome import Outcome, done, waiting
@@ -45,6 +46,9 @@ def plan_removal(namespace: OlmNamespace, now: float) -> Plan:
     wanted = [cluster.che for cluster in namespace.managed]
     unwanted = [che for che in namespace.clusters if che not in wanted]
     subject = unwanted[0].subject if unwanted else f"namespace/{namespace.name}"
+
+    if namespace.record.is_damaged:
+        return Plan([_rebuild_record(namespace, subject)], [_removing(subject, after=0)])
 
     notices = []
     for stage in _stages(namespace):
@@ -100,17 +104,28 @@ def _unneeded_operator_groups(namespace: OlmNamespace) -> list[_Unwanted]:
     return [_Unwanted(kinds.OPERATOR_GROUP, body) for body in only_ours(namespace.operator_groups)]
 
 
-def _deletion_step(namespace: OlmNamespace, subject: str, deletions: list[Delete]) -> Step:
-    # Once the Subscription is gone, only the record names its ClusterServiceVersions.
-    installation = replace(
+def _rebuild_record(namespace: OlmNamespace, subject: str) -> Step:
+    """A teardown looks for leftovers only while there is a record, so a damaged one is replaced at once."""
+    target = namespace.record.target
+    # The loop deletes the damaged record before it runs this step.
+    absent = INSTALLATIONS.empty(target.namespace, target.name)
+    return Step(subject, "Recorded", absent.save(_installation(namespace)))
+
+
+def _installation(namespace: OlmNamespace) -> Installation:
+    return replace(
         namespace.record.value,
         namespace=namespace.name,
         versions=namespace.service_version_names,
     )
+
+
+def _deletion_step(namespace: OlmNamespace, subject: str, deletions: list[Delete]) -> Step:
+    # Once the Subscription is gone, only the record names its ClusterServiceVersions, so it is saved first.
     return Step(
         subject=subject,
         reason="Removed",
-        actions=[*namespace.record.save(installation), *deletions],
+        actions=[*namespace.record.save(_installation(namespace)), *deletions],
         message=", ".join(str(deletion.target) for deletion in deletions),
     )
 

@@ -22,13 +22,14 @@ login() {
   az account set --subscription "$AZURE_SUBSCRIPTION_ID"
 }
 
-# look ID QUERY: sets $found to the answer, or to "absent". Only exit code 3 means that it is not there.
+# look ID QUERY: sets $found to the answer, or to "absent".
+# The CLI exits with 3 for any 404, even a proxy's, so only Azure's own error code counts as absent.
 look() {
   code=0
   found=$(az resource show --ids "$1" --query "$2" --output tsv 2>error) || code=$?
-  case $code in
-    0) ;;
-    3) found=absent ;;
+  [ "$code" != 0 ] || return 0
+  case "$code $(cat error)" in
+    "3 "*"(NotFound)"* | "3 "*"ResourceNotFound)"* | "3 "*"(ResourceGroupNotFound)"*) found=absent ;;
     *) fail "$(cat error)" ;;
   esac
 }
