@@ -54,6 +54,8 @@ def tls_context(*, ca_file: Path | str | None = None, ca_pem: str = "") -> ssl.S
     # Python 3.13 demands certificate extensions that many private CAs lack.
     # kubectl and the container runtimes accept those CAs, so we do too.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    # They also accept an intermediate CA without its root, which Python does only from 3.13.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     return context
 
 
@@ -107,6 +109,7 @@ def _no_proxy_matches(entry: str, hostname: str, port: int) -> bool:
         pass  # The entry or the host is a name, so they are compared as names.
 
     domain = entry.removesuffix(f":{port}").removeprefix("*")
+    domain = domain.strip("[]")  # An IPv6 address needs brackets if it has a port.
     subdomain_suffix = "." + domain.removeprefix(".")
     return hostname == domain or hostname.endswith(subdomain_suffix)
 

@@ -17,6 +17,25 @@ def test_no_proxy(no_proxy, proxied):
     assert proxy_for("https://r.example.com/v2/", environ) == "http://proxy.test:3128" * proxied
 
 
+@pytest.mark.parametrize(
+    ("entry", "host", "is_exempt"),
+    [
+        ("*.example.com", "r.example.com", True),
+        ("*.example.com", "example.com", False),
+        (".example.com", "example.com", False),
+        ("a.test,*", "example.com", True),
+        ("EXAMPLE.com:443", "example.com", True),
+        ("example.com:443", "example.com:6443", False),
+        ("2001:db8::/32", "[2001:db8::1]:6443", True),
+        ("[2001:db8::1]:6443", "[2001:db8::1]:6443", True),
+        ("[2001:db8::1]:443", "[2001:db8::1]:6443", False),
+    ],
+)
+def test_no_proxy_follows_the_rules_of_go(entry, host, is_exempt):
+    environ = {"HTTPS_PROXY": "http://proxy.test", "NO_PROXY": entry}
+    assert (proxy_for(f"https://{host}", environ) == "") == is_exempt
+
+
 def test_no_proxy_takes_networks():
     environ = {"HTTPS_PROXY": "http://proxy.test", "NO_PROXY": "192.0.2.0/25"}
     assert [bool(proxy_for(f"https://192.0.2.{n}", environ)) for n in (1, 200)] == [False, True]

@@ -14,9 +14,9 @@ def find_endpoint(environ: Mapping[str, str]) -> Endpoint:
     if environ.get("GLOWPLUG_GKE_ENDPOINT") or environ.get("GLOWPLUG_EKS_CLUSTER"):
         return _from_cloud(environ)
     if environ.get("KUBECONFIG"):
-        from glowplug.cluster import kubeconfig
+        from glowplug.cluster.kubeconfig.connect import from_kubeconfig
 
-        return kubeconfig.endpoint(environ)
+        return from_kubeconfig(environ)
     if environ.get("KUBERNETES_SERVICE_HOST"):
         return _in_cluster(environ)
     raise NoCluster("nothing says which cluster to use")

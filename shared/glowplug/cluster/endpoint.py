@@ -1,7 +1,7 @@
 """Where an API server is, and how to authenticate to it."""
 
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from glowplug.errors import GlowplugError
@@ -24,3 +24,6 @@ class Endpoint:
     """The name to expect in the server's certificate, if that is not the host in `server`."""
 
     proxy: str = ""
+
+    impersonation: Sequence[tuple[str, str]] = ()
+    """The names and values of the Impersonate-* headers. A name may come several times."""

@@ -86,9 +86,10 @@ def _connect(socket: Any, cluster: Cluster, path: str) -> None:
     endpoint = cluster.transport.endpoint
     # This turns http into ws, and https into wss.
     server = "ws" + endpoint.server.rstrip("/").removeprefix("http")
+    headers = cluster.transport.identity_headers()
     socket.connect(
         server + path,
-        header=cluster.transport.identity_headers(),
+        header=[f"{name}: {value}" for name, value in headers.items()],
         subprotocols=["v4.channel.k8s.io"],
         suppress_origin=True,
         redirect_limit=0,

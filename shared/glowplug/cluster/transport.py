@@ -91,9 +91,10 @@ class Transport:
             raise self.unreachable(cause) from None
         return response
 
-    def identity_headers(self) -> dict[str, str]:
+    def identity_headers(self) -> urllib3.HTTPHeaderDict:
         """The headers that tell the API server who is calling."""
-        headers = {"User-Agent": self.user_agent}
+        headers = urllib3.HTTPHeaderDict(self.endpoint.impersonation)
+        headers["User-Agent"] = self.user_agent
         authorization = self.endpoint.authorization()
         if authorization:
             headers["Authorization"] = authorization
@@ -158,8 +159,11 @@ class Transport:
             return url
         return f"{url}?{urlencode(parameters)}"
 
-    def _headers(self, headers: Mapping[str, str]) -> dict[str, str]:
-        return {"Accept": "application/json", **headers, **self.identity_headers()}
+    def _headers(self, headers: Mapping[str, str]) -> urllib3.HTTPHeaderDict:
+        all_headers = self.identity_headers()
+        all_headers["Accept"] = "application/json"
+        all_headers.update(headers)
+        return all_headers
 
 
 def _new_pool(endpoint: Endpoint, block: bool) -> urllib3.PoolManager:
