@@ -28,6 +28,8 @@ def command(file: BinaryIO) -> None:
             terminal.warn(f"Skipped a record: {error}")
         terminal.show(found)
     elif not parsed.errors:
+        for reason in sorted(parsed.ignored):
+            terminal.warn(reason)
         terminal.show("ignore")
     elif _is_unknown_pubsub_message(parsed):
         terminal.warn("Only `tick` acts on this: a Pub/Sub message with data of its sender's own.")

@@ -3,7 +3,7 @@
 from glowplug.events import gateway
 from glowplug.events.decoding import BadEvent, from_base64
 from glowplug.events.fields import Json, list_at, object_at, text_at
-from glowplug.events.formats import Contents, Format, Part
+from glowplug.events.formats import Contents, Format, Ignored, Part
 
 # Formats read JSON objects, so the parser puts a bare array into an object under this key.
 LIST_KEY = "[]"
@@ -73,6 +73,7 @@ def _read_cloudwatch_logs(event: Json) -> Contents:
 def _read_log_batch(batch: Json) -> Contents:
     is_audit_log = text_at(batch, "logStream").startswith("kube-apiserver-audit")
     if batch["messageType"] != "DATA_MESSAGE" or not is_audit_log:
+        yield Ignored("it is not from the API server's audit log")
         return
     for line in list_at(batch, "logEvents"):
         yield Part(text_at(line, "message"), id=text_at(line, "id"))

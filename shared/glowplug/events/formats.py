@@ -17,6 +17,13 @@ class Handshake:
         return "handshake"
 
 
+@dataclass(frozen=True, slots=True)
+class Ignored:
+    """We know this event, and have no use for it. The reason is logged, so it must not quote the event."""
+
+    reason: str
+
+
 @dataclass(slots=True)
 class Part:
     """A piece of an event that is read by itself, so that an error in it does not affect the others."""
@@ -33,7 +40,7 @@ class Part:
     """HTTP headers or message attributes. A CloudEvent in binary mode has its type there."""
 
 
-Contents = Iterable[Trigger | Requeue | Handshake | Part]
+Contents = Iterable[Trigger | Requeue | Handshake | Ignored | Part]
 Reader = Callable[[Json], Contents]
 
 
@@ -41,9 +48,7 @@ Reader = Callable[[Json], Contents]
 class Format:
     name: str
     matches: Callable[[Json], bool]
-
     read: Reader
-    """Returns what the event holds. That is nothing for an event that we know but have no use for."""
 
     is_fallback: bool = False
     """`matches` is so broad that the formats of other senders must be tried first."""

@@ -8,7 +8,7 @@ from threading import Lock
 from glowplug.events import envelopes, requeue
 from glowplug.events.decoding import BadEvent, Decoder, TooLarge, UnknownEvent, from_base64
 from glowplug.events.fields import Json, text_at
-from glowplug.events.formats import Format, Handshake, Part, Reader
+from glowplug.events.formats import Format, Handshake, Ignored, Part, Reader
 from glowplug.events.sender import all_senders
 from glowplug.events.triggers import Requeue, Trigger
 
@@ -27,6 +27,9 @@ class ParsedEvent:
 
     errors: list[BadEvent] = field(default_factory=list)
     """One for each part that could not be read."""
+
+    ignored: set[str] = field(default_factory=set)
+    """The reasons for which parts were ignored, each with the name of its format."""
 
     formats: set[str] = field(default_factory=set)
     """The names of the formats that were recognised."""
@@ -132,6 +135,8 @@ class _Parser:
                 self.parse(item, layers)
                 if self._part_count > MAX_PARTS:
                     return
+            elif isinstance(item, Ignored):
+                self.event.ignored.add(f"{layers[-1]}: {item.reason}")
             elif isinstance(item, Handshake):
                 self.event.handshake = item
             else:

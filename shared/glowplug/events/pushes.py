@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from glowplug.events.decoding import BadEvent
+from glowplug.events.formats import Contents, Ignored
 from glowplug.events.triggers import Push
 from glowplug.registry import reference
 from glowplug.registry.reference import BadReference, ImageRef
@@ -19,8 +20,8 @@ class ReferenceParts:
     digest: str
 
 
-def pushed(host: str, repository: str, tag: str = "", digest: str = "", at: float = 0.0) -> list[Push]:
-    """Returns the Push, or nothing for a signature or an attestation. Raises BadEvent for an invalid name.
+def pushed(host: str, repository: str, tag: str = "", digest: str = "", at: float = 0.0) -> Contents:
+    """Returns the Push, or Ignored for a signature or an attestation. Raises BadEvent for an invalid name.
 
     `host` may be empty. `tag` may hold a digest, because some registries have one field for both.
     """
@@ -28,7 +29,7 @@ def pushed(host: str, repository: str, tag: str = "", digest: str = "", at: floa
         digest = tag
         tag = ""
     if reference.is_attachment(tag):
-        return []
+        return [Ignored("the tag is that of a signature or an attestation")]
 
     if host and not reference.is_host(host):
         raise BadEvent("the registry's host is not a host name")

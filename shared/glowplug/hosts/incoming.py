@@ -12,7 +12,7 @@ _MAX_CAUSES_SHOWN = 10
 
 
 def parse_for(function: str, data: object, attributes: Json | None = None) -> ParsedEvent:
-    """Parses an event that was sent to this function, and logs what had to be dropped."""
+    """Parses an event that was sent to this function, and logs what was dropped or ignored."""
     event = parse_event(data, attributes)
     if function == "tick" and _may_be_from_a_scheduler(event):
         event.triggers = [Tick()]
@@ -25,6 +25,14 @@ def parse_for(function: str, data: object, attributes: Json | None = None) -> Pa
             function=function,
             event=event.event_id,
             count=len(event.errors),
+        )
+    if event.ignored and not event.triggers:
+        log(
+            "INFO",
+            "ignored an event",
+            reasons=sorted(event.ignored),
+            function=function,
+            event=event.event_id,
         )
     return event
 

@@ -19,8 +19,8 @@ def allows(environ, headers=None, query=""):
     return Authenticator(environ).allows(HttpRequest("POST", headers or {}, query, lambda: BODY))
 
 
-def signature(key, body=BODY):
-    return hmac.new(key.encode(), body, "sha256").hexdigest()
+def signature(key, body=BODY, algorithm="sha256"):
+    return hmac.new(key.encode(), body, algorithm).hexdigest()
 
 
 WAYS = [
@@ -32,6 +32,8 @@ WAYS = [
     lambda token: ({"x-hub-signature-256": f"sha256={signature(token)}"}, ""),
     lambda token: ({"x-jfrog-event-auth": signature(token)}, ""),
     lambda token: ({"x-jfrog-event-auth": token}, ""),
+    lambda token: ({"x-gitea-signature": signature(token)}, ""),
+    lambda token: ({"x-nexus-webhook-signature": signature(token, algorithm="sha1")}, ""),
 ]
 
 

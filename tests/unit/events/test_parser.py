@@ -40,6 +40,22 @@ def jfrog(event_type="pushed", **more):
     return {"domain": "docker", "event_type": event_type, "data": data, **more}
 
 
+def gitea(version="v1", action="created", kind="container"):
+    package = {"type": kind, "owner": {"login": "Shop"}, "name": "web", "version": version}
+    package["html_url"] = f"https://git.test:3000/Shop/-/packages/container/web/{version}"
+    return {"action": action, "package": package, "sender": {"login": "ci"}}
+
+
+def nexus(action="CREATED", kind="docker", key="component"):
+    item = {"format": kind, "name": "shop/web", "version": "v1"}
+    return {
+        "action": action,
+        "repositoryName": "hosted",
+        "timestamp": "2026-01-02T03:04:05.678+0000",
+        key: item,
+    }
+
+
 def aks(event, category="kube-audit-admin"):
     return {"records": [{"category": category, "properties": {"log": json.dumps(event)}}]}
 
@@ -89,6 +105,16 @@ CASES = {
     "jfrog": (jfrog(jpd_origin="https://j.test/"), [f"push j.test/local/web:v1@{DIGEST}"]),
     "jfrog, no origin": (jfrog(), [f"push local/web:v1@{DIGEST}"]),
     "jfrog, a delete": (jfrog("deleted"), []),
+    "jfrog, a promotion": (jfrog("promoted"), ["tick"]),
+    "gitea": (gitea(), ["push git.test:3000/shop/web:v1"]),
+    "gitea, no tag": (gitea(DIGEST), [f"push git.test:3000/shop/web@{DIGEST}"]),
+    "gitea, a delete": (gitea(action="deleted"), []),
+    "gitea, npm": (gitea(kind="npm"), []),
+    "nexus": (nexus(), ["push shop/web:v1"]),
+    "nexus, a tag that moved": (nexus("UPDATED"), ["push shop/web:v1"]),
+    "nexus, a delete": (nexus("DELETED"), []),
+    "nexus, maven": (nexus(kind="maven2"), []),
+    "nexus, an asset": (nexus(key="asset"), []),
     "zot": (p.cloud_event(ZOT, "org.example.image.updated"), [f"push shop/web:v1@{DIGEST}"]),
     "zot, a delete": (p.cloud_event(ZOT, "zotregistry.image.deleted"), []),
     "a scheduled rule": ({"source": "aws.events", "detail-type": "Scheduled Event", "detail": {}}, ["tick"]),
@@ -139,6 +165,12 @@ def test_each_sender_is_read_bare_and_in_every_envelope(event, expected):
     assert triggers(event) == expected
     for wrap in ENVELOPES:
         assert triggers(wrap(event)) == expected, wrap
+
+
+@pytest.mark.parametrize("name", [name for name, (_, expected) in CASES.items() if not expected])
+def test_an_event_that_is_ignored_has_a_reason(name):
+    event, _ = CASES[name]
+    assert parse_event(event).ignored
 
 
 @pytest.mark.parametrize("name", CASES)

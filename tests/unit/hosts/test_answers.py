@@ -73,6 +73,11 @@ def test_what_no_retry_can_mend_is_dropped_in_the_senders_way(dispatcher, logged
     assert "dropped" in logged() and not dispatcher.calls
 
 
+def test_an_event_that_is_ignored_is_logged_with_the_reason(dispatcher, logged):
+    assert call(p.distribution(action="pull")).status == 200
+    assert "distribution: the action is not `push`" in logged()
+
+
 def test_a_body_that_breaks_off_is_asked_for_again(dispatcher):
     response = call(p.distribution(), content_length="100000", **DISTRIBUTION)
     assert response.status == 503 and "broke off" in response.body

@@ -2,7 +2,7 @@
 
 from glowplug.events.decoding import BadEvent
 from glowplug.events.fields import Json, cloud_event_type, object_at, text_at
-from glowplug.events.formats import Contents, Format, Handshake
+from glowplug.events.formats import Contents, Format, Handshake, Ignored
 from glowplug.events.sender import Sender
 from glowplug.events.senders import distribution
 
@@ -37,7 +37,7 @@ def _read_event_grid(event: Json) -> Contents:
         return [Handshake({"validationResponse": code})]
     if event_type == "Microsoft.ContainerRegistry.ImagePushed":
         return distribution.read_event({"action": "push", **data})
-    return []
+    return [Ignored("the type is not ImagePushed")]
 
 
 SENDER = Sender(

@@ -1,7 +1,7 @@
 """Google Artifact Registry, through the Pub/Sub topic `gcr`."""
 
 from glowplug.events.fields import Json, text_at
-from glowplug.events.formats import Contents, Format
+from glowplug.events.formats import Contents, Format, Ignored
 from glowplug.events.pushes import pushed, split_reference
 from glowplug.events.sender import Sender
 
@@ -12,7 +12,7 @@ def _matches(body: Json) -> bool:
 
 def _read(body: Json) -> Contents:
     if body["action"] != "INSERT":
-        return []
+        return [Ignored("the action is not INSERT")]
     # Both fields hold a complete reference, and either may be missing.
     by_tag = text_at(body, "tag")
     by_digest = text_at(body, "digest")

@@ -2,7 +2,7 @@
 
 from glowplug.events.decoding import BadEvent
 from glowplug.events.fields import Json, list_at, text_at, value_at
-from glowplug.events.formats import Contents, Format, Part
+from glowplug.events.formats import Contents, Format, Ignored, Part
 from glowplug.events.sender import Sender
 from glowplug.events.triggers import Change
 
@@ -52,10 +52,10 @@ def _is_event(body: Json) -> bool:
 
 def _read_event(event: Json) -> Contents:
     if not _is_completed_write(event):
-        return []
+        return [Ignored("it is not a completed write")]
     target = event.get("objectRef")
     if not isinstance(target, dict) or target.get("subresource"):
-        return []
+        return [Ignored("it is about a subresource, or about no object")]
     # An object that was created with generateName has its name only in the response.
     name = target.get("name") or text_at(event, "responseObject", "metadata", "name")
     change = changed(
@@ -94,6 +94,8 @@ def _read_aks(body: Json) -> Contents:
     for record in body["records"]:
         if text_at(record, "category") in ("kube-audit", "kube-audit-admin"):
             yield Part(value_at(record, "properties", "log"), _read_event)
+        else:
+            yield Ignored("the category is not an audit log")
 
 
 SENDER = Sender(

@@ -1,15 +1,17 @@
 """CNCF distribution, and GitLab's registry, which descends from it."""
 
 from glowplug.events.fields import Json, object_at, text_at, time_at
-from glowplug.events.formats import Contents, Format, Part
+from glowplug.events.formats import Contents, Format, Ignored, Part
 from glowplug.events.pushes import host_of, pushed
 from glowplug.events.sender import Sender
 
 
 def read_event(event: Json) -> Contents:
     target = object_at(event, "target")
-    if event.get("action") != "push" or not _is_manifest(target):
-        return []
+    if event.get("action") != "push":
+        return [Ignored("the action is not `push`")]
+    if not _is_manifest(target):
+        return [Ignored("it is about a layer")]
     return pushed(
         host=text_at(event, "request", "host") or host_of(text_at(target, "url")),
         repository=text_at(target, "repository"),

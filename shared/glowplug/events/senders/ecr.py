@@ -1,7 +1,7 @@
 """Amazon ECR, through EventBridge: pushes, the pull-through cache and replication."""
 
 from glowplug.events.fields import Json, object_at, text_at, time_at
-from glowplug.events.formats import Contents, Format
+from glowplug.events.formats import Contents, Format, Ignored
 from glowplug.events.pushes import pushed
 from glowplug.events.sender import Sender
 
@@ -28,7 +28,7 @@ def _matches(event: Json) -> bool:
 def _read(event: Json) -> Contents:
     detail = object_at(event, "detail")
     if not _announces_image(text_at(event, "detail-type"), detail):
-        return []
+        return [Ignored("it is not a successful push, replication or cache update")]
     account = text_at(event, "account")
     region = text_at(event, "region")
     return pushed(

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from glowplug.events.fields import Json, object_at, text_at, time_at
-from glowplug.events.formats import Contents, Format, Handshake
+from glowplug.events.formats import Contents, Format, Handshake, Ignored
 from glowplug.events.pushes import ReferenceParts, pushed, split_reference
 from glowplug.events.sender import Sender, Signature
 
@@ -31,8 +31,10 @@ def _read(body: Json) -> Contents:
         return [Handshake()]
     package = _package(body)
     package_type = text_at(package, "package_type") or text_at(package, "ecosystem")
-    if body.get("action") not in _PUSH_ACTIONS or package_type.lower() not in _IMAGE_PACKAGE_TYPES:
-        return []
+    if body.get("action") not in _PUSH_ACTIONS:
+        return [Ignored("no package was published or updated")]
+    if package_type.lower() not in _IMAGE_PACKAGE_TYPES:
+        return [Ignored("the package is not a container image")]
 
     image = _image(package)
     version = object_at(package, "package_version")

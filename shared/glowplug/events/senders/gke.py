@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from glowplug.events.fields import Json, list_at, object_at, text_at, value_at
-from glowplug.events.formats import Contents, Format
+from glowplug.events.formats import Contents, Format, Ignored
 from glowplug.events.sender import Sender
 from glowplug.events.senders.audit import WRITE_VERBS, changed
 
@@ -42,16 +42,16 @@ def _read(entry: Json) -> Contents:
     # A method's name ends in the resource and the verb, as in io.k8s.core.v1.nodes.create.
     method, _, verb = text_at(payload, "methodName").rpartition(".")
     if text_at(entry, "resource", "type") != "k8s_cluster" or verb not in WRITE_VERBS:
-        return []
+        return [Ignored("it is not a write to a cluster")]
 
     failed = value_at(payload, "status", "code")
     is_dry_run = list_at(payload, "request", "dryRun")
     if failed or is_dry_run:
-        return []
+        return [Ignored("the write failed, or was a dry run")]
 
     target = _ResourceName.parse(text_at(payload, "resourceName"))
     if target.subresource or not method.endswith(f".{target.resource}"):
-        return []
+        return [Ignored("it is about a subresource")]
     change = changed(
         verb=verb,
         group=target.group,

@@ -3,7 +3,7 @@
 from functools import partial
 
 from glowplug.events.fields import Json, cloud_event_type, list_at, text_at, time_at
-from glowplug.events.formats import Contents, Format, Part
+from glowplug.events.formats import Contents, Format, Ignored, Part
 from glowplug.events.pushes import pushed, split_reference
 from glowplug.events.sender import Sender
 
@@ -17,7 +17,7 @@ def _matches(body: Json) -> bool:
 
 def _read(body: Json) -> Contents:
     if body["type"] not in _PUSH_TYPES:
-        return []
+        return [Ignored("the type is not a push")]
     at = time_at(body, "occur_at") or time_at(body, "time")
     resources = list_at(body, "event_data", "resources") or list_at(body, "data", "resources")
     read_resource = partial(_read_resource, at=at)

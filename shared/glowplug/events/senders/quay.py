@@ -1,7 +1,7 @@
 """Quay. It gives neither a digest nor the event's type, but only a push has `updated_tags`."""
 
 from glowplug.events.fields import Json, list_at, object_at, text_at
-from glowplug.events.formats import Contents, Format, Part
+from glowplug.events.formats import Contents, Format, Ignored, Part
 from glowplug.events.pushes import pushed, split_reference
 from glowplug.events.sender import Sender
 
@@ -13,6 +13,8 @@ def _matches(body: Json) -> bool:
 def _read(body: Json) -> Contents:
     # Old releases send an object that maps each tag to an image id.
     tags = list_at(body, "updated_tags") or object_at(body, "updated_tags")
+    if not tags:
+        yield Ignored("it names no updated tag")
     for tag in tags:
         yield Part({"url": body.get("docker_url"), "tag": tag}, _read_tag)
 

@@ -1,7 +1,7 @@
 """zot. It names no host, so its pushes need an entry in `pushAliases`."""
 
 from glowplug.events.fields import Json, cloud_event_type, object_at, text_at, time_at
-from glowplug.events.formats import Contents, Format
+from glowplug.events.formats import Contents, Format, Ignored
 from glowplug.events.pushes import pushed
 from glowplug.events.sender import Sender
 
@@ -27,7 +27,7 @@ def _matches(body: Json) -> bool:
 def _read(body: Json) -> Contents:
     event_type = cloud_event_type(body)
     if event_type and not event_type.endswith(_PUSH_SUFFIX):
-        return []
+        return [Ignored("the type is not `image.updated`")]
     data = object_at(body, "data") if event_type else body
     return pushed(
         host="",
