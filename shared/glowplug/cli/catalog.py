@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -80,11 +80,7 @@ def get(environ: Mapping[str, str], name: str, package: str | None) -> None:
     if package is not None:
         chunks = query.of_package(chunks, package)
 
-    written_bytes = 0
-    for chunk in chunks:
-        written_bytes += sys.stdout.buffer.write(chunk)
-    sys.stdout.buffer.flush()
-    if not written_bytes:
+    if not _print_content(chunks):
         raise GlowplugError(f"{name} has no package {package!r}")
 
 
@@ -147,7 +143,30 @@ def _read_states(environ: Mapping[str, str]) -> dict[str, "State"]:
         catalog_records = records.read_all(ctx)
     for error in catalog_records.unreadable.values():
         terminal.warn(f"Warning: {error}")
-    return {record.value.name: record.value for record in catalog_records.readable.values()}
+
+    states = {}
+    for record in catalog_records.readable.values():
+        if record.is_damaged:
+            terminal.warn(f"Warning: {record.target} is damaged, and the next tick rebuilds it")
+        states[record.value.name] = record.value
+    return states
+
+
+def _print_content(chunks: Iterable[bytes]) -> bool:
+    """Returns whether there was anything to print. A file or a pipe gets the exact bytes."""
+    printed_any = False
+    if sys.stdout.isatty():
+        # JSON lets some control characters stand unescaped, and a terminal would obey them.
+        for line in query.lines(chunks):
+            terminal.show(line.decode(errors="replace"))
+            printed_any = True
+        return printed_any
+
+    for chunk in chunks:
+        sys.stdout.buffer.write(chunk)
+        printed_any = True
+    sys.stdout.buffer.flush()
+    return printed_any
 
 
 def _table_row(keys: dict[str, str]) -> list[str]:

@@ -156,6 +156,9 @@ def test_what_goes_missing_is_unpacked_again(glowplug, shop):
         (folder(shop.keys) / path).unlink()
         glowplug.tick()
         assert (folder(shop.keys) / path).exists()
+        if path != "all.json":  # Readers may still be using the old all.json, so its folder is retained.
+            glowplug.advance(901)
+            glowplug.tick()
         assert folders(shop.store) == [folder(shop.keys)]
 
 

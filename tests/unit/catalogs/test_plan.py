@@ -87,7 +87,14 @@ CLAIMED = replace(WANTING, claim=Claim("file:///s/v1/new", NOW + 5))
         (observed(SERVING, resolved_image=OLD, source=replace(SOURCE, ref="r.example/c:v1")), [Save]),
         (observed(SERVING, resolved_image=OLD, source=replace(SOURCE, directory="/other")), [Unpack]),
         (observed(SERVING, resolved_image=OLD, source=replace(SOURCE, store="file:///s2")), [Unpack]),
+        (observed(SERVING, resolved_image=OLD, is_content_incomplete=True), [Unpack]),
+        (observed(SERVING, resolved_image=NEW, store_error=StoreRefused("no")), [Unpack]),
         (observed(CLAIMED, resolved_image=NEW), []),
+        (observed(replace(CLAIMED, claim=Claim("f", NOW + 60))), []),
+        (observed(replace(CLAIMED, claim=Claim("f", NOW + 3600))), [Unpack]),
+        (observed(replace(BY_JOB, checked=NOW + 3600)), [Create]),
+        (observed(replace(BY_JOB, pushed=NOW + 3600), push=Push("", "", received=NOW)), [Save, Create]),
+        (observed(replace(BY_JOB, pushed=NOW + 3600), push=Push("", "", received=NOW + 3600)), []),
         (observed(CLAIMED, resolved_image=OLD), [Save]),
         (observed(replace(CLAIMED, claim=Claim("f", NOW))), [Unpack]),
         (observed(failing(WANTING, 1)), [Unpack]),
@@ -119,6 +126,23 @@ def test_a_webhook_and_a_pause_start_nothing_slow():
     paused = planned(changed, observed(DUE), paused=True)
     assert (kinds(quick), [outcome.after for outcome in quick.outcomes]) == ([Save], [0])
     assert (kinds(paused), {outcome.after for outcome in paused.outcomes}) == ([Save], {None})
+
+
+def test_incomplete_content_is_served_until_it_is_replaced():
+    [unpack] = actions(planned(observed(SERVING, resolved_image=OLD, is_content_incomplete=True)))
+    assert (unpack.state.content.url, unpack.state.retired) == (CONTENT.url, ())
+
+
+def test_a_folder_that_is_kept_far_into_the_future_gets_the_usual_time():
+    retired = (Retired("far", NOW + 86400), Retired("usual", NOW + 900))
+    [save] = actions(planned(observed(replace(SERVING, retired=retired))))
+    assert save.value.retired == (Retired("far", NOW + 900), Retired("usual", NOW + 900))
+    assert kinds(planned(observed(save.value))) == []
+
+
+def test_a_failure_dated_in_the_future_does_not_delay_the_retry():
+    state = failing(WANTING, 5).with_failure(GlowplugError("it broke"), NOW + 3600)
+    assert kinds(planned(observed(state))) == [Unpack]
 
 
 def test_one_unpack_at_a_time_and_one_that_fails_goes_last():
@@ -154,6 +178,7 @@ def test_an_unpack_that_never_fits_its_time_says_so_and_backs_off():
             False,
         ),
         (running(DUE, "Pending", made=NOW - 600, state="waiting"), "Pending", "slow to start", False),
+        (running(DUE, "Pending", made=NOW + 3600, state="waiting"), "Pending", "slow to start", False),
     ],
 )
 def test_what_a_pod_says(job_, phase, message, removed):

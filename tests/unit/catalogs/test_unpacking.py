@@ -279,3 +279,28 @@ def test_a_pods_output_counts_only_with_its_checksum(step):
     for damaged in (GOOD, GOOD[512:] + trailer, GOOD + trailer[:-1]):
         with pytest.raises(Unavailable, match="checksum"):
             read(damaged)
+
+
+def test_another_layer_in_place_of_the_right_one_is_blamed_on_the_registry(stub, out):
+    wrong = archive({"configs/../a": one("a")})
+    good = archive({"configs/a": one("a")})
+    stub.push("catalog:v1", good)
+    stub.blobs[digest_of(good)] = wrong
+    assert "does not match its digest" in unpack(stub, out).output
+
+
+@pytest.mark.parametrize("answer", [[b"<html>Sign in</html>"], [one("a").encode()], []])
+def test_a_store_that_gives_back_something_else_is_not_blamed_on_the_image(
+    run, either_size, monkeypatch, answer
+):
+    monkeypatch.setattr("glowplug.clouds.disk.DiskStore.read", lambda store, key: iter(answer))
+    assert "the store did not give back" in run({"configs/a": one("a") + one("b")}).output
+
+
+def test_the_label_is_named_only_if_nothing_says_where_the_catalog_is(run):
+    assert f"no directory /configs, and no label {LABEL}" in run({"elsewhere/a": one("a")}).output
+    assert LABEL not in run({"elsewhere/a": one("a")}, options=["--directory", "/configs"]).output
+
+
+def test_an_error_passes_no_escape_code_on(run):
+    assert "b 2Jc.json, line 1" in run({"configs/b\x9b2Jc.json": "{oops"}).output

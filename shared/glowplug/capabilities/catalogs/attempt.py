@@ -117,7 +117,7 @@ class Attempt:
         if body is None:
             return CATALOG.empty(ctx.namespace, self._record_name)
         ctx.informers.record_write(CONFIG_MAP, body)
-        return CATALOG.decode(body)
+        return CATALOG.decode_or_empty(body)
 
     def _with_fresh_claim(self, state: State) -> State:
         claim = Claim(self.folder, until=self._ctx.clock() + CLAIM_SECONDS)

@@ -1,5 +1,6 @@
 """What the store holds of one unpacked image. Other programs read it, so a change needs a new FORMAT."""
 
+import re
 from dataclasses import dataclass
 
 FORMAT = 1
@@ -51,6 +52,13 @@ def folder(store: str, name: str, digest: str, attempt_id: str) -> str:
 
 def store_of(folder: str) -> str:
     return folder.rpartition(prefix(store=""))[0]
+
+
+def is_folder_of(url: str, name: str) -> bool:
+    """Whether the URL has the form that `folder` gives for this catalog."""
+    start = prefix(store_of(url)) + name[:_MAX_NAME_LENGTH]
+    digest_and_attempt = r"\.[a-z0-9]+-[0-9a-f]+\.[0-9a-f]+"
+    return re.fullmatch(re.escape(start) + digest_and_attempt, url) is not None
 
 
 def _plural(count: int, noun: str) -> str:

@@ -1,19 +1,17 @@
 """Reads what is asked for and what there is, and puts the two together for each catalog."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from glowplug.capabilities.catalogs import job, lookups, records, sources
 from glowplug.capabilities.catalogs.actions import Unpack
 from glowplug.capabilities.catalogs.catalog_objects import CatalogObject, read_catalog_objects
 from glowplug.capabilities.catalogs.observe_jobs import job_refusal, read_jobs
-from glowplug.capabilities.catalogs.records import CATALOG, TRASH, TRASH_NAME, record_name
+from glowplug.capabilities.catalogs.records import TRASH, TRASH_NAME, record_name
 from glowplug.capabilities.catalogs.settings import CatalogSettings
 from glowplug.capabilities.catalogs.snapshot import BlockedCatalog, ObservedCatalog, ObservedJob, Snapshot
 from glowplug.capabilities.catalogs.sources import DesiredCatalog, LeftAlone
 from glowplug.capabilities.catalogs.state import State
 from glowplug.errors import GlowplugError, Unavailable
-from glowplug.parallel import each
 from glowplug.reconcile import pods
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.outcome import Outcome, from_error
@@ -49,7 +47,7 @@ class _Observer:
         ctx = self._ctx
         catalogs, blocked = self._observe_desired()
         trash = TRASH.read(ctx, TRASH_NAME)
-        catalogs = each(partial(lookups.look_up, ctx), catalogs)
+        catalogs = lookups.look_up_all(ctx, catalogs)
 
         removed = []
         needed_jobs = {job.job_name(desired.name) for desired in self._desired if desired.source.by_job}
@@ -136,7 +134,7 @@ class _Observer:
         if name in self._records.readable:
             return self._records.readable[name]
         # The records were listed by label. Reading by name also finds a foreign ConfigMap that is in the way.
-        return CATALOG.read(self._ctx, name)
+        return records.read_one(self._ctx, name)
 
     def _undesired_records(self) -> list[Record[State]]:
         desired_names = {record_name(desired.name) for desired in self._desired}

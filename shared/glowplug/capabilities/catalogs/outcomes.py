@@ -5,8 +5,9 @@ from dataclasses import replace
 from glowplug.capabilities.catalogs.plan_job import JobPlan
 from glowplug.capabilities.catalogs.snapshot import ObservedCatalog, Snapshot
 from glowplug.capabilities.catalogs.state import State
-from glowplug.errors import Unavailable
+from glowplug.errors import GlowplugError, Unavailable
 from glowplug.reconcile.backoff import Failure
+from glowplug.reconcile.damage import damaged
 from glowplug.reconcile.outcome import Outcome, failed, from_error, waiting
 
 # A change to a record or a pod ends this wait sooner.
@@ -24,17 +25,26 @@ def outcomes_for(
     is_unpack_due: bool,
 ) -> list[Outcome]:
     outcomes = []
+    if catalog.record.is_damaged:
+        outcomes.append(damaged(catalog.record.target))
     if catalog.store_error:
-        outcomes.append(from_error(catalog.subject, catalog.store_error))
+        outcomes.append(_lookup_failed(catalog, catalog.store_error))
     # Once an image is known, an outage of its registry is not stored as a failure, so it is reported here.
     if isinstance(catalog.source_error, Unavailable) and job_plan.state.wanted:
-        outage = from_error(catalog.subject, catalog.source_error, catalog.owner_ref)
-        outcomes.append(replace(outage, after=_NEXT_TICK_SECONDS))
+        outcomes.append(_lookup_failed(catalog, catalog.source_error))
 
     progress = _progress(snapshot, catalog, job_plan, is_unpack_due)
     if progress:
         outcomes.append(progress)
     return outcomes
+
+
+def _lookup_failed(catalog: ObservedCatalog, error: GlowplugError) -> Outcome:
+    outcome = from_error(catalog.subject, error, catalog.owner_ref)
+    if isinstance(error, Unavailable):
+        # Only a trigger leads to a lookup, so another pass in this invocation would not ask again.
+        return replace(outcome, after=_NEXT_TICK_SECONDS)
+    return outcome
 
 
 def _progress(

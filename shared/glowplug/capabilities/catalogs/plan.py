@@ -55,7 +55,8 @@ def _plan_catalog(snapshot: Snapshot, catalog: ObservedCatalog, may_unpack: bool
 
     result = Plan(outcomes=outcomes_for(snapshot, catalog, job_plan, is_unpack_due))
     actions = snapshot.clear_former_owner(catalog.record)
-    if is_unpack_due and may_unpack:
+    # Saving a damaged record keeps a copy of it, so that comes first, and the next pass unpacks.
+    if is_unpack_due and may_unpack and not catalog.record.is_damaged:
         actions.append(Unpack(catalog.record, state, snapshot.settings.retain, job_plan.pod_to_read))
         step = Step(catalog.subject, "CatalogUnpacked", actions, f"from {state.wanted}", catalog.owner_ref)
         result.steps.append(step)
@@ -81,7 +82,9 @@ def _updated_state(catalog: ObservedCatalog, now: float) -> State:
     state = state.with_source(catalog.source, now)
     if catalog.is_content_lost:
         state = state.with_content(None, keep_until=DELETE_AT_ONCE)
-    if state.claim and state.claim.until <= now:
+    if catalog.is_content_incomplete and state.content:
+        state = replace(state, content=replace(state.content, needs_replacing=True))
+    if state.claim and state.claim.has_expired(now):
         state = state.after_interruption(now, may_still_write=True)
 
     if catalog.source_error:

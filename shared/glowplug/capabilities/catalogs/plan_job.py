@@ -11,6 +11,7 @@ from glowplug.errors import GlowplugError
 from glowplug.events.triggers import Push
 from glowplug.reconcile.actions import Action, Create, Delete
 from glowplug.reconcile.jobs import Job, Pod
+from glowplug.reconcile.times import age, is_in_future
 from glowplug.registry.reference import ImageRef
 
 # A container that waits for one of these reasons is starting normally.
@@ -43,7 +44,7 @@ def plan_job(snapshot: Snapshot, catalog: ObservedCatalog, state: State) -> JobP
     if catalog.source_error:
         return JobPlan(state, delete)
 
-    if catalog.push and _may_have_moved_tag(catalog.push, state):
+    if catalog.push and _may_have_moved_tag(catalog.push, state, now):
         state = state.after_push(catalog.push.received, now)
     if state.claim:
         return JobPlan(state)  # An unpack is reading from the pod.
@@ -70,9 +71,15 @@ def delete_job(existing: Job) -> list[Action]:
     return [Delete(existing.target)]
 
 
-def _may_have_moved_tag(push: Push, state: State) -> bool:
-    was_handled = push.received <= state.pushed
-    if was_handled:
+def _was_handled(push: Push, state: State, now: float) -> bool:
+    if is_in_future(state.pushed, now):
+        # That time came from a wrong clock, so it says nothing about the order of two pushes.
+        return push.received == state.pushed
+    return push.received <= state.pushed
+
+
+def _may_have_moved_tag(push: Push, state: State, now: float) -> bool:
+    if _was_handled(push, state, now):
         return False
     names_wanted_image = bool(push.digest) and push.digest == digest_of(state.wanted)
     job_has_seen_wanted_image = bool(state.checked or state.claim)
@@ -83,7 +90,7 @@ def _is_job_due(snapshot: Snapshot, state: State) -> bool:
     if not state.checked:
         return True
     can_move = not ImageRef.parse(state.source.ref).digest
-    if can_move and snapshot.now >= state.checked + snapshot.settings.recheck:
+    if can_move and age(state.checked, snapshot.now) >= snapshot.settings.recheck:
         return True
     if state.is_current and not state.failure:
         return False
@@ -160,6 +167,6 @@ def _why_stuck(observed: ObservedJob, now: float) -> str:
         return observed.pod_refusal
 
     started = parse_time(observed.job.annotations.get(job.STARTED))
-    if now - started >= _SLOW_START_SECONDS:
+    if age(started, now) >= _SLOW_START_SECONDS:
         return f"the pod of {observed.job.target} is slow to start; its Events may say why"
     return ""

@@ -8,7 +8,7 @@ from typing import Any
 def of_package(chunks: Iterable[bytes], package: str) -> Iterator[bytes]:
     """The lines that belong to one package."""
     quoted_package = json.dumps(package, ensure_ascii=False).encode()
-    for line in _lines(chunks):
+    for line in lines(chunks):
         # Searching a line is much faster than parsing it, and rules out most lines.
         if quoted_package in line and _package_of(json.loads(line)) == package:
             yield line + b"\n"
@@ -20,9 +20,10 @@ def _package_of(catalog_object: dict[str, Any]) -> Any:
     return catalog_object.get("package")
 
 
-def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Each line, without its line feed."""
     unfinished_line = b""
     for chunk in chunks:
-        lines = (unfinished_line + chunk).split(b"\n")
-        unfinished_line = lines.pop()
-        yield from lines
+        pieces = (unfinished_line + chunk).split(b"\n")
+        unfinished_line = pieces.pop()
+        yield from pieces

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import TypeVar
 
 from glowplug.capabilities.catalogs import layout
+from glowplug.capabilities.catalogs.recovery import recover_state
 from glowplug.capabilities.catalogs.state import Retired, State
 from glowplug.cluster.kinds import CONFIG_MAP, Json, ObjectRef
 from glowplug.cluster.query import Query
@@ -42,6 +43,14 @@ class _CatalogRecordType(RecordType[State]):
         body["data"] = plain_keys(value) | body.get("data", {})
         return body
 
+    def decode_or_empty(self, body: Json) -> Record[State]:
+        """A damaged record does not come back empty, but with what its plain keys still tell."""
+        record = super().decode_or_empty(body)
+        if not record.is_damaged:
+            return record
+        catalog = record.name.removeprefix(NAME_PREFIX)
+        return replace(record, value=recover_state(catalog, body.get("data") or {}))
+
 
 CATALOG = _CatalogRecordType(CAPABILITY, "catalog", State)
 TRASH = RecordType(CAPABILITY, "trash", Trash)
@@ -67,6 +76,14 @@ def read_all(ctx: Context) -> CatalogRecords:
         else:
             records.readable[name] = record
     return records
+
+
+def read_one(ctx: Context, name: str) -> Record[State]:
+    """`CATALOG.read` would have a damaged ConfigMap deleted, and its readers would lose `contentURL`."""
+    body = ctx.informers.get(CONFIG_MAP, ctx.namespace, name)
+    if body is None:
+        return CATALOG.empty(ctx.namespace, name)
+    return CATALOG.decode_or_empty(body)
 
 
 def record_name(catalog: str) -> str:
@@ -122,6 +139,6 @@ def _forget_store_in(ctx: Context, record: Record[HasRetired], store: str) -> li
 def _decode_by_name(body: Json) -> tuple[str, Record[State] | GlowplugError]:
     name = body["metadata"]["name"]
     try:
-        return name, CATALOG.decode(body)
+        return name, CATALOG.decode_or_empty(body)
     except GlowplugError as error:
         return name, error

@@ -4,14 +4,17 @@ A catalog goes in three passes. First it is withdrawn: its ConfigMap stops namin
 folders are listed in the trash record, and its ConfigMap is deleted. After `retain`, the folders go too.
 """
 
+from dataclasses import replace
+
 from glowplug.capabilities.catalogs.actions import Clear
 from glowplug.capabilities.catalogs.records import HasRetired, Trash
 from glowplug.capabilities.catalogs.snapshot import Snapshot, subject_for
-from glowplug.capabilities.catalogs.state import Source, State
+from glowplug.capabilities.catalogs.state import STOP_WRITING_SECONDS, Source, State
 from glowplug.reconcile.actions import Action
 from glowplug.reconcile.outcome import waiting
 from glowplug.reconcile.plan import Plan, Step
 from glowplug.reconcile.records import Record
+from glowplug.reconcile.times import is_in_future
 
 TRASH_SUBJECT = "removed catalogs"
 
@@ -48,6 +51,11 @@ def withdraw(record: Record[State], now: float, retain: float) -> list[Action]:
 
 
 def delete_expired_folders(snapshot: Snapshot, subject: str, record: Record[HasRetired]) -> Plan:
+    corrected = _without_future_times(record.value, snapshot)
+    if corrected != record.value:
+        return Plan(
+            [Step(subject, "CatalogUpdated", record.save(corrected), "a stored time was in the future")]
+        )
     if not snapshot.allows_slow_actions:
         return Plan()
     expired = [retired.folder for retired in record.value.retired if retired.until <= snapshot.now]
@@ -59,6 +67,18 @@ def delete_folders(subject: str, record: Record[HasRetired], folders: list[str])
         return Plan()
     clear = Clear(record, tuple(folders))
     return Plan([Step(subject, "ContentRemoved", [clear], ", ".join(folders))])
+
+
+def _without_future_times(value: HasRetired, snapshot: Snapshot) -> HasRetired:
+    """A clock that was far ahead may have kept a folder for too long. Its time then starts again now."""
+    longest_wait = max(snapshot.settings.retain, STOP_WRITING_SECONDS)
+    latest = snapshot.now + longest_wait
+    corrected = []
+    for retired in value.retired:
+        if is_in_future(retired.until, latest):
+            retired = replace(retired, until=latest)
+        corrected.append(retired)
+    return replace(value, retired=tuple(corrected))
 
 
 def _move_to_trash(records: list[Record[State]], trash: Record[Trash]) -> Step:

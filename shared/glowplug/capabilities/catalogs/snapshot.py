@@ -49,6 +49,10 @@ class ObservedCatalog:
     """Why the content could not be checked."""
 
     is_content_lost: bool = False
+    """Its all.json is gone from the store."""
+
+    is_content_incomplete: bool = False
+    """Its all.json is there, but the folder holds less than was written to it."""
 
     push: Push | None = None
     """The latest push of its tag. It is set only for a catalog that a Job fetches."""

@@ -10,6 +10,7 @@ from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.layout import Counts
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.backoff import Backoff, Failure
+from glowplug.reconcile.times import is_in_future
 
 Phase = Literal["Pending", "Unpacking", "Unpacked", "Failing"]
 
@@ -62,6 +63,9 @@ class Content:
     at: float
     """When it was unpacked."""
 
+    needs_replacing: bool = False
+    """Some of its files are missing, or its record was damaged. It is served until a new unpack succeeds."""
+
     @property
     def digest(self) -> str:
         return digest_of(self.image)
@@ -77,6 +81,11 @@ class Claim:
 
     folder: str
     until: float
+
+    def has_expired(self, now: float) -> bool:
+        # A claim from a clock that was far ahead would otherwise block the catalog until that time.
+        renewed_at = self.until - CLAIM_SECONDS
+        return self.until <= now or is_in_future(renewed_at, now)
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,7 +130,7 @@ class State:
     @property
     def is_current(self) -> bool:
         """Whether the content is what the source asks for."""
-        if not self.content:
+        if not self.content or self.content.needs_replacing:
             return False
         return (
             self.content.digest == digest_of(self.wanted)

@@ -36,7 +36,7 @@ def _remove_catalog(ctx: Context, record: Record[State]) -> Plan:
     now = ctx.clock()
     state = record.value
     subject = subject_for(state.name)
-    if state.claim and state.claim.until > now:
+    if state.claim and not state.claim.has_expired(now):
         outcome = waiting(
             subject, "Unpacking", "an unpack is still writing to the store", after=_POLL_SECONDS
         )

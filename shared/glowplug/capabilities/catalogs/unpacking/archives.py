@@ -60,7 +60,12 @@ class ArchiveReader:
     def members(self, archive: Archive) -> Iterator[Member]:
         for member in self._reporting_damage(archive, self._read_members(archive)):
             yield Member(member.header, self._reporting_damage(archive, member.content))
-        self._read_to_end(archive)
+        self.read_to_end(archive)
+
+    def read_to_end(self, archive: Archive) -> None:
+        """A download checks its digest only when its last byte has been read."""
+        for chunk in archive.chunks:
+            self._count_bytes(len(chunk))
 
     def _read_members(self, archive: Archive) -> Iterator[Member]:
         decompressed = _decompressed(archive.chunks)
@@ -83,14 +88,7 @@ class ArchiveReader:
         try:
             yield from items
         except _DAMAGE_ERRORS as error:
-            # If the bytes were damaged on their way, this raises that error, and the image is not blamed.
-            self._read_to_end(archive)
             raise BadCatalog(f"{archive.name} is not a sound tar archive: {error}") from None
-
-    def _read_to_end(self, archive: Archive) -> None:
-        """A download checks its digest only when its last byte has been read."""
-        for chunk in archive.chunks:
-            self._count_bytes(len(chunk))
 
     def _count_bytes(self, size: int) -> None:
         self._heartbeat()

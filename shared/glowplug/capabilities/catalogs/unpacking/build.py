@@ -11,7 +11,7 @@ from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.layout import Counts, Unpacked
 from glowplug.capabilities.catalogs.unpacking.archives import Archive, ArchiveReader
 from glowplug.capabilities.catalogs.unpacking.files import CatalogFile, Files
-from glowplug.capabilities.catalogs.unpacking.limits import NoCatalog
+from glowplug.capabilities.catalogs.unpacking.limits import BadCatalog, NoCatalog, TooLarge
 from glowplug.capabilities.catalogs.unpacking.objects import ObjectReader
 from glowplug.capabilities.catalogs.unpacking.tree import PathParts, Tree, split_path
 from glowplug.capabilities.catalogs.unpacking.walk import Walker
@@ -85,7 +85,14 @@ def _extract(source: ImageFiles, directory: PathParts, files: Files, heartbeat: 
     reader = ArchiveReader(heartbeat)
     archive_root = split_path(source.archive_root)
     for archive in source.archives():
-        tree.add_layer(reader.members(archive), archive_root)
+        try:
+            tree.add_layer(reader.members(archive), archive_root)
+        except TooLarge:
+            raise
+        except BadCatalog:
+            # A bad image is not tried again, so first make sure that these bytes really are the image's.
+            reader.read_to_end(archive)
+            raise
     return tree
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.unpacking import limits
 from glowplug.capabilities.catalogs.unpacking.limits import TooLarge
-from glowplug.clouds.stores import Store
+from glowplug.clouds.stores import Store, StoreUnavailable
 from glowplug.parallel import each
 
 # A bucket takes tens of milliseconds for each object, so small files travel in parallel batches.
@@ -37,6 +37,7 @@ class Files:
         self._buffered: dict[str, bytes] = {}
         self._buffered_bytes = 0
         self._total_bytes = 0
+        self._sizes: dict[str, int] = {}
 
     def write(self, path: str, size: int, chunks: Iterable[bytes]) -> None:
         """A small file reaches the store only with the next `flush`."""
@@ -44,6 +45,7 @@ class Files:
         if self._total_bytes > limits.UNPACKED_BYTES:
             raise TooLarge(f"{path}: the catalog is larger than {limits.show(limits.UNPACKED_BYTES)}")
 
+        self._sizes[path] = size
         if size > _SMALL_FILE_BYTES:
             # An earlier version that is still in the buffer must not overwrite this one.
             self._buffered.pop(path, None)
@@ -71,7 +73,7 @@ class Files:
             self._heartbeat()
             yield self._buffered[path]
             return
-        for chunk in self._store.read(layout.FILES + path):
+        for chunk in self._read_from_store(path):
             self._heartbeat()
             yield chunk
 
@@ -95,7 +97,20 @@ class Files:
         return dict(zip(paths, contents, strict=True))
 
     def _read_whole(self, path: str) -> list[bytes]:
-        return list(self._store.read(layout.FILES + path))
+        return list(self._read_from_store(path))
+
+    def _read_from_store(self, path: str) -> Iterator[bytes]:
+        """The last chunk waits for a check of the size, so that a wrong answer is not blamed on the image."""
+        size = 0
+        held_back = b""
+        for chunk in self._store.read(layout.FILES + path):
+            if held_back:
+                yield held_back
+            held_back = chunk
+            size += len(chunk)
+        if size != self._sizes[path]:
+            raise StoreUnavailable(f"the store did not give back what was written to {layout.FILES}{path}")
+        yield held_back
 
 
 def _batches(files: Iterable[CatalogFile]) -> Iterator[list[CatalogFile]]:
