@@ -57,6 +57,16 @@ def real_operator(year):
     return release["spec"]["install"]["spec"]["deployments"][0]["spec"]
 
 
+def devfile(image):
+    """An editor's definition, with the parts that name its images."""
+    metadata = {"name": "che-code", "attributes": {"publisher": "che-incubator", "version": "latest"}}
+    components = [
+        {"name": "che-code-injector", "container": {"image": image}},
+        {"name": "checode", "volume": {}},
+    ]
+    return yaml.safe_dump({"schemaVersion": "2.3.0", "metadata": metadata, "components": components})
+
+
 def serves(admin, kind):
     try:
         admin.request("GET", f"{kind.path()}?limit=1")
@@ -142,14 +152,19 @@ class Che:
         brought = (kinds.OPERATOR_GROUP, kinds.SUBSCRIPTION, kinds.SERVICE_VERSION, kinds.PULLER)
         return {kind.name for kind in brought if self.all(kind)}
 
-    def set_operator(self, spec=None, replicas=0, **images):
+    def set_operator(self, spec=None, replicas=0, deployment="che-operator", **images):
         """A che-operator Deployment with no ready pod: from `spec`, or with a variable for each image."""
         env = [{"name": f"RELATED_IMAGE_{name}", "value": image} for name, image in images.items()]
         pod = {"containers": [{"name": "che-operator", "image": "che-operator", "env": env}]}
         pod["nodeSelector"] = {"example.com/no-node-has": "this"}
         labels = {"app": "che-operator"}
         own = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
-        self._apply_operator({**(spec or own), "replicas": replicas})
+        self._apply_operator({**(spec or own), "replicas": replicas}, deployment)
+
+    def set_editor(self, image):
+        metadata = {"name": kinds.EDITOR_DEFINITIONS, "namespace": self.namespace}
+        data = {"che-code-latest.yaml": devfile(image)}
+        self.admin.apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
 
     def run_operator(self, image, node):
         """A che-operator Deployment that is ready. `image` needs a `sleep`."""
@@ -203,6 +218,6 @@ class Che:
                     self.delete(kind, name)
         self.admin.delete("Namespace", self.namespace)
 
-    def _apply_operator(self, spec):
-        metadata = {"name": "che-operator", "namespace": self.namespace}
+    def _apply_operator(self, spec, name="che-operator"):
+        metadata = {"name": name, "namespace": self.namespace}
         self.admin.apply({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec})

@@ -49,7 +49,7 @@ def missing_permissions(
     cluster: Cluster, permissions: Iterable[Permission], identity: Identity | None = None
 ) -> list[Permission]:
     """What `identity`, or else the caller, may not do. Each has one verb, and at most one name."""
-    questions = _split(permissions)
+    questions = _split(permission for permission in permissions if not permission.optional)
     answers = each(lambda question: _is_allowed(cluster, question, identity), questions)
     return [question for question, is_allowed in zip(questions, answers, strict=True) if not is_allowed]
 

@@ -58,6 +58,9 @@ class Permission:
     role: str = ""
     """Puts the rule into a separate role, which stays in the cluster when `init` no longer prints it."""
 
+    optional: bool = False
+    """An earlier release did not grant it. The capability works without it, so no check asks for it."""
+
     @property
     def resource(self) -> str:
         return f"{self.kind.plural}/{self.subresource}" if self.subresource else self.kind.plural

@@ -113,3 +113,31 @@ def test_an_operator_in_a_strangers_namespace_is_not_believed(sandbox, glowplug,
     assert images() == {}
     assert images(operatorNamespace=stranger.namespace) == {"che-code": "quay.io/che/code:1"}
     assert images(defaultImages={"Tools": "quay.io/team/tools:1"}) == {"tools": "quay.io/team/tools:1"}
+
+
+def test_finds_the_defaults_on_dev_spaces_and_on_plain_kubernetes(sandbox, glowplug, che):
+    che.add_cluster(nodeSelector=json.dumps({"pool": che.namespace}))
+    glowplug.install({"che": {"mode": "native"}})
+
+    def section():
+        return glowplug.status()["capabilities"]["che"]
+
+    def images():
+        return section()["items"][0]["facts"]["images"]
+
+    che.set_operator(deployment="devspaces-operator", devspaces_code="registry.example.com/devspaces/code:3")
+    assert images() == {"devspaces-code": "registry.example.com/devspaces/code:3"}
+
+    che.set_operator(che_server="quay.io/che/server:1")
+    che.set_editor("quay.io/che/code:1")
+    assert images() == {"editor-definition-che-code-latest-che-code-injector": "quay.io/che/code:1"}
+
+    # The first release's RBAC covers neither of the two.
+    sandbox.admin.delete("Deployment", "che-operator", che.namespace)
+    role = sandbox.admin.get("ClusterRole", f"{glowplug.namespace}-che")
+    new_names = {"devspaces-operator", "editors-definitions"}
+    rules = [rule for rule in role["rules"] if new_names.isdisjoint(rule.get("resourceNames", ()))]
+    sandbox.admin.patch("ClusterRole", role["metadata"]["name"], {"rules": rules})
+    eventually(lambda: images() == {})
+    (outcome,) = section()["outcomes"]
+    assert outcome["reason"] == "NoImages" and "glowplug init" in outcome["fix"]

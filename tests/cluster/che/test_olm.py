@@ -281,7 +281,7 @@ def test_keeps_and_reports_malformed_entries(glowplug, che):
     che.add_cluster(images="quay.io/team/bare:1;A_B=quay.io/team/one:1;a-b=quay.io/team/two:1")
     assert reasons(glowplug.install(ON).tick(), "failed") == {"MalformedImages"}
     assert all(name in che.images for name in ("bare:1;", "one:1;", "a-b=quay.io/team/two:1;"))
-    assert che.puller["spec"]["images"] == che.images
+    assert che.puller["spec"]["images"] == che.images.replace("quay.io/team/bare:1;", "")
     assert "quay.io/team/bare:1" in reported(glowplug)["MalformedImages"]["message"]
     assert settled(glowplug)
 

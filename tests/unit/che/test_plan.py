@@ -112,6 +112,15 @@ def test_an_install_resumes_with_whatever_is_missing(lost, expected):
     assert actions(complete(**lost)) == [expected]
 
 
+@pytest.mark.parametrize(("written", "passed_on"), [(f"___=app:5;{IMAGES}", IMAGES), ("___=app:5;", None)])
+def test_a_malformed_entry_stays_in_the_che_cluster_and_out_of_the_puller(written, passed_on):
+    snapshot = complete(che=replace(MARKED, puller_spec={"images": written}), pullers=[])
+    (step,) = plan(snapshot).steps
+    (create_puller,) = step.actions
+    assert create_puller.body["spec"].get("images") == passed_on
+    assert outcomes(snapshot) == [("failed", "MalformedImages", None)]
+
+
 def test_a_subscription_under_another_name_counts():
     theirs = made("puller", ours=False, spec={"name": PACKAGE})
     assert "create Subscription" not in actions(olm(subscriptions=[theirs], package=None))

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from glowplug.capabilities.che.images import VARIABLE_PREFIX
-from glowplug.capabilities.che.kinds import CHE_OPERATOR
+from glowplug.capabilities.che.kinds import CHE_OPERATOR, DEV_SPACES_OPERATOR
 from glowplug.capabilities.che.settings import CheSettings
+from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import DEPLOYMENT, Json
 from glowplug.cluster.query import Query
 from glowplug.reconcile.context import Context
@@ -34,8 +35,20 @@ class CheOperator:
 
 
 def find_operator(ctx: Context, settings: CheSettings, che_namespace: str) -> CheOperator | None:
-    """The operator of a CheCluster in this namespace. One that runs is preferred to one that does not."""
-    query = Query(DEPLOYMENT, settings.operator_namespace or "", CHE_OPERATOR)
+    """The operator of a CheCluster in this namespace."""
+    operator = _find_by_name(ctx, settings, che_namespace, CHE_OPERATOR)
+    if operator:
+        return operator
+    try:
+        return _find_by_name(ctx, settings, che_namespace, DEV_SPACES_OPERATOR)
+    except Forbidden:
+        # The RBAC of an earlier release lacks this permission, and everything else must keep working.
+        return None
+
+
+def _find_by_name(ctx: Context, settings: CheSettings, che_namespace: str, name: str) -> CheOperator | None:
+    """One that is running is preferred to one that is not."""
+    query = Query(DEPLOYMENT, settings.operator_namespace or "", name)
     operators = ctx.informers.parsed(query, CheOperator.parse)
 
     candidates = []

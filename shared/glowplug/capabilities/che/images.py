@@ -47,6 +47,9 @@ class ImageList:
             return written
         return "".join(f"{part};" for part in parts)
 
+    def without_malformed(self) -> "ImageList":
+        return ImageList(self.entries)
+
 
 def to_label(name: str) -> str:
     """The name as an RFC 1123 label. It is empty if the name cannot be made into one."""

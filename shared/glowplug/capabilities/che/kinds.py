@@ -11,8 +11,12 @@ SERVICE_VERSION = Kind(_OLM, "v1alpha1", "ClusterServiceVersion", "clusterservic
 OPERATOR_GROUP = Kind(_OLM, "v1", "OperatorGroup", "operatorgroups")
 PACKAGE_MANIFEST = Kind(f"packages.{_OLM}", "v1", "PackageManifest", "packagemanifests")
 
-# The Deployment of Che's own operator.
+# The Deployment of Che's own operator, and its name in Red Hat's build of Che, OpenShift Dev Spaces.
 CHE_OPERATOR = "che-operator"
+DEV_SPACES_OPERATOR = "devspaces-operator"
+
+# The ConfigMap beside a CheCluster that has a devfile for each editor.
+EDITOR_DEFINITIONS = "editors-definitions"
 
 # The OLM package of the image puller's operator.
 PACKAGE = "kubernetes-imagepuller-operator"

@@ -1,11 +1,12 @@
 """Reads the CheClusters, and works out the images of those that Glowplug looks after."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from glowplug.capabilities.che import images
 from glowplug.capabilities.che.che_cluster import CheCluster
 from glowplug.capabilities.che.che_operator import CheOperator, find_operator
+from glowplug.capabilities.che.editors import read_editor_images
 from glowplug.capabilities.che.kinds import CHE_CLUSTER
 from glowplug.capabilities.che.settings import CheSettings
 from glowplug.cluster.errors import NotFound
@@ -42,11 +43,24 @@ def read_managed(ctx: Context, settings: CheSettings, clusters: Sequence[CheClus
         if not _is_managed(settings, che):
             continue
         operator = find_operator(ctx, settings, che.ref.namespace)
-        variables = operator.image_variables if operator else {}
+        variables = _image_variables(ctx, settings, che, operator)
         defaults = images.select_defaults(variables, configured, settings.image_patterns)
         image_list = images.resolve(che.written_images, defaults)
         managed.append(ManagedCluster(che, image_list, operator))
     return managed
+
+
+def _image_variables(
+    ctx: Context,
+    settings: CheSettings,
+    che: CheCluster,
+    operator: CheOperator | None,
+) -> Mapping[str, str]:
+    """The operator's variables if they name any default image, and otherwise the editors' images."""
+    patterns = settings.image_patterns
+    if operator and images.select_defaults(operator.image_variables, {}, patterns):
+        return operator.image_variables
+    return read_editor_images(ctx, che.ref.namespace)
 
 
 def _is_managed(settings: CheSettings, che: CheCluster) -> bool:

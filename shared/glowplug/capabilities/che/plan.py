@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from glowplug.capabilities.che.kinds import CHE_OPERATOR
+from glowplug.capabilities.che.kinds import CHE_OPERATOR, DEV_SPACES_OPERATOR, EDITOR_DEFINITIONS
 from glowplug.capabilities.che.managed_cluster import ManagedCluster
 from glowplug.capabilities.che.native.plan import plan_native
 from glowplug.capabilities.che.native.secret_copies import remove_copies
@@ -98,20 +98,19 @@ def _malformed_images(cluster: ManagedCluster) -> Outcome:
         cluster.che.subject,
         "MalformedImages",
         "; ".join(parts),
-        fix="Correct spec.components.imagePuller.spec.images; those entries are kept as they are.",
+        fix="Correct spec.components.imagePuller.spec.images; Glowplug passes on only the other entries.",
         about=cluster.che.ref,
     )
 
 
 def _no_images(cluster: ManagedCluster) -> Outcome:
+    cause = f"no editor in the ConfigMap {EDITOR_DEFINITIONS} matches che.imagePatterns"
     if cluster.operator:
-        cause = f"no variable of {cluster.operator.namespace}/{CHE_OPERATOR} matches che.imagePatterns"
+        cause += f", nor does any variable of Che's operator in {cluster.operator.namespace}"
     else:
-        cause = f"no Deployment {CHE_OPERATOR} was found to take defaults from"
-    return waiting(
-        cluster.che.subject,
-        "NoImages",
-        f"the image list is empty, and {cause}",
-        after=None,
-        fix="Fill in the list, or set che.operatorNamespace, che.imagePatterns or che.defaultImages.",
+        cause += f", and no Deployment {CHE_OPERATOR} or {DEV_SPACES_OPERATOR} was found"
+    fix = (
+        "Fill in the list, or set che.operatorNamespace, che.imagePatterns or che.defaultImages. "
+        "If you have upgraded Glowplug, first: glowplug init config.yaml | kubectl apply -f -"
     )
+    return waiting(cluster.che.subject, "NoImages", f"the image list is empty; {cause}", after=None, fix=fix)

@@ -12,7 +12,7 @@ from glowplug.capabilities.che.settings import CheSettings
 from glowplug.capabilities.che.snapshot import Snapshot
 from glowplug.capabilities.che.status import status
 from glowplug.capabilities.che.teardown import teardown
-from glowplug.cluster.kinds import DEPLOYMENT, SECRET
+from glowplug.cluster.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
 from glowplug.events.triggers import Change, Push
 from glowplug.reconcile.reconciler import READ, Interest, Permission, Reconciler
 
@@ -59,7 +59,7 @@ class Che(Reconciler[CheSettings, Snapshot]):
 
     def permissions(self, settings: CheSettings, namespace: str) -> Iterator[Permission]:
         yield Permission(kinds.CHE_CLUSTER, READ)
-        yield Permission(DEPLOYMENT, READ, settings.operator_namespace or "", names=(kinds.CHE_OPERATOR,))
+        yield from _default_image_permissions(settings)
         if settings.mode == "olm":
             yield from _OLM_PERMISSIONS
             return
@@ -67,6 +67,13 @@ class Che(Reconciler[CheSettings, Snapshot]):
             original_namespace, _, original_name = key.partition("/")
             yield Permission(SECRET, ("get",), original_namespace, names=(original_name,))
             yield Permission(SECRET, _MANAGE, namespace, names=(copy_name(key),))
+
+
+def _default_image_permissions(settings: CheSettings) -> Iterator[Permission]:
+    namespace = settings.operator_namespace or ""
+    yield Permission(DEPLOYMENT, READ, namespace, names=(kinds.CHE_OPERATOR,))
+    yield Permission(DEPLOYMENT, READ, namespace, names=(kinds.DEV_SPACES_OPERATOR,), optional=True)
+    yield Permission(CONFIG_MAP, READ, names=(kinds.EDITOR_DEFINITIONS,), optional=True)
 
 
 RECONCILER = Che()

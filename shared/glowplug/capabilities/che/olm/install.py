@@ -24,7 +24,9 @@ def plan_install(namespace: OlmNamespace, cluster: ManagedCluster, now: float, p
     images = che.written_images
     if not cluster.operator_is_running:
         images = cluster.image_list.text_replacing(images)
-    spec = desired_spec(che, images)
+    # One malformed entry would make the puller fail, and so keep it from pulling any of the others.
+    puller_images = cluster.image_list.without_malformed().text_replacing(images)
+    spec = desired_spec(che, puller_images)
 
     changes = [
         *_update_che_cluster(che, images),

@@ -22,6 +22,7 @@ _LAST_WRITTEN = f"{DOMAIN}/written"
 
 def desired_spec(che: CheCluster, images: str) -> Json:
     spec = {**PULLER_DEFAULTS, **che.puller_spec}
+    spec.pop("images", None)
     if images:
         spec["images"] = images
     return spec
