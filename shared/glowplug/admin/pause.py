@@ -43,7 +43,7 @@ def resume(ctx: Context) -> bool:
 
 def gated_nodes(cluster: Cluster, taint: str) -> list[str]:
     """Asks the API server, so that what `pause` says about the gates is what the scheduler sees."""
-    nodes, _ = cluster.scan(Query(NODE), Node.parse)
+    nodes = cluster.parsed(Query(NODE), Node.parse)
     return [node.name for node in nodes if node.has_taint(taint)]
 
 
