@@ -81,15 +81,24 @@ def catalog(name, ref=None, **image):
     }
 
 
-def definition():
+def cluster_catalog(name, ref, **image):
+    return {
+        "apiVersion": "olm.operatorframework.io/v1",
+        "kind": "ClusterCatalog",
+        "metadata": {"name": name},
+        "spec": {"source": {"type": "Image", "image": {"ref": ref, **image}}},
+    }
+
+
+def definition(kind="Catalog"):
     """catalogd's own CRD if the samples are there, and otherwise one that checks nothing."""
-    real = SHARED / "samples/crds/catalogs.yaml"
-    return yaml.safe_load(real.read_text()) if real.exists() else _lenient_crd()
+    real = SHARED / f"samples/crds/{kind.lower()}s.yaml"
+    return yaml.safe_load(real.read_text()) if real.exists() else _lenient_crd(kind)
 
 
 @contextlib.contextmanager
-def catalog_crd(admin):
-    crd = definition()
+def catalog_crd(admin, kind="Catalog"):
+    crd = definition(kind)
     admin.install_crd(crd)
     try:
         yield
@@ -98,19 +107,21 @@ def catalog_crd(admin):
         eventually(lambda: not admin.get("CustomResourceDefinition", crd["metadata"]["name"]))
 
 
-def _lenient_crd():
+def _lenient_crd(kind):
+    group, version_name = (GROUP, "v1alpha1") if kind == "Catalog" else ("olm.operatorframework.io", "v1")
+    plural = f"{kind.lower()}s"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     version = {
-        "name": "v1alpha1",
+        "name": version_name,
         "served": True,
         "storage": True,
         "subresources": {"status": {}},
         "schema": schema,
     }
-    names = {"kind": "Catalog", "plural": "catalogs"}
+    names = {"kind": kind, "plural": plural}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"catalogs.{GROUP}"},
-        "spec": {"group": GROUP, "names": names, "scope": "Cluster", "versions": [version]},
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {"group": group, "names": names, "scope": "Cluster", "versions": [version]},
     }

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from http import HTTPStatus
 from threading import Event, Thread
 from typing import Any
 
@@ -10,6 +9,7 @@ from glowplug.clouds import queues
 from glowplug.errors import GlowplugError
 from glowplug.events.triggers import Tick, Trigger
 from glowplug.hosts import webhook, wsgi
+from glowplug.hosts.catalog_routes import CatalogRoutes
 from glowplug.hosts.http_server import HttpServer
 from glowplug.hosts.instance import FUNCTIONS, Instance
 from glowplug.hosts.subscriber import Subscriber
@@ -29,6 +29,7 @@ class Server:
         self._dispatcher = self._instance.dispatcher()
         if self._instance.authenticator.refuses_all:
             log("WARNING", "GLOWPLUG_WEBHOOK_TOKEN is not set, so every route but /healthz refuses")
+        self._catalog_routes = CatalogRoutes(self._instance)
         self._http = HttpServer(host, port, self._application)
 
     def run(self, interval: float, watch: bool, subscriptions: Sequence[queues.Subscription]) -> None:
@@ -82,14 +83,9 @@ class Server:
             self._queue.put(Tick())
 
     def _application(self, environ: dict[str, Any], start_response: Callable[..., object]) -> Iterable[bytes]:
-        response = self._route(environ)
-        body = response.body.encode()
-        status = HTTPStatus(response.status)
-        headers = {**response.headers, "Content-Length": str(len(body))}
-        start_response(f"{status.value} {status.phrase}", list(headers.items()))
-        if environ["REQUEST_METHOD"] == "HEAD":
-            return []
-        return [body]
+        if environ["PATH_INFO"].startswith("/catalogs/") and not self.stopping.is_set():
+            return self._catalog_routes.respond(environ, start_response)
+        return wsgi.send(self._route(environ), environ, start_response)
 
     def _route(self, environ: Mapping[str, Any]) -> HttpResponse:
         if self.stopping.is_set():
@@ -102,7 +98,8 @@ class Server:
             return webhook.if_authenticated(self._instance, request, _metrics)
         if route == "healthz":
             return json_response(200, {"status": "ok"})
-        return json_response(404, {"error": "the routes are /push, /tick, /audit, /metrics and /healthz"})
+        routes = "/push, /tick, /audit, /catalogs, /metrics and /healthz"
+        return json_response(404, {"error": f"the routes are {routes}"})
 
 
 def _metrics() -> HttpResponse:

@@ -1,13 +1,15 @@
-"""Converts a WSGI request, which is what functions-framework and `serve` both receive."""
+"""Converts requests from WSGI and responses to it. functions-framework and `serve` both speak it."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
+from http import HTTPStatus
 from typing import Any
 
 from glowplug.errors import Unavailable
 from glowplug.events.decoding import MAX_BYTES, BadEvent, check_size
 from glowplug.events.http_request import HttpRequest
+from glowplug.hosts.webhook import HttpResponse
 
 _PIECE_BYTES = 256 << 10
 
@@ -19,6 +21,22 @@ def to_request(environ: Mapping[str, Any]) -> HttpRequest:
         query=environ.get("QUERY_STRING", ""),
         body=cache(lambda: _read_body(environ)),
     )
+
+
+def send(
+    response: HttpResponse, environ: Mapping[str, Any], start_response: Callable[..., object]
+) -> list[bytes]:
+    """Starts the response, and returns its body."""
+    body = response.body.encode()
+    headers = {**response.headers, "Content-Length": str(len(body))}
+    start_response(status_line(HTTPStatus(response.status)), list(headers.items()))
+    if environ["REQUEST_METHOD"] == "HEAD":
+        return []
+    return [body]
+
+
+def status_line(status: HTTPStatus) -> str:
+    return f"{status.value} {status.phrase}"
 
 
 def _headers(environ: Mapping[str, Any]) -> dict[str, str]:

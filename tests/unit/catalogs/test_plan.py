@@ -4,8 +4,9 @@ import pytest
 
 from glowplug.capabilities.catalogs import job
 from glowplug.capabilities.catalogs.actions import Clear, Unpack
-from glowplug.capabilities.catalogs.catalog_objects import CATALOG_KIND, CatalogObject
 from glowplug.capabilities.catalogs.layout import Counts
+from glowplug.capabilities.catalogs.objects.catalog import Catalog
+from glowplug.capabilities.catalogs.objects.cluster_catalog import ClusterCatalog
 from glowplug.capabilities.catalogs.plan import plan
 from glowplug.capabilities.catalogs.reconciler import RECONCILER
 from glowplug.capabilities.catalogs.records import CATALOG, TRASH
@@ -34,7 +35,12 @@ CONTENT = Content("file:///s/v1/old", OLD, "", Counts(), (2, 2), at=1)
 SERVING = State("c", SOURCE, OLD, CONTENT)
 BY_JOB = replace(SERVING, source=replace(SOURCE, by_job=True), checked=NOW - 10)
 DUE = replace(BY_JOB, checked=0.0)
-CATALOG_OBJECT = CatalogObject(ObjectRef(CATALOG_KIND, "", "c", "uid"), "1", 1, "image", SOURCE.ref, "", {})
+CATALOG_OBJECT = Catalog(ObjectRef(Catalog.KIND, "", "c", "uid"), "1", 1, spec={}, status={})
+
+
+def cluster_catalog(**image):
+    target = ObjectRef(ClusterCatalog.KIND, "", "c", "uid")
+    return ClusterCatalog(target, "1", 1, spec={"source": {"image": image}}, status={})
 
 
 def observed(state, **fields):
@@ -102,6 +108,9 @@ CLAIMED = replace(WANTING, claim=Claim("file:///s/v1/new", NOW + 5))
         (observed(failing(WANTING, 1, final=True), resolved_image=NEW), []),
         (observed(replace(SERVING, retired=(Retired("a", NOW), Retired("b", NOW + 1)))), [Clear]),
         (observed(BY_JOB), []),
+        (observed(replace(BY_JOB, checked=1.0), owner=cluster_catalog()), []),
+        (observed(BY_JOB, owner=cluster_catalog(pollIntervalMinutes=1)), []),
+        (observed(replace(BY_JOB, checked=NOW - 60), owner=cluster_catalog(pollIntervalMinutes=1)), [Create]),
         (observed(BY_JOB, job=running(DUE)), [Delete]),
         (observed(replace(BY_JOB, checked=NOW - 3600)), [Create]),
         (observed(replace(BY_JOB, checked=1.0, source=replace(BY_JOB.source, ref=OLD))), []),
@@ -200,7 +209,7 @@ def test_a_running_pod_is_unpacking_and_other_conditions_stay():
 
 
 def test_a_store_that_fails_has_catalogds_reason():
-    [patch] = CATALOG_OBJECT.set_status(WANTING.with_failure(StoreRefused("no"), NOW), NOW)
+    [patch] = CATALOG_OBJECT.set_status(WANTING.with_failure(StoreRefused("no"), NOW), CatalogSettings(), NOW)
     assert patch.patch["status"]["conditions"][0]["reason"] == "FailedToStore"
 
 
@@ -239,6 +248,10 @@ ENTRY = "store: 'file:///s', images: [{name: a, ref: a, pullSecret: login}]"
     ("text", "permissions"),
     [
         ("", "catalogs catalogs/status secrets"),
+        (
+            "store: 'file:///s', objects: false, clusterCatalogs: true",
+            "clustercatalogs clustercatalogs/status",
+        ),
         (f"{ENTRY}, objects: false", "secrets:login"),
         (f"{ENTRY}, objects: false, unpack: job", "jobs pods events pods/log pods/exec"),
     ],
@@ -256,6 +269,9 @@ def test_the_permissions_follow_the_settings(text, permissions):
         ("store: 'file:///s', images: [{name: a, ref: a}, {name: a, ref: b}]", "'a' is used twice"),
         ("directory: configs", "is not an absolute path"),
         ("unpack: pod", "must be 'registry' or 'job'"),
+        ("clusterCatalogs: true", "catalogs.store: this key is required"),
+        ("publicUrl: glowplug.svc", "must be a plain http"),
+        ("publicUrl: 'https://user:secret@a.example'", "must be a plain http"),
         ("recheck: 5s", "at least 1m"),
     ],
 )

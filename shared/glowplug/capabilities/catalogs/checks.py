@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from glowplug.capabilities.catalogs import layout, sources
-from glowplug.capabilities.catalogs.catalog_objects import read_catalog_objects
+from glowplug.capabilities.catalogs.objects.reading import enabled_types, read_objects
 from glowplug.capabilities.catalogs.settings import CatalogSettings
 from glowplug.capabilities.catalogs.snapshot import subject_for
 from glowplug.capabilities.catalogs.sources import DesiredCatalog
@@ -21,11 +21,11 @@ def checks(ctx: Context, settings: CatalogSettings) -> Iterator[Outcome]:
         yield _check_store(ctx, settings.store)
 
     objects = []
-    if settings.objects:
+    for object_type in enabled_types(settings):
         try:
-            objects = read_catalog_objects(ctx)
+            objects += read_objects(ctx, object_type)
         except GlowplugError as error:
-            yield from_error("Catalog objects", error)
+            yield from_error(f"{object_type.KIND.name} objects", error)
     yield from each(partial(_check_source, ctx), sources.desired_catalogs(settings, objects))
 
 

@@ -43,7 +43,7 @@ def _look_up(ctx: Context, catalog: ObservedCatalog) -> ObservedCatalog:
     push = _latest_push(ctx, catalog)
     if catalog.source.by_job:
         return replace(catalog, push=push)  # Only a Job can see what the tag names.
-    if push or Tick() in ctx.pending or _was_never_resolved(catalog):
+    if push or _is_poll_due(ctx, catalog) or _was_never_resolved(catalog):
         return _resolve(ctx, catalog)
     return catalog
 
@@ -95,6 +95,15 @@ def _latest_push(ctx: Context, catalog: ObservedCatalog) -> Push | None:
     ref = ImageRef.parse(catalog.source.ref)
     pushes = [trigger for trigger in ctx.pending if isinstance(trigger, Push) and is_about(trigger, ref)]
     return max(pushes, key=lambda push: push.received, default=None)
+
+
+def _is_poll_due(ctx: Context, catalog: ObservedCatalog) -> bool:
+    if Tick() not in ctx.pending:
+        return False
+    state = catalog.record.value
+    if catalog.poll_seconds is None or state.failure:
+        return True
+    return state.is_check_due(catalog.poll_seconds, ctx.clock())
 
 
 def _was_never_resolved(catalog: ObservedCatalog) -> bool:

@@ -4,7 +4,14 @@ from collections.abc import Sequence
 
 from glowplug.capabilities.catalogs import job, lookups, records, sources
 from glowplug.capabilities.catalogs.actions import Unpack
-from glowplug.capabilities.catalogs.catalog_objects import CatalogObject, read_catalog_objects
+from glowplug.capabilities.catalogs.objects.base import CatalogObject
+from glowplug.capabilities.catalogs.objects.reading import (
+    ObjectType,
+    enabled_types,
+    former_owners,
+    owner_type,
+    read_objects,
+)
 from glowplug.capabilities.catalogs.observe_jobs import job_refusal, read_jobs
 from glowplug.capabilities.catalogs.records import TRASH, TRASH_NAME, record_name
 from glowplug.capabilities.catalogs.settings import CatalogSettings
@@ -36,12 +43,13 @@ class _Observer:
         self._ctx = ctx
         self._settings = settings
         self._read_errors: list[Outcome] = []
+        self._unreadable_types: list[ObjectType] = []
         # Records are read before registries. If another invocation then saves a newer digest, our write
         # meets a Conflict, and cannot put the older digest back.
         self._records = records.read_all(ctx)
         self._objects = self._read_objects()
         self._jobs = self._read_jobs()
-        self._desired = sources.desired_catalogs(settings, self._objects or ())
+        self._desired = sources.desired_catalogs(settings, self._objects)
 
     def snapshot(self) -> Snapshot:
         ctx = self._ctx
@@ -52,7 +60,7 @@ class _Observer:
         removed = []
         needed_jobs = {job.job_name(desired.name) for desired in self._desired if desired.source.by_job}
         for record in self._undesired_records():
-            owner_may_still_exist = self._objects is None and record.value.source.owner
+            owner_may_still_exist = owner_type(record.value.source) in self._unreadable_types
             if owner_may_still_exist:
                 needed_jobs.add(job.job_name(record.value.name))
             else:
@@ -66,6 +74,7 @@ class _Observer:
             trash=trash,
             catalogs=catalogs,
             blocked=blocked,
+            unavailable=[catalog for catalog in self._objects if not catalog.is_available],
             removed=removed,
             former_owners=self._former_owners(),
             orphans=[observed.job for name, observed in jobs.items() if name not in needed_jobs],
@@ -76,14 +85,15 @@ class _Observer:
             now=ctx.clock(),
         )
 
-    def _read_objects(self) -> list[CatalogObject] | None:
-        if not self._settings.objects:
-            return []
-        try:
-            return read_catalog_objects(self._ctx)
-        except GlowplugError as error:
-            self._read_errors.append(from_error("Catalog objects", error))
-            return None
+    def _read_objects(self) -> list[CatalogObject]:
+        objects = []
+        for object_type in enabled_types(self._settings):
+            try:
+                objects += read_objects(self._ctx, object_type)
+            except GlowplugError as error:
+                self._read_errors.append(from_error(f"{object_type.KIND.name} objects", error))
+                self._unreadable_types.append(object_type)
+        return objects
 
     def _read_jobs(self) -> dict[str, ObservedJob] | None:
         try:
@@ -95,15 +105,15 @@ class _Observer:
     def _observe_desired(self) -> tuple[Sequence[ObservedCatalog], Sequence[BlockedCatalog]]:
         observed = []
         blocked = []
-        taken_names = set()
+        first_by_name: dict[str, DesiredCatalog] = {}
         for desired in self._desired:
             if isinstance(desired.error, LeftAlone):
                 blocked.append(BlockedCatalog(desired.name, desired.error, owner=None))
                 continue
-            if desired.name in taken_names:
-                blocked.append(BlockedCatalog(desired.name, _name_taken(desired.name), desired.owner))
+            first = first_by_name.setdefault(desired.name, desired)
+            if first is not desired:
+                blocked.append(BlockedCatalog(desired.name, _name_taken(first), desired.owner))
                 continue
-            taken_names.add(desired.name)
             if desired.source.by_job and self._jobs is None:
                 continue  # Nothing can be planned for it without knowing its Job.
             try:
@@ -144,9 +154,8 @@ class _Observer:
         return [record for record in self._records.readable.values() if record.name not in desired_names]
 
     def _former_owners(self) -> dict[str, CatalogObject]:
-        if self._settings.objects:
-            return {}
-        return sources.former_owners(self._ctx, self._records.readable.values())
+        records = self._records.readable.values()
+        return former_owners(self._ctx, records, still_enabled=enabled_types(self._settings))
 
 
 def _refused_records(ctx: Context) -> set[str]:
@@ -157,9 +166,10 @@ def _refused_records(ctx: Context) -> set[str]:
     return names
 
 
-def _name_taken(name: str) -> GlowplugError:
+def _name_taken(first: DesiredCatalog) -> GlowplugError:
+    holder = f"there is a {first.owner.KIND.name}" if first.owner else "catalogs.images has an entry"
     return GlowplugError(
-        f"catalogs.images has an entry {name!r} too, and that one is unpacked",
+        f"{holder} {first.name!r} too, and that one is unpacked",
         reason="NameTaken",
-        fix="Rename the entry or the Catalog.",
+        fix="Rename one of the two.",
     )

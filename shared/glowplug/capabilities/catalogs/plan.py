@@ -26,7 +26,10 @@ def plan(snapshot: Snapshot) -> Plan:
             may_unpack = False  # One unpack at a time bounds the memory.
 
     for blocked in snapshot.blocked:
-        result += _plan_blocked(blocked, snapshot.now)
+        result += _plan_blocked(snapshot, blocked)
+    for unavailable in snapshot.unavailable:
+        actions = unavailable.set_status(State(), snapshot.settings, snapshot.now)
+        result += _step(subject_for(unavailable.target.name), "StatusUpdated", actions)
     for orphan in snapshot.orphans:
         result += _step(str(orphan.target), "JobRemoved", delete_job(orphan))
     result += removal.plan(snapshot)
@@ -71,7 +74,7 @@ def _plan_catalog(snapshot: Snapshot, catalog: ObservedCatalog, may_unpack: bool
             result += removal.delete_expired_folders(snapshot, catalog.subject, catalog.record)
 
     if catalog.owner:
-        status_actions = catalog.owner.set_status(state, snapshot.now)
+        status_actions = catalog.owner.set_status(state, snapshot.settings, snapshot.now)
         result += _step(catalog.subject, "StatusUpdated", status_actions, state.phase)
     return result
 
@@ -90,7 +93,10 @@ def _updated_state(catalog: ObservedCatalog, now: float) -> State:
     if catalog.source_error:
         return _with_source_error(state, catalog.source_error, now)
     if catalog.resolved_image:
-        return state.with_wanted(catalog.resolved_image, now)
+        state = state.with_wanted(catalog.resolved_image, now)
+        # The time is stored only for a poll interval, so that other ticks have nothing to write.
+        if catalog.poll_seconds and state.is_check_due(catalog.poll_seconds, now):
+            state = replace(state, checked=now)
     return state
 
 
@@ -110,7 +116,7 @@ def _is_unpack_due(state: State, now: float) -> bool:
     return state.is_try_due(now)
 
 
-def _plan_blocked(blocked: BlockedCatalog, now: float) -> Plan:
+def _plan_blocked(snapshot: Snapshot, blocked: BlockedCatalog) -> Plan:
     subject = subject_for(blocked.name)
     owner = blocked.owner
     if not owner:
@@ -118,8 +124,8 @@ def _plan_blocked(blocked: BlockedCatalog, now: float) -> Plan:
 
     result = Plan(outcomes=[from_error(subject, blocked.error, owner.target)])
     if not isinstance(blocked.error, Unavailable):
-        state = State().with_failure(blocked.error, now)
-        result += _step(subject, "StatusUpdated", owner.set_status(state, now))
+        state = State().with_failure(blocked.error, snapshot.now, final=True)
+        result += _step(subject, "StatusUpdated", owner.set_status(state, snapshot.settings, snapshot.now))
     return result
 
 

@@ -50,7 +50,7 @@ def plan_job(snapshot: Snapshot, catalog: ObservedCatalog, state: State) -> JobP
         return JobPlan(state)  # An unpack is reading from the pod.
     if catalog.job_refusal:
         return JobPlan(_job_ended(state.with_failure(catalog.job_refusal, now), now))
-    if not _is_job_due(snapshot, state):
+    if not _is_job_due(snapshot, catalog, state):
         return JobPlan(replace(state, stuck=""), delete)
     if observed and observed.job.deleting:
         return JobPlan(state, is_starting=True)  # The new Job needs the old one's name.
@@ -86,11 +86,12 @@ def _may_have_moved_tag(push: Push, state: State, now: float) -> bool:
     return not (names_wanted_image and job_has_seen_wanted_image)
 
 
-def _is_job_due(snapshot: Snapshot, state: State) -> bool:
+def _is_job_due(snapshot: Snapshot, catalog: ObservedCatalog, state: State) -> bool:
     if not state.checked:
         return True
     can_move = not ImageRef.parse(state.source.ref).digest
-    if can_move and age(state.checked, snapshot.now) >= snapshot.settings.recheck:
+    interval = catalog.poll_seconds or snapshot.settings.recheck
+    if can_move and state.is_check_due(interval, snapshot.now):
         return True
     if state.is_current and not state.failure:
         return False

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from glowplug.capabilities.catalogs import records
-from glowplug.capabilities.catalogs.catalog_objects import CATALOG_KIND
 from glowplug.capabilities.catalogs.checks import checks
+from glowplug.capabilities.catalogs.objects.reading import ALL_TYPES, enabled_types
 from glowplug.capabilities.catalogs.observe import observe
 from glowplug.capabilities.catalogs.plan import plan
 from glowplug.capabilities.catalogs.settings import CatalogSettings
@@ -21,7 +21,7 @@ from glowplug.reconcile.reconciler import READ, Interest, Permission, Reconciler
 class Catalogs(Reconciler[CatalogSettings, Snapshot]):
     name = records.CAPABILITY
     settings = CatalogSettings
-    interests = (Interest(CATALOG_KIND),)
+    interests = tuple(Interest(object_type.KIND) for object_type in ALL_TYPES)
 
     observe = staticmethod(observe)
     plan = staticmethod(plan)
@@ -30,16 +30,17 @@ class Catalogs(Reconciler[CatalogSettings, Snapshot]):
     checks = staticmethod(checks)
 
     def concerns(self, settings: CatalogSettings, trigger: Push | Change) -> bool:
-        if settings.objects:
-            return True  # Any push may matter, because only the cluster knows which images its objects name.
+        object_types = enabled_types(settings)
         if isinstance(trigger, Change):
-            return False
+            return any(trigger.resource == object_type.KIND.plural for object_type in object_types)
+        if object_types:
+            return True  # Any push may matter, because only the cluster knows which images its objects name.
         return any(is_about(trigger, entry.ref) for entry in settings.images)
 
     def permissions(self, settings: CatalogSettings, namespace: str) -> Iterator[Permission]:
-        if settings.objects:
-            yield Permission(CATALOG_KIND, READ)
-            yield Permission(CATALOG_KIND, ("patch",), subresource="status")
+        for object_type in enabled_types(settings):
+            yield Permission(object_type.KIND, READ)
+            yield Permission(object_type.KIND, ("patch",), subresource="status")
         yield from _pull_secret_permissions(settings, namespace)
         if settings.runs_jobs:
             yield from jobs.permissions(namespace)

@@ -1,5 +1,6 @@
 """The `catalogs` key of config.yaml."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
@@ -11,6 +12,19 @@ from glowplug.config.model import Image, ObjectName, Seconds, Settings, Text, er
 
 _SHORTEST_RECHECK_SECONDS = 60
 
+_PUBLIC_URL = re.compile(r"https?://[\w.-]+(:\d+)?(/[\w.~-]+)*", re.ASCII)
+# A ClusterCatalog's status allows 525 characters for this URL and the catalog's name together.
+_LONGEST_PUBLIC_URL = 250
+
+
+def _check_public_url(url: str) -> str:
+    url = url.rstrip("/")
+    if len(url) > _LONGEST_PUBLIC_URL or not _PUBLIC_URL.fullmatch(url):
+        raise ValueError("must be a plain http:// or https:// URL, such as http://glowplug.glowplug.svc")
+    return url
+
+
+PublicUrl = Annotated[Text, AfterValidator(_check_public_url)]
 Directory = Annotated[Text, AfterValidator(check_directory)]
 StoreUrl = Annotated[Text, AfterValidator(check_url)]
 UnpackMethod = Literal["registry", "job"]
@@ -36,6 +50,14 @@ class CatalogSettings(Settings):
     objects: bool = Field(
         True,
         description="Unpack the cluster's Catalog objects too, if it has the CRD.",
+    )
+    cluster_catalogs: bool = Field(
+        False,
+        description="Unpack the cluster's ClusterCatalog objects too, if it has the CRD.",
+    )
+    public_url: PublicUrl | None = Field(
+        None,
+        description="Where clients reach `glowplug serve`. With it, anyone may read the catalogs there.",
     )
     unpack: UnpackMethod = Field(
         "registry",
@@ -65,7 +87,8 @@ class CatalogSettings(Settings):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if self.images and not self.store:
+        needs_store = self.images or self.cluster_catalogs
+        if needs_store and not self.store:
             raise error_at(["store"], "this key is required: it says where the content goes")
         if self.recheck < _SHORTEST_RECHECK_SECONDS:
             raise error_at(["recheck"], "must be at least 1m, since each check runs a pod")
@@ -77,6 +100,7 @@ class CatalogSettings(Settings):
 
     @property
     def runs_jobs(self) -> bool:
-        if self.objects and self.unpack == "job":
+        reads_objects = self.objects or self.cluster_catalogs
+        if reads_objects and self.unpack == "job":
             return True
         return any(self.uses_job(entry) for entry in self.images)

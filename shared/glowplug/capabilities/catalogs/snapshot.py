@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from glowplug.capabilities.catalogs.catalog_objects import CatalogObject
+from glowplug.capabilities.catalogs.objects.base import CatalogObject
 from glowplug.capabilities.catalogs.records import Trash
 from glowplug.capabilities.catalogs.settings import CatalogSettings
 from glowplug.capabilities.catalogs.state import Source, State
@@ -73,6 +73,11 @@ class ObservedCatalog:
     def owner_ref(self) -> ObjectRef | None:
         return self.owner.target if self.owner else None
 
+    @property
+    def poll_seconds(self) -> float | None:
+        """How often its object wants the tag checked, or None if that is up to us."""
+        return self.owner.poll_seconds if self.owner else None
+
 
 @dataclass(frozen=True)
 class BlockedCatalog:
@@ -95,11 +100,14 @@ class Snapshot:
     catalogs: Sequence[ObservedCatalog] = ()
     blocked: Sequence[BlockedCatalog] = ()
 
+    unavailable: Sequence[CatalogObject] = ()
+    """The objects that ask not to be served."""
+
     removed: Sequence[Record[State]] = ()
     """The records of catalogs that nothing asks for any more."""
 
     former_owners: Mapping[str, CatalogObject] = field(default_factory=dict)
-    """The objects that were served until `objects` was turned off, by the name of their record."""
+    """The objects that were served until their kind was turned off, by the name of their record."""
 
     orphans: Sequence[Job] = ()
     """The Jobs that no catalog needs."""

@@ -3,14 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from glowplug.capabilities.catalogs.catalog_objects import CatalogObject, read_catalog_objects
+from glowplug.capabilities.catalogs.objects.base import CatalogObject
 from glowplug.capabilities.catalogs.settings import CatalogSettings, Entry
-from glowplug.capabilities.catalogs.state import Source, State
-from glowplug.cluster.errors import Forbidden
+from glowplug.capabilities.catalogs.state import Source
 from glowplug.cluster.kinds import SECRET
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.context import Context
-from glowplug.reconcile.records import Record
 from glowplug.registry.client import Registry
 from glowplug.registry.reference import BadReference, ImageRef
 
@@ -42,33 +40,8 @@ class DesiredCatalog:
 def desired_catalogs(settings: CatalogSettings, objects: Iterable[CatalogObject]) -> list[DesiredCatalog]:
     """The entries of the configuration come first, because the first catalog with a name wins it."""
     desired = [_from_entry(settings, entry) for entry in settings.images]
-    desired += [_from_object(settings, catalog) for catalog in objects]
+    desired += [_from_object(settings, catalog) for catalog in objects if catalog.is_available]
     return desired
-
-
-def former_owners(ctx: Context, records: Iterable[Record[State]]) -> dict[str, CatalogObject]:
-    """The objects that these records were made for, by the record's name.
-
-    This is for the time after objects have been turned off, when only their status is left to remove.
-    """
-    record_by_uid = {}
-    for record in records:
-        if record.value.source.owner:
-            record_by_uid[record.value.source.owner] = record.name
-    if not record_by_uid:
-        return {}
-
-    try:
-        objects = read_catalog_objects(ctx)
-    except Forbidden:
-        return {}  # The permissions went with the setting, so the status stays as it is.
-
-    owners = {}
-    for catalog in objects:
-        record_name = record_by_uid.get(catalog.target.uid)
-        if record_name:
-            owners[record_name] = catalog
-    return owners
 
 
 def registry_for(ctx: Context, source: Source) -> Registry:
@@ -115,12 +88,13 @@ def _from_object(settings: CatalogSettings, catalog: CatalogObject) -> DesiredCa
         by_job=by_job,
         as_root=by_job and settings.run_as_root,
         owner=catalog.target.uid,
+        owner_kind=catalog.KIND.name,
     )
     return DesiredCatalog(catalog.target.name, source, catalog, _object_error(settings, catalog))
 
 
 def _object_error(settings: CatalogSettings, catalog: CatalogObject) -> GlowplugError | None:
-    if catalog.catalogd_finalizer:
+    if catalog.is_left_to_catalogd:
         return LeftAlone(
             f"it has catalogd's finalizer {catalog.catalogd_finalizer}, and is left to catalogd",
             reason="ServedByCatalogd",

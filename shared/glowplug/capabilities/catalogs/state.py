@@ -10,7 +10,7 @@ from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.layout import Counts
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.backoff import Backoff, Failure
-from glowplug.reconcile.times import is_in_future
+from glowplug.reconcile.times import age, is_in_future
 
 Phase = Literal["Pending", "Unpacking", "Unpacked", "Failing"]
 
@@ -43,6 +43,8 @@ class Source:
 
     owner: str = ""
     """The UID of the catalog object, if there is one."""
+
+    owner_kind: str = "Catalog"
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,10 +118,10 @@ class State:
     final: bool = False
     """No retry can mend the failure until the source or its image changes."""
 
-    # The remaining fields matter only if a Job fetches the image.
-
     checked: float = 0.0
-    """When the last Job ended. Zero makes a new one due."""
+    """When a Job or a poll last looked at the tag. Zero makes a new look due."""
+
+    # The remaining fields matter only if a Job fetches the image.
 
     pushed: float = 0.0
     """When the latest push event arrived."""
@@ -183,6 +185,9 @@ class State:
 
     def is_try_due(self, now: float) -> bool:
         return self.seconds_until_retry(now) == 0
+
+    def is_check_due(self, interval: float, now: float) -> bool:
+        return not self.checked or age(self.checked, now) >= interval
 
     def with_source(self, source: Source, now: float) -> "State":
         """Forgets all that was known of another source. The content stays until there is a newer one."""

@@ -1,6 +1,7 @@
 """Removes the Jobs, the stored content, the ConfigMaps, and the status of catalog objects."""
 
-from glowplug.capabilities.catalogs import records, removal, sources
+from glowplug.capabilities.catalogs import records, removal
+from glowplug.capabilities.catalogs.objects.reading import former_owners
 from glowplug.capabilities.catalogs.observe_jobs import read_leftover_jobs
 from glowplug.capabilities.catalogs.records import TRASH, TRASH_NAME, HasRetired
 from glowplug.capabilities.catalogs.snapshot import subject_for
@@ -47,7 +48,7 @@ def _remove_catalog(ctx: Context, record: Record[State]) -> Plan:
         return _delete_folders_then_record(ctx, subject, record)
 
     actions = []
-    for owner in sources.former_owners(ctx, [record]).values():
+    for owner in former_owners(ctx, [record]).values():
         actions += owner.clear_status()
     return Plan([Step(subject, "CatalogWithdrawn", actions + withdrawal)])
 

@@ -1,0 +1,1 @@
+"""catalogd's custom resources, as sources of catalogs."""
