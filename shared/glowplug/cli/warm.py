@@ -9,6 +9,7 @@ import click
 from glowplug import logs
 from glowplug.admin.warm_command import WarmCommand
 from glowplug.capabilities.warm.progress import Progress
+from glowplug.capabilities.warm.records import Problem
 from glowplug.cli import screen, terminal
 from glowplug.cli.options import Duration, as_person, cluster_options, connect
 from glowplug.cluster.units import show_duration
@@ -82,18 +83,19 @@ def command(environ: Mapping[str, str], image: ImageRef, timeout: float, min_rea
 
 def _wait(warm: WarmCommand, image: ImageRef, min_ready: CountOrPercent) -> Progress:
     initial = warm.begin()
-    _check_possible(initial, image)
+    _check_possible(initial, image, min_ready)
 
     progress = initial
     with warm.requested(), terminal.live() as redraw, suppress(OutOfTime):
         for progress in warm.follow(initial):
             redraw(_progress_line(progress))
-            is_hopeless = not progress.total or progress.missing
-            if is_hopeless or progress.ready >= _nodes_needed(progress, min_ready):
+            needed = _nodes_needed(progress, min_ready)
+            is_hopeless = not progress.total or _obstacle(progress, needed)
+            if is_hopeless or progress.ready >= needed:
                 break
     warm.clean_up()
 
-    _check_possible(progress, image)
+    _check_possible(progress, image, min_ready)
     _check_finished(progress, _nodes_needed(progress, min_ready))
     return progress
 
@@ -102,13 +104,22 @@ def _nodes_needed(progress: Progress, min_ready: CountOrPercent) -> int:
     return math.ceil(min_ready.of(progress.total))
 
 
-def _check_possible(progress: Progress, image: ImageRef) -> None:
+def _obstacle(progress: Progress, needed: int) -> Problem | None:
+    """Why enough nodes will never have the image."""
+    if progress.missing:
+        return progress.missing
+    if progress.total - len(progress.unfit) < needed:
+        return progress.too_large
+    return None
+
+
+def _check_possible(progress: Progress, image: ImageRef, min_ready: CountOrPercent) -> None:
     """Raises if no wait can help."""
     if not progress.rules:
         fix = "Add it, or a pattern for it, to a rule's images."
         raise _Unmet(NO_RULE, f"no `warm` rule covers {image}\n{fix}")
-    if progress.missing:
-        raise GlowplugError(progress.missing.message, fix=progress.missing.fix)
+    if obstacle := _obstacle(progress, _nodes_needed(progress, min_ready)):
+        raise GlowplugError(obstacle.message, fix=obstacle.fix)
     if not progress.total:
         terminal.show(screen.grouped(progress.outcomes))
         rules = " or ".join(progress.rules)

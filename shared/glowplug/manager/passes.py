@@ -110,9 +110,7 @@ class PassRunner:
     def __init__(self, ctx: Context, request: Request, pacer: Pacer) -> None:
         triggers = tuple(request.triggers)
         pending = triggers if request.mode.asks_outside else ()
-        self._ctx = replace(
-            ctx, mode=request.mode, triggers=triggers, pending=pending, cache=Cache(), memo={}
-        )
+        self._ctx = replace(ctx, mode=request.mode, triggers=triggers, pending=pending, cache=Cache())
         self._request = request
         self._name = request.capability
         self._pacer = pacer

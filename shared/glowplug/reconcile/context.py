@@ -89,7 +89,6 @@ class Context:
     """Reads the Demands of the other capabilities."""
 
     cache: Cache = field(default_factory=Cache)
-    memo: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def deadline(self) -> Deadline:

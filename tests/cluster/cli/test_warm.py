@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 
 import pytest
@@ -142,3 +143,21 @@ def test_a_request_that_no_function_answers_is_withdrawn_however_it_ends(
         assert process.returncode == 128 + number
     eventually(lambda: "no function has" in glowplug.cli("warm", app.ref(), "--timeout=1s", **environ).stderr)
     assert requests(glowplug) == {} and not jobs(glowplug)
+
+
+def test_it_reports_only_its_own_image_and_obeys_max_bytes(glowplug, app, fleet):
+    node = fleet.join()
+    app.push("small")
+    app.push("large", {"blob": os.urandom(50_000)})
+    rules = [
+        rule([app.ref("small"), app.ref("large")], fleet.selector, maxBytes="20k"),
+        rule([app.ref("missing")], fleet.selector, "other"),
+    ]
+    glowplug.install({"warm": rules})
+
+    too_large = glowplug.cli("warm", app.ref("large"))
+    assert too_large.returncode == 1 and "does not fit" in too_large.stderr
+    fitting = glowplug.cli("warm", app.ref("small"))
+    assert fitting.returncode == 0, fitting.stderr
+    assert "ImageNotFound" not in too_large.stdout + fitting.stdout
+    assert not has(glowplug, node, app.ref("large"))

@@ -32,6 +32,16 @@ def run(line, input=None, **environ):
     return result.exit_code, result.output
 
 
+@pytest.mark.parametrize("line", ["check -", "init -"])
+@pytest.mark.parametrize(
+    "text", ['"\\e]0;title\\a": 1', 'warm: [{name: a, images: ["\\e[2J"]}]', "warm: \x1b[2J", '"\\x9b2J": 1']
+)
+def test_escape_codes_in_a_configuration_never_reach_the_terminal(line, text):
+    result = CliRunner().invoke(main, line.split(), text, color=True)
+    assert result.exit_code == 1
+    assert result.output.replace("\n", "").isprintable()
+
+
 @pytest.mark.parametrize(
     "line",
     [
