@@ -45,7 +45,7 @@ def adopt_anything():
 @_caught_by("maxParallel holds")
 def random_slots():
     """Each invocation still counts the Jobs, so only a race can pass the cap."""
-    pulls.slot_name = lambda pool, slot: f"warm-{uuid.uuid4().hex[:8]}"
+    pulls.slot_name = lambda group, slot: f"warm-{uuid.uuid4().hex[:8]}"
 
 
 @_caught_by("no valid Secret is lost")

@@ -15,7 +15,7 @@ from glowplug.hosts.instance import FUNCTIONS, Instance
 from glowplug.hosts.subscriber import Subscriber
 from glowplug.hosts.watcher import Watcher
 from glowplug.hosts.webhook import HttpResponse, json_response
-from glowplug.hosts.workqueue import Work, WorkQueue
+from glowplug.hosts.workqueue import QueueItem, WorkQueue
 from glowplug.logs import log
 from glowplug.reconcile import metrics
 
@@ -68,7 +68,7 @@ class Server:
         while not self.stopping.wait(seconds):
             self._queue.put(Tick())
 
-    def _handle_work(self, work: Work) -> None:
+    def _handle_work(self, work: QueueItem) -> None:
         try:
             self._instance.handle("tick", [work])
         except GlowplugError:

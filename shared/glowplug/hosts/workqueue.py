@@ -6,7 +6,7 @@ from threading import Condition, Thread
 from glowplug.events.triggers import Requeue, Tick
 from glowplug.manager.routing import merge_requeues
 
-Work = Requeue | Tick
+QueueItem = Requeue | Tick
 
 # A worker may hold a capability's lease for minutes. So there is one for each capability, and as many again
 # for the work that arrives meanwhile.
@@ -17,12 +17,12 @@ class WorkQueue:
     """Holds at most one Tick, and one Requeue for each capability. A burst cannot make it grow."""
 
     def __init__(self) -> None:
-        self._waiting: dict[str | Tick, Work] = {}
+        self._waiting: dict[str | Tick, QueueItem] = {}
         self._condition = Condition()
         self._closed = False
         self._workers: list[Thread] = []
 
-    def put(self, work: Work) -> None:
+    def put(self, work: QueueItem) -> None:
         key = work.capability if isinstance(work, Requeue) else work
         with self._condition:
             waiting = self._waiting.get(key)
@@ -31,7 +31,7 @@ class WorkQueue:
             self._waiting[key] = work
             self._condition.notify()
 
-    def start(self, handle: Callable[[Work], None]) -> None:
+    def start(self, handle: Callable[[QueueItem], None]) -> None:
         """`handle` must not raise."""
         for _ in range(_WORKERS):
             worker = Thread(target=self._run_worker, args=(handle,), daemon=True)
@@ -48,14 +48,14 @@ class WorkQueue:
         for worker in self._workers:
             worker.join()
 
-    def _run_worker(self, handle: Callable[[Work], None]) -> None:
+    def _run_worker(self, handle: Callable[[QueueItem], None]) -> None:
         while True:
             work = self._take()
             if work is None:
                 return
             handle(work)
 
-    def _take(self) -> Work | None:
+    def _take(self) -> QueueItem | None:
         """Waits for work. Returns None once the queue is closed."""
         with self._condition:
             self._condition.wait_for(lambda: self._waiting or self._closed)

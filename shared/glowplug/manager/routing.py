@@ -1,6 +1,7 @@
 """Decides which capability gets which of an invocation's triggers."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from glowplug.events.triggers import Change, Push, Requeue, Tick, Trigger
 from glowplug.manager.active_config import ActiveConfig
@@ -12,9 +13,23 @@ _MOST_CHANGES = 200
 _MOST_PUSHES = 400
 
 
+@dataclass(frozen=True)
+class Work:
+    """What one capability has to do in an invocation: its fresh triggers, and those of its Requeues."""
+
+    capability: str
+    triggers: tuple[Trigger, ...]
+
+    idle: float
+    """For how many seconds it has made no progress."""
+
+    lease: str
+    """The holder of a lease that came with a Requeue, and that this invocation takes over."""
+
+
 def route(
     config: ActiveConfig, namespace: str, triggers: Sequence[Trigger], requeues: Sequence[Requeue]
-) -> list[Requeue]:
+) -> list[Work]:
     """Returns at most one piece of work for each capability."""
     if not config.configuration:
         return []
@@ -35,25 +50,32 @@ def route(
     if demands_may_have_changed:
         triggers_of[WARM].append(Tick())
 
-    work = []
+    all_work = []
     for name, own_triggers in triggers_of.items():
-        pieces = [requeue for requeue in requeues if requeue.capability == name]
-        if own_triggers:
-            pieces.insert(0, Requeue(name, tuple(own_triggers)))
-        if any(piece.triggers for piece in pieces):
-            work.append(merge_requeues(pieces))
-    return work
+        own_requeues = [requeue for requeue in requeues if requeue.capability == name]
+        work = _join(name, own_triggers, own_requeues)
+        if work.triggers:
+            all_work.append(work)
+    return all_work
 
 
 def merge_requeues(requeues: Sequence[Requeue]) -> Requeue:
-    """Joins several pieces of work for the same capability."""
-    triggers: list[Trigger] = []
+    """Joins several Requeues for the same capability."""
+    work = _join(requeues[0].capability, (), requeues)
+    return Requeue(work.capability, work.triggers, work.idle, work.lease)
+
+
+def _join(capability: str, fresh_triggers: Sequence[Trigger], requeues: Sequence[Requeue]) -> Work:
+    triggers = list(fresh_triggers)
     lease = ""
     for requeue in requeues:
         triggers += requeue.triggers
         lease = requeue.lease or lease
-    idle = min(requeue.idle for requeue in requeues)
-    return Requeue(requeues[0].capability, merge(triggers), idle, lease)
+
+    idle = 0.0
+    if requeues and not fresh_triggers:
+        idle = min(requeue.idle for requeue in requeues)
+    return Work(capability, merge(triggers), idle, lease)
 
 
 def merge(triggers: Iterable[Trigger]) -> tuple[Trigger, ...]:

@@ -13,7 +13,7 @@ from glowplug.manager.lease import RENEW_SECONDS, Lease
 from glowplug.manager.limits import WITHOUT_WAITING, Limits
 from glowplug.manager.loop import reconcile
 from glowplug.manager.passes import PassResult, Request
-from glowplug.manager.routing import merge
+from glowplug.manager.routing import Work, merge
 from glowplug.reconcile.context import Context, Mode
 from glowplug.reconcile.metrics import Sample, emit
 from glowplug.reconcile.outcome import Outcome
@@ -43,7 +43,7 @@ class Invocation:
 
 
 class Worker:
-    def __init__(self, invocation: Invocation, config: ActiveConfig, work: Requeue) -> None:
+    def __init__(self, invocation: Invocation, config: ActiveConfig, work: Work) -> None:
         self._invocation = invocation
         self._config = config
         self._work = work
@@ -83,7 +83,8 @@ class Worker:
         result = next(reconcile(ctx, self._request(Mode.QUICK), Limits()))
         self._note(result)
         if not result.is_finished:
-            publish(replace(self._work, triggers=tuple(result.triggers)))
+            work = self._work
+            publish(Requeue(work.capability, tuple(result.triggers), work.idle, work.lease))
 
     def _run_without_queue(self, ctx: Context) -> None:
         """Whatever needs waiting for is left to the next scheduled tick."""

@@ -95,6 +95,6 @@ class Context:
         return self.cluster.deadline
 
     @property
-    def everything(self) -> bool:
-        """Whether this pass must look at every object, and not only at those that its triggers name."""
+    def has_tick(self) -> bool:
+        """With a Tick, a pass must look at every object, and not only at those that its triggers name."""
         return Tick() in self.triggers

@@ -135,7 +135,7 @@ class Demand:
     policy: Policy = Policy()
 
     patterns: tuple[str, ...] = ()
-    """Tag patterns to follow, such as `example.com/web:v*`. The tags selected so far are in `images`."""
+    """Tag patterns to follow, such as `example.com/web:v*`. The tags kept so far are in `images`."""
 
     exclusions: tuple[Exclusion, ...] = ()
 

@@ -1,7 +1,6 @@
 """What a release stored still opens whole. format-1.json has every field set, and is never edited."""
 
 import json
-from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from glowplug.capabilities.che.records import copy_name
 from glowplug.capabilities.pullsecrets.accounts import Account
 from glowplug.capabilities.pullsecrets.secret import ExistingSecret, TokenInfo
 from glowplug.capabilities.warm.images.tag_patterns import TagHistory
-from glowplug.capabilities.warm.pulls.job import read_spec
+from glowplug.capabilities.warm.pulls.job import encode_spec, read_spec
 from glowplug.capabilities.warm.records import KnownTags, ResolvedImage, known_tags_name, shard_name
 from glowplug.events import requeue
 from glowplug.events.parser import parse_event
@@ -53,7 +52,7 @@ def test_a_pull_secret_and_its_entry_on_a_service_account_are_still_ours():
 
 
 def test_work_that_is_under_way_during_an_upgrade_is_taken_up():
-    assert within(json.loads(STORED["pullJob"]["glowplug.dev/pull"]), asdict(read_spec(STORED["pullJob"])))
+    assert encode_spec(read_spec(STORED["pullJob"])) == STORED["pullJob"]["glowplug.dev/pull"]
     (resume,) = parse_event(STORED["handOver"]).triggers
     assert within(STORED["handOver"]["data"], json.loads(requeue.encode(resume))["data"])
 

@@ -9,12 +9,12 @@ from glowplug.capabilities.warm.images.resolver import TagDetails
 from glowplug.capabilities.warm.images.tag_patterns import (
     MOST_READS,
     TagHistory,
-    TagReadings,
     after_listing,
     after_pushes,
 )
+from glowplug.capabilities.warm.images.tag_readings import TagReadings
 from glowplug.capabilities.warm.images.tag_selection import TagFilter
-from glowplug.capabilities.warm.records import KnownTags, SelectedTag
+from glowplug.capabilities.warm.records import CandidateTag, KnownTags
 from glowplug.events.triggers import Push
 
 NOTHING = TagHistory((), KnownTags())
@@ -22,6 +22,7 @@ AMD64 = "linux/amd64"
 ARM64 = "linux/arm64"
 CHART = "chart"
 BROKEN = "broken"
+DAY = 86400
 
 
 class Repository(dict):
@@ -56,7 +57,7 @@ class Repository(dict):
         return after_pushes(history, [push], self.read, self.filters, push.received)
 
     def kept(self, history):
-        return [selected.tag for selected in tag_selection.newest(history.selected, self.filters)]
+        return [candidate.tag for candidate in tag_selection.newest(history.candidates, self.filters)]
 
 
 def commit(number):
@@ -191,6 +192,32 @@ def test_a_lost_push_of_an_old_build_counts_as_the_newest():
     assert repository.kept(repository.listed(history, 200)) == ["promoted", "b"]
 
 
+@pytest.mark.parametrize(
+    ("age", "kept"),
+    [(10 * DAY, ["lost", "v3"]), (3601, ["lost", "v3"]), (3599, ["v3", "v2"])],
+)
+def test_after_weeks_of_delivered_events_a_build_is_old_once_an_hour_has_passed(age, kept):
+    now = 21 * DAY
+    repository = Repository(v1=50)
+    history = repository.listed(NOTHING, 100)
+    for tag, built in [("v2", now - 600), ("v3", now - 400)]:
+        repository[tag] = built
+        history = repository.pushed(history, tag, built + 10)
+        assert repository.listed(history, built + 20) == history  # So the tick writes nothing.
+
+    repository["lost"] = now - age
+    assert repository.kept(repository.listed(history, now)) == kept
+
+
+def test_a_known_tag_that_is_pushed_again_becomes_the_newest_only_by_its_event():
+    repository = Repository(v1=10, v2=20, v3=30)
+    history = repository.listed(NOTHING, 100)
+    repository["v1"] = 150
+    history = repository.listed(history, 200)
+    assert repository.kept(history) == ["v3", "v2"]
+    assert repository.kept(repository.pushed(history, "v1", 210)) == ["v1", "v3"]
+
+
 def test_many_lost_pushes_are_read_over_several_ticks():
     repository = Repository()
     history = repository.listed(NOTHING, 100)
@@ -233,7 +260,7 @@ def test_a_larger_keep_reaches_back_to_older_tags():
     assert repository.kept(repository.listed(history, 200)) == [f"v{n}" for n in range(19, 9, -1)]
 
 
-def test_deleting_all_the_selected_tags_reaches_back_to_older_ones():
+def test_deleting_all_the_candidates_reaches_back_to_older_ones():
     repository = Repository({f"v{n}": n for n in range(20)})
     history = repository.listed(NOTHING, 100)
     for n in range(10, 20):
@@ -243,7 +270,7 @@ def test_deleting_all_the_selected_tags_reaches_back_to_older_ones():
 
 def test_newer_builds_are_found_though_the_first_listing_was_never_stored():
     repository = Repository(v1=50)
-    history = TagHistory(repository.listed(NOTHING, 100).selected, KnownTags())
+    history = TagHistory(repository.listed(NOTHING, 100).candidates, KnownTags())
     repository.update(v2=110, v3=120, v4=130)
     history = repository.pushed(history, "v2", 111)
     assert repository.kept(repository.listed(history, 200)) == ["v4", "v3"]
@@ -269,12 +296,12 @@ def test_tags_that_a_fast_clock_dated_do_not_outrank_later_pushes():
     history = repository.pushed(repository.pushed(history, "a", 4601), "b", 4602)
     history = repository.pushed(history, "c", 1000)
     assert repository.kept(history) == ["c", "b"]
-    assert history.known.listed <= 1000
+    assert history.known.listed_at <= 1000
 
 
 def test_a_selection_of_format_1_is_corrected_by_the_next_tick():
     repository = Repository({"v1": 1, "v2": 2, "v2-arm64": 3, "v2-windows": 4})
     tags = repository.listed(NOTHING, 100).known.tags
-    selected = (SelectedTag("v2-windows", -0.001, 4), SelectedTag("v2-arm64", -0.002, 3))
-    history = TagHistory(selected, KnownTags(100, tags, keep=2))
+    candidates = (CandidateTag("v2-windows", -0.001, 4), CandidateTag("v2-arm64", -0.002, 3))
+    history = TagHistory(candidates, KnownTags(100, tags, keep=2))
     assert repository.kept(repository.listed(history, 200)) == ["v2", "v1"]

@@ -86,7 +86,7 @@ def _check_admission(ctx: Context, refs: Sequence[str]) -> Outcome:
     """Creates a Job and its pod as dry runs. Most policies look only at the pod."""
     subject = "pull pod"
     images = dict.fromkeys(refs, "")
-    spec = job.PullSpec(node="doctor", uid="", pool="", at=ctx.clock(), seconds=60, images=images)
+    spec = job.PullSpec(node="doctor", uid="", slot_group="", at=ctx.clock(), seconds=60, images=images)
     trial_job = job.job(ctx.namespace, "doctor", spec, ctx.common, (), pods.user_id(ctx))
     template = trial_job["spec"]["template"]
     trial_pod = {

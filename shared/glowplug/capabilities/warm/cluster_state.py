@@ -62,7 +62,7 @@ def read_cluster(ctx: Context, triggers: Sequence[Trigger], demands: Sequence[De
 
     found_jobs = jobs.read_jobs(ctx, NAME, ctx.namespace)
     pods = {}
-    if found_jobs or ctx.everything:
+    if found_jobs or ctx.has_tick:
         pods = jobs.read_pods(ctx, NAME, ctx.namespace)
     pulls = _pulls_of(ctx, found_jobs, pods) + _refused_pulls(ctx)
     orphaned_pods = [pod.target for pod in pods.get(_NO_JOB, ())]
@@ -89,7 +89,7 @@ def read_nodes(ctx: Context, scope: frozenset[str] | None) -> list[Node]:
 
 def _have_free_slots(names: frozenset[str], demands: Sequence[Demand], pulls: Sequence[Pull]) -> bool:
     """Whether these nodes may pull, however few others there are. A percentage depends on that number."""
-    others = [pull for pull in pulls if pull.spec.pool and pull.spec.node not in names]
+    others = [pull for pull in pulls if pull.spec.slot_group and pull.spec.node not in names]
     needed = len(others) + len(names)
     return all(needed <= demand.policy.most_parallel(len(names)) for demand in demands)
 

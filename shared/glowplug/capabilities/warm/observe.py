@@ -17,8 +17,8 @@ from glowplug.capabilities.warm.images.index import Indexer
 from glowplug.capabilities.warm.images.resolver import Resolver, logins_of
 from glowplug.capabilities.warm.images.schedule import pushes_about
 from glowplug.capabilities.warm.images.store import StoredIndex
+from glowplug.capabilities.warm.index_update import IndexUpdate, read_demands, update_index
 from glowplug.capabilities.warm.records import INDEX_SHARD, Index
-from glowplug.capabilities.warm.refresh import Refresh, read_demands, refresh
 from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.capabilities.warm.snapshot import ClusterState, Snapshot
 from glowplug.errors import GlowplugError, OutOfTime
@@ -51,55 +51,119 @@ def observe(ctx: Context, settings: WarmSettings) -> Snapshot:
         gated = [node for node in read_nodes(ctx, scope) if node.has_taint(settings.gate.taint)]
         if not gated:
             raise
-        stored = StoredIndex.empty(ctx.namespace)
-        return replace(_snapshot(ctx, settings, ctx.clock(), ClusterState(scope, gated), stored), error=error)
+        return _gate_snapshot(ctx, settings, ctx.clock(), ClusterState(scope, gated), error)
 
 
 def _observe(ctx: Context, settings: WarmSettings) -> Snapshot:
     stored = StoredIndex.read(ctx)
-    demands = all_demands(settings, stored.value)
     backlog = ctx.cache.get(Backlog)
     triggers = backlog.begin_pass(ctx, stored.value) if ctx.mode.asks_outside else []
 
-    now = ctx.clock()
-    budget = Budget(ctx)
-    resolver = Resolver(ctx, budget.finish_by)
-    read = partial(read_cluster, ctx, [*ctx.triggers, *triggers], demands)
-    pushes = [trigger for trigger in triggers if isinstance(trigger, Push)]
-    if pushes and not settings.gate:
-        cluster, _ = both(read, partial(_prefetch, resolver, stored.value, demands, pushes, now))
-    else:
-        cluster = read()
+    observer = _Observer(ctx, settings, stored, triggers)
+    cluster = observer.read_cluster()
+    update = observer.ask_registries(cluster)
+    index = observer.index_to_store(update.index, cluster)
 
-    snapshot = _snapshot(ctx, settings, now, cluster, stored)
-    learnt = _ask_registries(ctx, settings, snapshot, triggers, resolver, budget)
-    index = _with_node_keys(learnt.index, settings, cluster)
-    if store.has_outgrown_root(index):
-        index = replace(index, is_sharded=True)
+    backlog.end_pass(index, update.unhandled)
+    ctx.cache.get(_Passes).count += 1
+    return observer.snapshot(cluster, index, update)
+
+
+class _Observer:
+    """The stages of one pass's reading, in their order."""
+
+    def __init__(
+        self, ctx: Context, settings: WarmSettings, stored: StoredIndex, triggers: Sequence[Trigger]
+    ) -> None:
+        self._ctx = ctx
+        self._settings = settings
+        self._stored = stored
+        self._triggers = triggers
+        self._stored_demands = all_demands(settings, stored.value)
+        self._now = ctx.clock()
+        self._budget = Budget(ctx)
+        self._resolver = Resolver(ctx, self._budget.finish_by)
+
+    def read_cluster(self) -> ClusterState:
+        all_triggers = [*self._ctx.triggers, *self._triggers]
+        read = partial(read_cluster, self._ctx, all_triggers, self._stored_demands)
+        pushes = [trigger for trigger in self._triggers if isinstance(trigger, Push)]
+        # With a gate, the nodes must be read first, since their timeouts limit how long a registry may take.
+        if not pushes or self._settings.gate:
+            return read()
+
+        index = self._stored.value
+        prefetch = partial(_prefetch, self._resolver, index, self._stored_demands, pushes, self._now)
+        cluster, _ = both(read, prefetch)
+        return cluster
+
+    def ask_registries(self, cluster: ClusterState) -> IndexUpdate:
+        ctx = self._ctx
+        index = self._stored.value
+        concerns_no_node = cluster.scope == frozenset()
+        if not ctx.mode.asks_outside or concerns_no_node:
+            return IndexUpdate(index)
+
+        gates = _gate_snapshot(ctx, self._settings, self._now, cluster)
+        if ctx.mode.writes and _has_newly_overdue_nodes(ctx, gates):
+            # Lifting their taints must not wait for a registry, so the questions move to the next pass.
+            return IndexUpdate(index, unhandled=self._triggers, is_complete=False)
+        self._budget.begin(taint.seconds_to_next_timeout(gates))
+
+        index = read_demands(ctx, self._settings, index, self._triggers)
+        index = _with_node_keys(index, self._settings, cluster)
+        indexer = Indexer(ctx, self._settings, index, cluster.nodes, self._resolver, self._budget)
+        return update_index(ctx, self._settings, indexer, cluster, self._triggers)
+
+    def index_to_store(self, index: Index, cluster: ClusterState) -> Index:
+        index = _with_node_keys(index, self._settings, cluster)
+        if not store.has_outgrown_root(index):
+            return index
         # An interrupted pass may have left shards, and overwriting them takes their versions.
-        stored = replace(stored, shards=INDEX_SHARD.read_all(ctx))
-    backlog.end_pass(index, learnt.unhandled)
+        self._stored = replace(self._stored, shards=INDEX_SHARD.read_all(self._ctx))
+        return replace(index, is_sharded=True)
 
-    passes = ctx.cache.get(_Passes)
-    passes.count += 1
-    return replace(
-        snapshot,
-        stored=stored,
-        index=index,
-        demands=demands if index == stored.value else all_demands(settings, index),
-        tags_updates=learnt.tags_updates,
-        digest_matches=learnt.digest_matches,
-        awaiting_secrets=ctx.cache.get(SecretWait).owners,
-        has_more_to_check=not learnt.is_complete,
-        check_image_lists=bool(triggers) or passes.count == 1 or not cluster.pulls,
-        registry_seconds=ctx.clock() - now,
-        user=pods.user_id(ctx) if ctx.mode.asks_outside and cluster.nodes else None,
-    )
+    def snapshot(self, cluster: ClusterState, index: Index, update: IndexUpdate) -> Snapshot:
+        ctx = self._ctx
+        demands = self._stored_demands
+        if index != self._stored.value:
+            demands = all_demands(self._settings, index)
+        may_start_pods = ctx.mode.asks_outside and bool(cluster.nodes)
+
+        return Snapshot(
+            now=self._now,
+            namespace=ctx.namespace,
+            common=ctx.common,
+            gate=self._settings.gate,
+            cluster=cluster,
+            stored=self._stored,
+            index=index,
+            demands=demands,
+            tags_updates=update.tags_updates,
+            digest_matches=update.digest_matches,
+            awaiting_secrets=ctx.cache.get(SecretWait).owners,
+            has_more_to_check=not update.is_complete,
+            check_image_lists=not self._only_continues_rollout(cluster),
+            registry_seconds=ctx.clock() - self._now,
+            paused=ctx.paused,
+            user=pods.user_id(ctx) if may_start_pods else None,
+        )
+
+    def _only_continues_rollout(self, cluster: ClusterState) -> bool:
+        """A rollout makes many passes. Going through every node's image list in each would slow it down."""
+        is_first_pass = self._ctx.cache.get(_Passes).count == 1
+        return bool(cluster.pulls) and not is_first_pass and not self._triggers
 
 
-def _snapshot(
-    ctx: Context, settings: WarmSettings, now: float, cluster: ClusterState, stored: StoredIndex
+def _gate_snapshot(
+    ctx: Context,
+    settings: WarmSettings,
+    now: float,
+    cluster: ClusterState,
+    error: GlowplugError | None = None,
 ) -> Snapshot:
+    """A Snapshot with no images. It is enough for the gate's timeouts, which depend only on the nodes."""
+    stored = StoredIndex.empty(ctx.namespace)
     return Snapshot(
         now=now,
         namespace=ctx.namespace,
@@ -109,6 +173,7 @@ def _snapshot(
         stored=stored,
         index=stored.value,
         paused=ctx.paused,
+        error=error,
     )
 
 
@@ -124,29 +189,6 @@ def _prefetch(
     check = ImageCheck(ImageRef.parse(ref), index.images[ref], logins_of(wanted.images[ref]), now)
     with suppress(OutOfTime):
         check.run(resolver, Absences())
-
-
-def _ask_registries(
-    ctx: Context,
-    settings: WarmSettings,
-    snapshot: Snapshot,
-    triggers: Sequence[Trigger],
-    resolver: Resolver,
-    budget: Budget,
-) -> Refresh:
-    cluster = snapshot.cluster
-    if not ctx.mode.asks_outside or cluster.scope == frozenset():
-        return Refresh(snapshot.index)
-
-    if ctx.mode.writes and _has_newly_overdue_nodes(ctx, snapshot):
-        # Lifting their taints must not wait for a registry, so the questions move to the next pass.
-        return Refresh(snapshot.index, unhandled=triggers, is_complete=False)
-    budget.begin(taint.seconds_to_next_timeout(snapshot))
-
-    index = read_demands(ctx, settings, snapshot.index, triggers)
-    index = _with_node_keys(index, settings, cluster)
-    indexer = Indexer(ctx, settings, index, cluster.nodes, resolver, budget)
-    return refresh(ctx, settings, indexer, cluster, triggers)
 
 
 def _has_newly_overdue_nodes(ctx: Context, snapshot: Snapshot) -> bool:

@@ -51,7 +51,7 @@ def _plan_bookkeeping(snapshot: Snapshot, states: Sequence[NodeState]) -> Plan:
 
 def _save_index(snapshot: Snapshot) -> list[Step]:
     writes = snapshot.stored.save(snapshot.index)
-    # Known tags are never read again, so they are saved only after the tags that were selected from them.
+    # Known tags are never read again, so they are saved only after the candidates that came from them.
     for update in snapshot.tags_updates:
         writes[0] += update.record.save(update.value)
 

@@ -94,8 +94,8 @@ class ResolvedImage:
 
 
 @dataclass(frozen=True)
-class SelectedTag:
-    """One of a pattern's newest tags."""
+class CandidateTag:
+    """One of a pattern's newest tags: either a kept one, or a spare in case a kept one is deleted."""
 
     tag: str
 
@@ -134,8 +134,8 @@ class Index:
 
     images: Annotated[dict[str, ResolvedImage], Field(alias="targets")] = field(default_factory=dict)
 
-    tags: Annotated[dict[str, tuple[SelectedTag, ...]], Field(alias="picks")] = field(default_factory=dict)
-    """For each pattern, newest first."""
+    tags: Annotated[dict[str, tuple[CandidateTag, ...]], Field(alias="picks")] = field(default_factory=dict)
+    """The candidates of each pattern, newest first."""
 
     source_images: Annotated[dict[str, tuple[str, ...]], Field(alias="sourced")] = field(default_factory=dict)
     """The latest reading of each source, sorted. A key is "rule/Kind"."""
@@ -175,12 +175,13 @@ class IndexShard:
     throttled: dict[str, float] = field(default_factory=dict)
 
 
+@with_config(_USE_ALIASES)
 @dataclass(frozen=True)
 class KnownTags:
     """The tags of a pattern that have been seen, so that a listing shows which are new."""
 
-    listed: float = 0.0
-    """Every tag that is not in `tags` was pushed after this time."""
+    listed_at: Annotated[float, Field(alias="listed")] = 0.0
+    """When a listing last changed `tags`. Every tag that is not in `tags` was pushed after this time."""
 
     tags: str = ""
     """Fingerprints, sorted and joined by spaces."""
@@ -217,9 +218,9 @@ class NodeRecord:
     """For each `refresh` interval in seconds, when it last came due."""
 
     failures: dict[str, Failure] = field(default_factory=dict)
-    evictions: Annotated[dict[str, Failure], Field(alias="losses")] = field(default_factory=dict)
+    collected: Annotated[dict[str, Failure], Field(alias="losses")] = field(default_factory=dict)
     warnings: Annotated[dict[str, str], Field(alias="caveats")] = field(default_factory=dict)
-    """These three are by image key."""
+    """These three are by image key. `collected` also counts the pulls that filled the disk."""
 
 
 @dataclass(frozen=True)

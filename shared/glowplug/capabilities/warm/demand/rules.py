@@ -19,7 +19,7 @@ def demand_of(rule: RuleSettings, index: Index) -> Demand:
             named.append(str(ref))
             continue
         kept = tag_selection.kept_tags(demand, ref, index)
-        named += [str(ref.with_tag(selected.tag)) for selected in kept]
+        named += [str(ref.with_tag(candidate.tag)) for candidate in kept]
         if not kept and not tag_selection.is_fully_read(str(ref), index):
             unread.append(str(ref))
 

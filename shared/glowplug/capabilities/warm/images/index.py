@@ -59,8 +59,8 @@ class Indexer:
         self.resolver = resolver
         self.trackers: dict[str, TagTracker] = {}
         self.checked: set[str] = set()
-        self.postponed: set[str] = set()
-        """The subjects that this pass tried to check, and had no time for."""
+        self.postponed_in_this_pass: set[str] = set()
+        """The subjects that it had no time for. `index.postponed` also has those of earlier passes."""
         self.set_index(index)
 
     def set_index(self, index: Index) -> None:
@@ -93,10 +93,10 @@ class Indexer:
             try:
                 trackers[pattern].take_pushes(pushes[pattern])
             except OutOfTime:
-                self.postponed.add(pattern)
+                self.postponed_in_this_pass.add(pattern)
 
         each(take, pushes)
-        self._store({}, [pattern for pattern in pushes if pattern not in self.postponed])
+        self._store({}, [pattern for pattern in pushes if pattern not in self.postponed_in_this_pass])
 
     def check_now(self, pushes: Mapping[str, Push | None]) -> None:
         """Checks references that have probably just moved, so no earlier result will do."""
@@ -133,8 +133,8 @@ class Indexer:
         each(check_subject, due)
 
         if postpone:
-            self.postponed.update(due)
-        self.postponed -= self.checked
+            self.postponed_in_this_pass.update(due)
+        self.postponed_in_this_pass -= self.checked
         listed = [pattern for pattern in trackers if pattern in self.checked or trackers[pattern].has_listed]
         self._store(resolved, listed)
 
@@ -157,14 +157,14 @@ class Indexer:
         was_throttled = {ref: image.has_problem(Throttled.reason) for ref, image in resolved.items()}
         for pattern in patterns:
             tracker = self.trackers[pattern]
-            tags[pattern] = tracker.history.selected
+            tags[pattern] = tracker.history.candidates
             problems.pop(pattern, None)
             if tracker.history.problem:
                 problems[pattern] = tracker.history.problem
             if pattern in self.checked:
                 was_throttled[pattern] = tracker.was_throttled
 
-        postponed = self.postponed.union(self.index.postponed) - self.checked
+        postponed = self.postponed_in_this_pass.union(self.index.postponed) - self.checked
         index = replace(
             self.index,
             images={**self.index.images, **resolved},

@@ -113,7 +113,7 @@ class Resolver:
 def _details(registry: Registry, pinned: ImageRef) -> TagDetails:
     platforms = registry.platforms(pinned)[:_MOST_PLATFORMS] or [_ANY_PLATFORM]
     for platform in platforms:
-        # An index may list an artifact, such as an SBOM, beside its images.
+        # A multi-platform manifest may list an artifact, such as an SBOM, beside its images.
         with suppress(NotAnImage):
             image = registry.inspect(pinned, platform or _USUAL_PLATFORM)
             if image:

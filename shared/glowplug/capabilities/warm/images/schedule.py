@@ -37,7 +37,7 @@ def note_node_platforms(indexer: Indexer, sees_all_nodes: bool) -> list[str]:
         current = indexer.node_platforms.get(demand.owner, set())
         if current - before:
             patterns += demand.patterns
-        # A pool that is scaled to zero keeps its platforms, so that its tags are right when it returns.
+        # A node pool that is scaled to zero keeps its platforms, so that its tags are right when it returns.
         if not sees_all_nodes or not current:
             current = current | before
         if current:
@@ -62,18 +62,18 @@ def check_pushed(indexer: Indexer, pushes: Sequence[Push], requests: Sequence[Pu
     indexer.check_now({ref: about[-1] for ref, about in by_ref.items()})
 
     waiting = []
-    for about in pushes_about(indexer.postponed, pushes).values():
+    for about in pushes_about(indexer.postponed_in_this_pass, pushes).values():
         waiting += about
     return waiting
 
 
-def check_due(indexer: Indexer, patterns: Sequence[str], has_triggers: bool, continues_round: bool) -> None:
-    """Checks what is not known yet and, with `continues_round`, what earlier passes postponed."""
+def check_due(indexer: Indexer, patterns: Sequence[str], has_triggers: bool, has_tick: bool) -> None:
+    """Checks what is not known yet. An invocation that has a tick also checks what was postponed."""
     postponed = set(indexer.index.postponed)
     subjects = [*patterns, *_unknown(indexer)]
     # A measurement that failed is tried again on a trigger, and not in every pass of a rollout.
     subjects += _unmeasured(indexer, indexer.wanted.images if has_triggers else postponed)
-    if continues_round:
+    if has_tick:
         subjects += [subject for subject in _all_subjects(indexer) if subject in postponed]
     indexer.check(subjects)
     check_unknown(indexer)
@@ -81,19 +81,23 @@ def check_due(indexer: Indexer, patterns: Sequence[str], has_triggers: bool, con
 
 def check_round(indexer: Indexer, patterns: Sequence[str]) -> None:
     """A tick checks every subject. That is a round, and it may take many passes and several invocations."""
-    if not any(subject in indexer.wanted for subject in set(indexer.index.postponed) - indexer.postponed):
+    if _is_round_under_way(indexer):
+        # A requeued tick looks like a new one. If it started a new round, the work would never end.
+        check_due(indexer, patterns, has_triggers=True, has_tick=True)
+        # Any time that is left goes to the other subjects, but the round does not wait for them.
+        indexer.check(_all_subjects(indexer), postpone=False)
+    else:
         indexer.check([*patterns, *_unknown(indexer), *_all_subjects(indexer)])
-        check_unknown(indexer)
-        return
-
-    # A requeued tick looks like a new one. If it started a new round, the work would never end.
-    check_due(indexer, patterns, has_triggers=True, continues_round=True)
-    indexer.check(_all_subjects(indexer), postpone=False)
     check_unknown(indexer)
 
 
+def _is_round_under_way(indexer: Indexer) -> bool:
+    postponed_by_earlier_passes = set(indexer.index.postponed) - indexer.postponed_in_this_pass
+    return any(subject in indexer.wanted for subject in postponed_by_earlier_passes)
+
+
 def check_unknown(indexer: Indexer) -> None:
-    """A check can make more images wanted: the tags that a pattern selects, or a pinned digest."""
+    """A check can make more images wanted: the tags that a pattern keeps, or a pinned digest."""
     indexer.check(_unknown(indexer))
 
 

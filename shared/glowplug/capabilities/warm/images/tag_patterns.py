@@ -3,19 +3,21 @@
 There are three ways to learn of a tag, and each gives it a time:
 
 - A push event has the time of the push.
-- A tag that the previous listing lacked was pushed since then, so it counts as pushed now.
+- A tag that the previous listing lacked was pushed since then, so it counts as pushed now. If it is a
+  new build, it still goes behind the later builds.
 - Of any other tag we only know when its image was built. Reading that costs requests, so these tags wait in a
   queue, and each tick reads a few.
 """
 
 import zlib
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from glowplug.capabilities.warm.images import tag_selection
 from glowplug.capabilities.warm.images.resolver import TagDetails
+from glowplug.capabilities.warm.images.tag_readings import ReadTags, TagReadings
 from glowplug.capabilities.warm.images.tag_selection import TagFilter
-from glowplug.capabilities.warm.records import KnownTags, Problem, SelectedTag
+from glowplug.capabilities.warm.records import CandidateTag, KnownTags, Problem
 from glowplug.events.triggers import Push
 from glowplug.reconcile.times import is_in_future
 
@@ -24,37 +26,13 @@ MOST_TAGS = 50_000
 
 _SPARE = 3  # Tags beyond `keep`, to fall back on when one is deleted.
 _RECENT_SECONDS = 60
-
-
-@dataclass
-class TagReadings:
-    """What a registry said about some tags. A tag that is in none of these fields does not exist."""
-
-    images: dict[str, TagDetails] = field(default_factory=dict)
-
-    artifacts: set[str] = field(default_factory=set)
-    """Charts, signatures and the like."""
-
-    failed: set[str] = field(default_factory=set)
-
-    skipped: set[str] = field(default_factory=set)
-    """Not asked about, for lack of time or because of a rate limit."""
-
-    problem: Problem | None = None
-
-    def is_unanswered(self, tag: str) -> bool:
-        return tag in self.failed or tag in self.skipped
-
-    def exists(self, tag: str) -> bool:
-        return tag in self.images or tag in self.artifacts
-
-
-ReadTags = Callable[[Sequence[str]], TagReadings]
+_OLD_BUILD_SECONDS = 3600
+_MOMENT_SECONDS = 0.001
 
 
 @dataclass(frozen=True)
 class TagHistory:
-    selected: tuple[SelectedTag, ...]
+    candidates: tuple[CandidateTag, ...]
     known: KnownTags
     problem: Problem | None = None
 
@@ -69,7 +47,7 @@ def after_pushes(
     pushes = [push for push in pushes if _is_allowed(push.tag, filters)]
     readings = read([push.tag for push in pushes])
     known = set(history.known.tags.split())
-    selected = {each.tag: each for each in history.selected}
+    candidates = {each.tag: each for each in history.candidates}
 
     for push in pushes:
         details = readings.images.get(push.tag)
@@ -77,15 +55,15 @@ def after_pushes(
             details = TagDetails()  # The nodes may reach a registry that we cannot, so we trust the event.
         if details:
             is_new = _fingerprint(push.tag) not in known
-            pushed = _push_time(push, history.known.listed if is_new else 0.0)
-            if push.tag in selected:
+            pushed = _push_time(push, history.known.listed_at if is_new else 0.0)
+            if push.tag in candidates:
                 # A late or repeated event must not move a tag back.
-                pushed = max(pushed, selected[push.tag].at)
-            selected[push.tag] = SelectedTag(push.tag, pushed, details.built, details.platforms)
+                pushed = max(pushed, candidates[push.tag].at)
+            candidates[push.tag] = CandidateTag(push.tag, pushed, details.built, details.platforms)
         if (details or push.tag in readings.artifacts) and len(known) < MOST_TAGS:
             known.add(_fingerprint(push.tag))
 
-    newest = _newest(selected.values(), filters)
+    newest = _newest(candidates.values(), filters)
     problem = history.problem
     if problem and problem.reason in (tag_selection.NO_TAG_CHOSEN, tag_selection.ORDER_GUESSED):
         problem = tag_selection.notice_about(newest, filters)
@@ -102,7 +80,7 @@ def after_listing(
         return replace(history, problem=Problem(tag_selection.TOO_MANY_TAGS, message, fix))
 
     listing = _Listing(_with_usable_times(history, now), tags, read, filters, now)
-    listing.confirm_selected_tags()
+    listing.confirm_candidates()
     listing.take_new_tags()
     listing.read_queued_tags()
     return listing.result()
@@ -123,19 +101,19 @@ class _Listing:
         self._read = read
         self._filters = filters
         self._now = now
-        self._listed = {_fingerprint(tag): tag for tag in tags}
+        self._listed_tags = {_fingerprint(tag): tag for tag in tags}
         self._known = set(history.known.tags.split())
-        self._selected = {each.tag: each for each in history.selected}
+        self._candidates = {each.tag: each for each in history.candidates}
         self._queue = history.known.unread.split()
         self._reads_left = MOST_READS
         self._unanswered_new: set[str] = set()
         self._is_incomplete = False
         self._problem: Problem | None = None
 
-    def confirm_selected_tags(self) -> None:
-        """Drops the selected tags that have been deleted, and reads those that were taken on trust."""
-        unlisted = {tag for tag in self._selected if _fingerprint(tag) not in self._listed}
-        unread = {tag for tag, selected in self._selected.items() if not selected.platforms}
+    def confirm_candidates(self) -> None:
+        """Drops the candidates that have been deleted, and reads those that were taken on trust."""
+        unlisted = {tag for tag in self._candidates if _fingerprint(tag) not in self._listed_tags}
+        unread = {tag for tag, candidate in self._candidates.items() if not candidate.platforms}
         to_read = sorted(unlisted | unread)
         readings = self._read(to_read)
         for tag in to_read:
@@ -144,43 +122,43 @@ class _Listing:
                 self._is_incomplete = True  # A listing can lag behind a push, or be cut short.
             is_deleted = tag in unlisted and not may_exist
             if is_deleted or tag in readings.artifacts:
-                del self._selected[tag]
+                del self._candidates[tag]
             elif tag in readings.images:
-                self._select(tag, self._selected[tag].at, readings.images[tag])
+                self._put_candidate(tag, self._candidates[tag].at, readings.images[tag])
 
     def take_new_tags(self) -> None:
-        """Selects the tags that have appeared since the previous listing, with no push event."""
-        if not self._history.known.listed:
+        """Makes candidates of the tags that have appeared since the previous listing, with no push event."""
+        if not self._history.known.listed_at:
             return
-        new = self._candidates(self._listed.keys() - self._known)
+        new = self._worth_reading(self._listed_tags.keys() - self._known)
         if len(new) > MOST_READS:
-            # So many at once are more likely an import of old images than a run of releases.
+            # So many at once are more likely old images from another registry than a run of releases.
             self._queue = [*map(_fingerprint, new), *self._queue]
             return
 
         readings = self._read_within_limit(new)
-        earlier = list(self._selected.values())
+        former_candidates = list(self._candidates.values())
         for tag in new:
             if tag in readings.images:
                 details = readings.images[tag]
-                self._select(tag, self._time_of_new_tag(details, earlier), details)
+                self._put_candidate(tag, self._time_of_new_tag(details, former_candidates), details)
             elif readings.is_unanswered(tag):
                 self._unanswered_new.add(_fingerprint(tag))
 
     def read_queued_tags(self) -> None:
         """Reads the next tags in the queue, and ranks them by when they were built."""
         if self._must_read_all_tags():
-            all_tags = self._candidates(self._listed.keys() - self._unanswered_new)
+            all_tags = self._worth_reading(self._listed_tags.keys() - self._unanswered_new)
             self._queue = [_fingerprint(tag) for tag in all_tags]
         if not self._is_incomplete:
-            self._queue = [key for key in self._queue if key in self._listed]
+            self._queue = [key for key in self._queue if key in self._listed_tags]
 
-        listed = [self._listed[key] for key in self._queue if key in self._listed]
-        batch = listed[: self._reads_left]
+        queued = [self._listed_tags[key] for key in self._queue if key in self._listed_tags]
+        batch = queued[: self._reads_left]
         readings = self._read_within_limit(batch)
         for tag, details in readings.images.items():
-            if tag not in self._selected:
-                self._select(tag, min(details.built, self._now), details)
+            if tag not in self._candidates:
+                self._put_candidate(tag, min(details.built, self._now), details)
 
         asked = {_fingerprint(tag) for tag in batch if tag not in readings.skipped}
         self._queue = [key for key in self._queue if key not in asked]
@@ -188,29 +166,29 @@ class _Listing:
         self._queue += [_fingerprint(tag) for tag in batch if tag in readings.failed]
 
     def result(self) -> TagHistory:
-        known = self._listed.keys() - self._unanswered_new
+        known = self._listed_tags.keys() - self._unanswered_new
         if self._is_incomplete:
             known |= self._known  # Otherwise the tags that this listing lacks would pass for new in the next.
         tags = _joined(known)
 
-        listed = self._history.known.listed
+        listed_at = self._history.known.listed_at
         has_changed = tags != self._history.known.tags and not self._unanswered_new
-        if has_changed or not listed:
-            listed = self._now
+        if has_changed or not listed_at:
+            listed_at = self._now
 
         filters = tuple(sorted({str(tag_filter) for tag_filter in self._filters}))
-        newest = _newest(self._selected.values(), self._filters)
+        newest = _newest(self._candidates.values(), self._filters)
         return TagHistory(
-            newest, KnownTags(listed, tags, " ".join(self._queue), filters), self._notice(newest)
+            newest, KnownTags(listed_at, tags, " ".join(self._queue), filters), self._notice(newest)
         )
 
-    def _select(self, tag: str, at: float, details: TagDetails) -> None:
-        self._selected[tag] = SelectedTag(tag, at, details.built, details.platforms)
+    def _put_candidate(self, tag: str, at: float, details: TagDetails) -> None:
+        self._candidates[tag] = CandidateTag(tag, at, details.built, details.platforms)
 
-    def _candidates(self, fingerprints: Iterable[str]) -> list[str]:
+    def _worth_reading(self, fingerprints: Iterable[str]) -> list[str]:
         """The tags among these that are worth reading, with the highest version first."""
-        tags = [self._listed[key] for key in fingerprints]
-        tags = [tag for tag in tags if tag not in self._selected and _is_allowed(tag, self._filters)]
+        tags = [self._listed_tags[key] for key in fingerprints]
+        tags = [tag for tag in tags if tag not in self._candidates and _is_allowed(tag, self._filters)]
         return sorted(tags, key=tag_selection.version_order, reverse=True)
 
     def _read_within_limit(self, tags: Sequence[str]) -> TagReadings:
@@ -220,26 +198,37 @@ class _Listing:
         self._problem = self._problem or readings.problem
         return readings
 
-    def _time_of_new_tag(self, details: TagDetails, earlier: Sequence[SelectedTag]) -> float:
-        is_old_build = details.built < self._history.known.listed
-        if is_old_build:
+    def _time_of_new_tag(self, details: TagDetails, candidates: Sequence[CandidateTag]) -> float:
+        """Guesses when a tag was pushed, given that its event was lost."""
+        if self._is_old_build(details):
             return self._now  # Someone has promoted or restored it, so its age says nothing.
-        built_later = [selected.at for selected in earlier if selected.built > details.built]
-        return min([self._now, *built_later])
+
+        # New builds are pushed in the order that they are built, so it came before every later build.
+        pushed_at = self._now
+        for candidate in candidates:
+            if candidate.built > details.built:
+                pushed_at = min(pushed_at, candidate.at - _MOMENT_SECONDS)
+        return pushed_at
+
+    def _is_old_build(self, details: TagDetails) -> bool:
+        predates_listing = details.built < self._history.known.listed_at
+        # While every event arrives, no listing has anything new to store, and `listed_at` can be weeks old.
+        predates_last_hour = details.built < self._now - _OLD_BUILD_SECONDS
+        return predates_listing or predates_last_hour
 
     def _must_read_all_tags(self) -> bool:
         known = self._history.known
-        if not known.listed:
+        if not known.listed_at:
             return True
         if any(str(tag_filter) not in known.filters for tag_filter in self._filters):
             return True
-        lost_a_tag = any(selected.tag not in self._selected for selected in self._history.selected)
+        lost_a_tag = any(each.tag not in self._candidates for each in self._history.candidates)
         return lost_a_tag and any(map(self._is_short, self._filters))
 
     def _is_short(self, tag_filter: TagFilter) -> bool:
-        return len(tag_filter.accepted(self._selected.values())) < tag_filter.keep
+        return len(tag_filter.accepted(self._candidates.values())) < tag_filter.keep
 
-    def _notice(self, newest: Sequence[SelectedTag]) -> Problem | None:
+    def _notice(self, newest: Sequence[CandidateTag]) -> Problem | None:
         if not self._queue and not self._unanswered_new:
             return tag_selection.notice_about(newest, self._filters)
         message = "not all of its tags have been read yet, so the choice is a guess"
@@ -249,20 +238,20 @@ class _Listing:
 
 
 def _with_usable_times(history: TagHistory, now: float) -> TagHistory:
-    selected = []
-    for each in history.selected:
+    candidates = []
+    for each in history.candidates:
         if is_in_future(each.at, now):
             # A clock was ahead. The tag stays among the newest, but must not outrank later pushes.
-            selected.append(replace(each, at=now - _RECENT_SECONDS))
+            candidates.append(replace(each, at=now - _RECENT_SECONDS))
         elif each.at < 0:
             # Format 1 stored a rank, and no time, for a tag whose push it had not seen.
-            selected.append(replace(each, at=min(each.built, now)))
+            candidates.append(replace(each, at=min(each.built, now)))
         else:
-            selected.append(each)
+            candidates.append(each)
     known = history.known
-    if is_in_future(known.listed, now):
-        known = replace(known, listed=now - _RECENT_SECONDS)
-    return TagHistory(tuple(selected), known, history.problem)
+    if is_in_future(known.listed_at, now):
+        known = replace(known, listed_at=now - _RECENT_SECONDS)
+    return TagHistory(tuple(candidates), known, history.problem)
 
 
 def _push_time(push: Push, not_before: float) -> float:
@@ -276,7 +265,7 @@ def _is_allowed(tag: str, filters: Sequence[TagFilter]) -> bool:
     return any(tag_filter.allows(tag) for tag_filter in filters)
 
 
-def _newest(tags: Iterable[SelectedTag], filters: Sequence[TagFilter]) -> tuple[SelectedTag, ...]:
+def _newest(tags: Iterable[CandidateTag], filters: Sequence[TagFilter]) -> tuple[CandidateTag, ...]:
     return tag_selection.newest(tag_selection.newest_first(tags), filters, _SPARE)
 
 

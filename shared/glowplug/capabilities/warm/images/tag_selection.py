@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from glowplug.capabilities.warm.records import Index, Problem, SelectedTag
+from glowplug.capabilities.warm.records import CandidateTag, Index, Problem
 from glowplug.reconcile.demand import Demand
 from glowplug.registry.platforms import rank
 from glowplug.registry.reference import ImageRef
@@ -36,13 +36,13 @@ class TagFilter:
     def allows(self, tag: str) -> bool:
         return not any(fnmatchcase(tag, pattern) for pattern in self.excluded)
 
-    def accepted(self, tags: Iterable[SelectedTag]) -> list[SelectedTag]:
-        return [selected for selected in tags if self.allows(selected.tag) and self._can_run(selected)]
+    def accepted(self, tags: Iterable[CandidateTag]) -> list[CandidateTag]:
+        return [candidate for candidate in tags if self.allows(candidate.tag) and self._can_run(candidate)]
 
-    def _can_run(self, selected: SelectedTag) -> bool:
-        if not self.platform or not selected.platforms:
+    def _can_run(self, candidate: CandidateTag) -> bool:
+        if not self.platform or not candidate.platforms:
             return True
-        return any(rank(offered, self.platform) is not None for offered in selected.platforms)
+        return any(rank(offered, self.platform) is not None for offered in candidate.platforms)
 
     def __str__(self) -> str:
         return " ".join([str(self.keep), self.platform, *self.excluded])
@@ -54,7 +54,7 @@ def filters_of(demand: Demand, pattern: ImageRef, index: Index) -> list[TagFilte
     return [TagFilter(demand.policy.keep, platform, excluded) for platform in platforms]
 
 
-def kept_tags(demand: Demand, pattern: ImageRef, index: Index) -> tuple[SelectedTag, ...]:
+def kept_tags(demand: Demand, pattern: ImageRef, index: Index) -> tuple[CandidateTag, ...]:
     candidates = index.tags.get(str(pattern), ())
     return newest(candidates, filters_of(demand, pattern, index))
 
@@ -68,19 +68,19 @@ def is_fully_read(pattern: str, index: Index) -> bool:
 
 
 def newest(
-    tags: Sequence[SelectedTag], filters: Sequence[TagFilter], spare: int = 0
-) -> tuple[SelectedTag, ...]:
+    tags: Sequence[CandidateTag], filters: Sequence[TagFilter], spare: int = 0
+) -> tuple[CandidateTag, ...]:
     """The tags that any of the filters keeps. `tags` and the result are newest first."""
     kept = set()
     for tag_filter in filters:
         accepted = tag_filter.accepted(tags)
         kept.update(accepted[: tag_filter.keep + spare])
-    return tuple(selected for selected in tags if selected in kept)
+    return tuple(candidate for candidate in tags if candidate in kept)
 
 
-def newest_first(tags: Iterable[SelectedTag]) -> list[SelectedTag]:
-    def sort_key(selected: SelectedTag) -> tuple[object, ...]:
-        return (selected.at, selected.built, version_order(selected.tag))
+def newest_first(tags: Iterable[CandidateTag]) -> list[CandidateTag]:
+    def sort_key(candidate: CandidateTag) -> tuple[object, ...]:
+        return (candidate.at, candidate.built, version_order(candidate.tag))
 
     return sorted(tags, key=sort_key, reverse=True)
 
@@ -99,7 +99,7 @@ def version_order(tag: str) -> list[tuple[int, int, str]]:
     return key
 
 
-def notice_about(tags: Sequence[SelectedTag], filters: Sequence[TagFilter]) -> Problem | None:
+def notice_about(tags: Sequence[CandidateTag], filters: Sequence[TagFilter]) -> Problem | None:
     """What status should say about the choice, once every tag has been read."""
     if not tags:
         return Problem(NO_TAG_CHOSEN, "no image that its nodes can run has such a tag yet")

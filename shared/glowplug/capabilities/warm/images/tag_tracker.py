@@ -6,7 +6,8 @@ from dataclasses import replace
 from glowplug.capabilities.warm.images import tag_patterns, tag_selection
 from glowplug.capabilities.warm.images.check import UNCONFIRMED, Absences
 from glowplug.capabilities.warm.images.resolver import Resolver, logins_of
-from glowplug.capabilities.warm.images.tag_patterns import TagHistory, TagReadings
+from glowplug.capabilities.warm.images.tag_patterns import TagHistory
+from glowplug.capabilities.warm.images.tag_readings import TagReadings
 from glowplug.capabilities.warm.records import KNOWN_TAGS, Index, KnownTags, Problem, known_tags_name
 from glowplug.cluster.errors import ClusterUnavailable
 from glowplug.errors import GlowplugError, OutOfTime
@@ -61,14 +62,14 @@ class TagTracker:
             self.history = replace(self.history, problem=Problem.of(error))
             return
 
-        if not tags and self.history.selected and not self._absence_is_confirmed():
+        if not tags and self.history.candidates and not self._absence_is_confirmed():
             problem = Problem(UNCONFIRMED, "the registry lists none of its tags")
             self.history = replace(self.history, problem=problem)
             return
 
         self.history = tag_patterns.after_listing(self.history, tags, self._read_tags, self._filters, now)
         self.has_listed = True
-        if self._ran_out_of_time and not self.history.selected:
+        if self._ran_out_of_time and not self.history.candidates:
             raise OutOfTime  # With nothing to warm yet, the rest should not wait for the next tick.
 
     def _list_tags(self) -> list[str]:
@@ -113,7 +114,7 @@ class TagTracker:
 
 def _read_record(ctx: Context, pattern: str) -> Record[KnownTags]:
     name = known_tags_name(pattern)
-    if not ctx.everything:
+    if not ctx.has_tick:
         return KNOWN_TAGS.read(ctx, name)
     # A tick needs the record of every pattern, and one list fetches them all.
     return KNOWN_TAGS.read_all(ctx).get(name) or KNOWN_TAGS.empty(ctx.namespace, name)

@@ -55,8 +55,8 @@ def of_node(state: NodeState, now: float, only_ref: str | None = None) -> list[O
     record = state.record
     if record.failures:
         outcomes += _of_failures(state, _only(only_ref, retries.images_to_pull(state, now)), now)
-    if record.evictions:
-        outcomes += _of_evictions(state, _only(only_ref, state.missing_images), now)
+    if record.collected:
+        outcomes += _of_collected_images(state, _only(only_ref, state.missing_images), now)
     if record.warnings:
         outcomes += _of_warnings(state, _only(only_ref, state.node_class.images))
     return outcomes
@@ -89,7 +89,7 @@ def _of_failures(state: NodeState, images: Sequence[DesiredImage], now: float) -
     return outcomes
 
 
-def _of_evictions(state: NodeState, images: Sequence[DesiredImage], now: float) -> list[Outcome]:
+def _of_collected_images(state: NodeState, images: Sequence[DesiredImage], now: float) -> list[Outcome]:
     abandoned = [image.ref for image in images if state.is_abandoned(image, now)]
     if not abandoned:
         return []

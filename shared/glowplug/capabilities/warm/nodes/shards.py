@@ -47,7 +47,7 @@ def save_records(snapshot: Snapshot, states: Sequence[NodeState]) -> list[Step]:
 
 def _is_worth_keeping(state: NodeState) -> bool:
     record = state.record
-    return bool(record.image_keys or record.failures or record.evictions or state.pulls)
+    return bool(record.image_keys or record.failures or record.collected or state.pulls)
 
 
 def _push_to_warm_samples(state: NodeState, now: float) -> list[Sample]:
@@ -55,7 +55,7 @@ def _push_to_warm_samples(state: NodeState, now: float) -> list[Sample]:
     for image in state.arrived:
         pushed = image.resolved.pushed
         # A pull onto a node that joined later, or after a collection, says nothing about the push.
-        follows_the_push = pushed > state.node.created and image.key not in state.record.evictions
+        follows_the_push = pushed > state.node.created and image.key not in state.record.collected
         if follows_the_push and not is_in_future(pushed, now):
             samples.append(PUSH_TO_WARM.of(round(now - pushed, 2)))
     return samples

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from glowplug.capabilities.warm.nodes import evictions
+from glowplug.capabilities.warm.nodes import garbage_collection
 from glowplug.capabilities.warm.nodes.classes import DesiredImage, NodeClass, demands_for, node_class
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.pulls import results
@@ -38,7 +38,7 @@ class NodeState:
         return self.node_class.missing_images(self.record.image_keys)
 
     def is_abandoned(self, image: DesiredImage, now: float) -> bool:
-        return evictions.is_abandoned(self.record, image, now)
+        return garbage_collection.is_abandoned(self.record, image, now)
 
     def cannot_pull(self, image: DesiredImage) -> bool:
         """Whether the image's pulls fail here, and probably will go on failing."""
@@ -90,7 +90,7 @@ def _update_record(snapshot: Snapshot, state: NodeState) -> None:
     if state.pulls:
         _record_job(snapshot, state)
     elif snapshot.check_image_lists and state.record.image_keys and not node.skip_reason:
-        state.record = evictions.check_image_list(
+        state.record = garbage_collection.check_image_list(
             state.record, state.node_class, node.image_list, snapshot.now
         )
 
@@ -112,7 +112,7 @@ def _record_job(snapshot: Snapshot, state: NodeState) -> None:
     record = results.with_results(record, pull, by_key, snapshot.now)
     filled_the_disk = [key for key, result in by_key.items() if result.reason in results.OUT_OF_SPACE]
     if filled_the_disk:
-        record = evictions.with_evictions(record, filled_the_disk, snapshot.now)
+        record = garbage_collection.with_collected(record, filled_the_disk, snapshot.now)
     state.record = record
 
 
@@ -134,7 +134,7 @@ class _Pruner:
         if not self._is_index_complete:
             return record
         image_keys = self._wanted_keys(record.image_keys)
-        has_details = record.refresh_due or record.failures or record.evictions or record.warnings
+        has_details = record.refresh_due or record.failures or record.collected or record.warnings
         if image_keys == record.image_keys and not has_details:
             return record if image_keys or record.job_uid else _EMPTY
 
@@ -144,7 +144,7 @@ class _Pruner:
             image_keys=image_keys,
             refresh_due=" ".join(key for key in record.refresh_due.split() if key in present),
             failures={key: failure for key, failure in record.failures.items() if key in self._wanted},
-            evictions={key: eviction for key, eviction in record.evictions.items() if key in self._wanted},
+            collected={key: entry for key, entry in record.collected.items() if key in self._wanted},
             warnings={key: warning for key, warning in record.warnings.items() if key in present},
         )
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.records import NAME
@@ -22,13 +22,13 @@ _GRACE_SECONDS = 120  # We end a late Job before Kubernetes fails it, since a fa
 
 @dataclass(frozen=True, slots=True)
 class PullSpec:
-    """What a Job was made for. These fields are stored as JSON in the Job's annotation."""
+    """What a Job was made for. It is stored as JSON in the Job's annotation."""
 
     node: str
     uid: str
 
-    pool: str
-    """Whose slot the Job takes. A gated node's Job takes none."""
+    slot_group: str
+    """The group of slots that the Job takes one of. It is empty for a gated node's Job, which takes none."""
 
     at: float
     """When it was planned, by the same clock that its deadline is checked with."""
@@ -77,6 +77,18 @@ class Pull:
         return by_ref
 
 
+def encode_spec(spec: PullSpec) -> str:
+    stored = {
+        "node": spec.node,
+        "uid": spec.uid,
+        "pool": spec.slot_group,
+        "at": spec.at,
+        "seconds": spec.seconds,
+        "images": dict(spec.images),
+    }
+    return json.dumps(stored)
+
+
 def read_spec(annotations: Mapping[str, str]) -> PullSpec:
     """A Job that has lost its annotation belongs to no node, and so it gets removed."""
     try:
@@ -84,13 +96,13 @@ def read_spec(annotations: Mapping[str, str]) -> PullSpec:
         return PullSpec(
             node=stored["node"],
             uid=stored["uid"],
-            pool=stored["pool"],
+            slot_group=stored["pool"],
             at=float(stored["at"]),
             seconds=int(stored["seconds"]),
             images=dict(stored["images"]),
         )
     except (KeyError, TypeError, ValueError):
-        return PullSpec(node="", uid="", pool="", at=0, seconds=0, images={})
+        return PullSpec(node="", uid="", slot_group="", at=0, seconds=0, images={})
 
 
 def deadline_seconds(timeout: float, sizes: Sequence[int]) -> int:
@@ -101,8 +113,8 @@ def deadline_seconds(timeout: float, sizes: Sequence[int]) -> int:
     return round(seconds)
 
 
-def slot_name(pool: str, slot: int) -> str:
-    return f"warm-{ownership.dns_label(pool, 45)}-{slot}"
+def slot_name(group: str, slot: int) -> str:
+    return f"warm-{ownership.dns_label(group, 45)}-{slot}"
 
 
 def gate_name(node: Node) -> str:
@@ -126,7 +138,7 @@ def job(
         nodeName=spec.node,
         tolerations=[{"operator": "Exists"}],
     )
-    annotations = {SPEC_ANNOTATION: json.dumps(asdict(spec))}
+    annotations = {SPEC_ANNOTATION: encode_spec(spec)}
     return pods.job(NAME, namespace, name, template, spec.seconds + _GRACE_SECONDS, annotations)
 
 

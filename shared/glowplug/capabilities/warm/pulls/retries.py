@@ -39,7 +39,7 @@ def images_to_pull(state: NodeState, now: float) -> list[DesiredImage]:
         keys = {image.key for image in images}
         keys.update(state.record.refresh_due.split())
         images = [image for image in state.node_class.images if image.key in keys]
-    if state.record.evictions:
+    if state.record.collected:
         images = [image for image in images if not state.is_abandoned(image, now)]
     return images
 

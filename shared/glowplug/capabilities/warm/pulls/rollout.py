@@ -20,7 +20,7 @@ _MOST_IMAGES_PER_JOB = 100
 _MOST_JOBS_PER_PASS = 100  # Their bodies are all in memory at once.
 _RECENT_SECONDS = 15
 _POD_EXPECTED_SECONDS = 1.0
-_NO_POOL = ""
+_NO_SLOT_GROUP = ""
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _start_jobs(snapshot: Snapshot, states: Sequence[NodeState], idle: Sequence[
         if not batch:
             ungated.append(state)
         elif len(steps) < capacity.for_gated_nodes:
-            steps.append(_create_job(snapshot, state, job.gate_name(state.node), _NO_POOL, batch))
+            steps.append(_create_job(snapshot, state, job.gate_name(state.node), _NO_SLOT_GROUP, batch))
 
     if ungated and capacity.for_other_nodes:
         slots = Slots(snapshot, states, capacity.for_other_nodes)
@@ -105,7 +105,7 @@ def _capacity(snapshot: Snapshot, states: Sequence[NodeState]) -> _Capacity:
     for pull in snapshot.cluster.pulls:
         if not pull.exists or pull.pod or pull.refusal:
             continue
-        if pull.spec.pool == _NO_POOL:
+        if pull.spec.slot_group == _NO_SLOT_GROUP:
             gated_waiting += 1
         else:
             others_waiting += 1
@@ -146,27 +146,18 @@ def _rollout_order(state: NodeState) -> tuple[bool, str, str]:
 
 
 def _job_in_slot(snapshot: Snapshot, slots: Slots, state: NodeState) -> Step | None:
+    """Takes a free slot for the node's next images. Those that need another group's slot wait."""
     batch = _next_batch(state, snapshot.now)
-    # An image that several Demands want is held to the tightest of their limits.
-    limited_by = {image.key: min(image.demands, key=slots.tightness) for image in batch}
-    demands = dict.fromkeys(limited_by.values())
-
-    for demand in sorted(demands, key=slots.tightness):
-        name = slots.take(demand)
-        if not name:
-            continue
-        pool = slots.pool_of(demand)
-        batched = []
-        for image in batch:
-            limiting = limited_by[image.key]
-            if slots.pool_of(limiting) == pool or not slots.is_strict(limiting):
-                batched.append(image)
-        return _create_job(snapshot, state, name, pool, batched)
+    for group in slots.groups_for(batch):
+        job_name = slots.take(group)
+        if job_name:
+            allowed = [image for image in batch if slots.may_pull(group, image)]
+            return _create_job(snapshot, state, job_name, group, allowed)
     return None
 
 
 def _create_job(
-    snapshot: Snapshot, state: NodeState, name: str, pool: str, batch: Sequence[DesiredImage]
+    snapshot: Snapshot, state: NodeState, name: str, slot_group: str, batch: Sequence[DesiredImage]
 ) -> Step:
     # The kubelet tries all of a pod's Secrets for each of its images. So images with other Secrets
     # wait for the node's next Job.
@@ -182,7 +173,7 @@ def _create_job(
     spec = PullSpec(
         node=node.name,
         uid=node.uid,
-        pool=pool,
+        slot_group=slot_group,
         at=round(snapshot.planned_at, 1),
         seconds=job.deadline_seconds(timeout, [image.size for image in images]),
         images={image.ref: image.key for image in images},

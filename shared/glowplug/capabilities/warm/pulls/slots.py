@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from glowplug.capabilities.warm.nodes.classes import DesiredImage
 from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.pulls import job
 from glowplug.capabilities.warm.snapshot import Snapshot
@@ -10,49 +11,63 @@ from glowplug.reconcile.demand import Demand
 
 
 class Slots:
-    """Demands with the same nodes and the same `maxParallel` use one pool, named after the first."""
+    """Hands out the free slots for one pass.
+
+    Demands with the same nodes and the same `maxParallel` share one group of slots, named after the first.
+    """
 
     def __init__(self, snapshot: Snapshot, states: Sequence[NodeState], most_to_take: int) -> None:
         self._limits: dict[Demand, int] = {}
-        self._strict: set[Demand] = set()
-        self._pools: dict[Demand, str] = {}
+        self._groups: dict[Demand, str] = {}
         self._free: dict[str, list[str]] = {}
 
+        self._limited_by_user: set[Demand] = set()
+        """The Demands for which the user has set a `maxParallel` that their nodes could exceed."""
+
         node_counts = _node_counts(states)
-        pools_by_settings: dict[object, str] = {}
+        groups_by_settings: dict[object, str] = {}
         for demand in snapshot.demands:
             limit = demand.policy.most_parallel(node_counts[demand])
             self._limits[demand] = limit
-            can_be_reached = limit < node_counts[demand] or not snapshot.cluster.has_all_nodes
-            if demand.policy.max_parallel is not None and can_be_reached:
-                self._strict.add(demand)
+            could_be_exceeded = limit < node_counts[demand] or not snapshot.cluster.has_all_nodes
+            if demand.policy.max_parallel is not None and could_be_exceeded:
+                self._limited_by_user.add(demand)
 
             placement = demand.placement
             settings = (placement.nodes, str(placement.tolerations), demand.policy.max_parallel)
-            if settings not in pools_by_settings:
-                pools_by_settings[settings] = demand.owner
+            if settings not in groups_by_settings:
+                groups_by_settings[settings] = demand.owner
                 self._free[demand.owner] = _free_names(snapshot, demand.owner, limit, most_to_take)
-            self._pools[demand] = pools_by_settings[settings]
+            self._groups[demand] = groups_by_settings[settings]
 
     @property
     def are_all_taken(self) -> bool:
         return not any(self._free.values())
 
-    def pool_of(self, demand: Demand) -> str:
-        return self._pools[demand]
+    def groups_for(self, images: Sequence[DesiredImage]) -> list[str]:
+        """The groups whose limits apply to these images, with the lowest limit first."""
+        demands = dict.fromkeys(self._limiting_demand(image) for image in images)
+        return [self._groups[demand] for demand in sorted(demands, key=self._lowest_limit_first)]
 
-    def is_strict(self, demand: Demand) -> bool:
-        """Whether the user set a limit that can be reached. If not, its images may join any Job."""
-        return demand in self._strict
+    def may_pull(self, group: str, image: DesiredImage) -> bool:
+        """Whether a Job in a slot of this group may pull the image."""
+        demand = self._limiting_demand(image)
+        if demand in self._limited_by_user:
+            return self._groups[demand] == group
+        return True  # No limit of the user's can be broken, and joining this Job saves the node another.
 
-    def tightness(self, demand: Demand) -> tuple[bool, int]:
-        """A sort key that puts the Demand with the tightest limit first."""
-        return (not self.is_strict(demand), self._limits[demand])
-
-    def take(self, demand: Demand) -> str | None:
-        """The name for a new Job, or None if the Demand has no free slot."""
-        free = self._free[self.pool_of(demand)]
+    def take(self, group: str) -> str | None:
+        """The name for a new Job, or None if the group has no free slot."""
+        free = self._free[group]
         return free.pop(0) if free else None
+
+    def _limiting_demand(self, image: DesiredImage) -> Demand:
+        """An image that several Demands want is held to the lowest of their limits."""
+        return min(image.demands, key=self._lowest_limit_first)
+
+    def _lowest_limit_first(self, demand: Demand) -> tuple[bool, int]:
+        """A sort key. The user's limits come before all others, even if those are lower."""
+        return (demand not in self._limited_by_user, self._limits[demand])
 
 
 def _node_counts(states: Sequence[NodeState]) -> Counter[Demand]:
@@ -64,14 +79,14 @@ def _node_counts(states: Sequence[NodeState]) -> Counter[Demand]:
     return counts
 
 
-def _free_names(snapshot: Snapshot, pool: str, limit: int, most: int) -> list[str]:
+def _free_names(snapshot: Snapshot, group: str, limit: int, most: int) -> list[str]:
     used = set()
     for pull in snapshot.cluster.pulls:
-        if pull.exists and pull.spec.pool == pool:
+        if pull.exists and pull.spec.slot_group == group:
             used.add(pull.job.target.name)
     count = min(limit - len(used), most)
     if count <= 0:
         return []
-    names = [job.slot_name(pool, slot) for slot in range(len(used) + count)]
+    names = [job.slot_name(group, slot) for slot in range(len(used) + count)]
     free = [name for name in names if name not in used]
     return free[:count]

@@ -10,27 +10,27 @@ from glowplug.capabilities.warm.records import NodeRecord
 from glowplug.reconcile.backoff import Failure
 from glowplug.reconcile.times import age
 
-_MOST_EVICTIONS = 3
+_MOST_COLLECTIONS = 3
 _REMEMBERED_SECONDS = 86400
 _LIST_LAG_SECONDS = 50  # The kubelet's list is up to 30 s old when it is read, and is reported every 10 s.
 
 
 def is_abandoned(record: NodeRecord, image: DesiredImage, now: float) -> bool:
     """Whether the image keeps being collected or filling the disk, so that another pull would not last."""
-    eviction = record.evictions.get(image.key)
-    if eviction is None:
+    collection = record.collected.get(image.key)
+    if collection is None:
         return False
-    return eviction.count >= _MOST_EVICTIONS and age(eviction.at, now) < _REMEMBERED_SECONDS
+    return collection.count >= _MOST_COLLECTIONS and age(collection.at, now) < _REMEMBERED_SECONDS
 
 
-def with_evictions(record: NodeRecord, keys: Collection[str], now: float) -> NodeRecord:
-    evictions = {}
-    for key, eviction in record.evictions.items():
-        if age(eviction.at, now) < _REMEMBERED_SECONDS:
-            evictions[key] = eviction
+def with_collected(record: NodeRecord, keys: Collection[str], now: float) -> NodeRecord:
+    collected = {}
+    for key, collection in record.collected.items():
+        if age(collection.at, now) < _REMEMBERED_SECONDS:
+            collected[key] = collection
     for key in keys:
-        evictions[key] = Failure.following(evictions.get(key), "Lost", "", now)
-    return replace(record, evictions=evictions)
+        collected[key] = Failure.following(collected.get(key), "Lost", "", now)
+    return replace(record, collected=collected)
 
 
 def check_image_list(
@@ -49,7 +49,7 @@ def check_image_list(
         return record
 
     present = set(record.image_keys.split())
-    evicted = set()
+    gone = set()
     due = []
     for image in uncertain:
         if image.key not in present:
@@ -57,13 +57,13 @@ def check_image_list(
         is_listed = image.name_hash in listed
         has_other_name = record.warnings.get(image.key) == REWRITTEN
         if not is_listed and not has_other_name and image_list.would_show(image.size):
-            evicted.add(image.key)
+            gone.add(image.key)
         elif _is_refresh_due(record, image, is_listed, now):
             due.append(image)
 
-    if evicted:
-        record = replace(record, image_keys=" ".join(sorted(present - evicted)))
-        record = with_evictions(record, evicted, now)
+    if gone:
+        record = replace(record, image_keys=" ".join(sorted(present - gone)))
+        record = with_collected(record, gone, now)
     if due:
         record = _with_refresh_due(record, due, now)
     return record

@@ -18,8 +18,8 @@ from glowplug.registry.reference import ImageRef
 
 
 @dataclass(frozen=True)
-class Refresh:
-    """What a pass has learnt."""
+class IndexUpdate:
+    """The index with what a pass has learnt, and what is left for the next pass."""
 
     index: Index
     tags_updates: Sequence[TagsUpdate] = ()
@@ -40,9 +40,9 @@ def read_demands(ctx: Context, settings: WarmSettings, index: Index, triggers: S
     return sources.read_sources(ctx, settings, index, triggers)
 
 
-def refresh(
+def update_index(
     ctx: Context, settings: WarmSettings, indexer: Indexer, cluster: ClusterState, triggers: Sequence[Trigger]
-) -> Refresh:
+) -> IndexUpdate:
     wanted_before = set(indexer.index.images)
     patterns = schedule.note_node_platforms(indexer, cluster.has_all_nodes) if triggers else []
     unhandled = _handle_pushes_and_requests(ctx, indexer, triggers)
@@ -50,7 +50,7 @@ def refresh(
     if Tick() in triggers:
         schedule.check_round(indexer, patterns)
     else:
-        schedule.check_due(indexer, patterns, has_triggers=bool(triggers), continues_round=ctx.everything)
+        schedule.check_due(indexer, patterns, has_triggers=bool(triggers), has_tick=ctx.has_tick)
 
     _forget_unwanted(settings, indexer)
     arrivals = digest_match.unexpected_arrivals(cluster.pulls, cluster.nodes, indexer.index)
@@ -59,9 +59,9 @@ def refresh(
     if not cluster.has_all_nodes and indexer.index.images.keys() - wanted_before:
         unhandled.append(Tick())  # The nodes outside this pass's scope need the new images too.
 
-    has_postponed = any(subject in indexer.wanted for subject in indexer.postponed)
+    has_postponed = any(subject in indexer.wanted for subject in indexer.postponed_in_this_pass)
     is_complete = not unhandled and not has_postponed and len(matches) == len(arrivals)
-    return Refresh(indexer.index, _tags_updates(ctx, indexer, triggers), matches, unhandled, is_complete)
+    return IndexUpdate(indexer.index, _tags_updates(ctx, indexer, triggers), matches, unhandled, is_complete)
 
 
 def _handle_pushes_and_requests(ctx: Context, indexer: Indexer, triggers: Sequence[Trigger]) -> list[Trigger]:
