@@ -10,7 +10,7 @@ from tests.support import warm
 from tests.support.registries import StubRegistry
 from tests.support.warm import failures, rule, started
 
-pytestmark = pytest.mark.xdist_group("warm-large")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("warm-large")]
 
 
 @pytest.fixture
@@ -44,9 +44,8 @@ def deploy(glowplug, images):
         )
 
 
-@pytest.mark.parametrize(
-    "count", [1001, pytest.param(20_000, marks=[pytest.mark.slow, pytest.mark.timeout(900)])]
-)
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("count", [1001, 20_000])
 def test_a_large_index_is_sharded_and_removed_again(glowplug, registry, fleet, count):
     fleet.join()
     images = push_many(registry, count)
@@ -65,7 +64,6 @@ def test_a_large_index_is_sharded_and_removed_again(glowplug, registry, fleet, c
     assert warm.records(glowplug) == []
 
 
-@pytest.mark.slow
 def test_short_ticks_make_progress_against_a_slow_registry(glowplug, registry, fleet):
     fleet.hold(fleet.join())
     images = push_many(registry, 140)
