@@ -139,7 +139,7 @@ class PassRunner:
             if self._ctx.mode.writes:
                 self._apply(result, repairs)
             else:
-                result.plan.steps[:0] = repairs.steps
+                result.plan.steps += repairs.steps
         except OutOfTime:
             result.error = waiting(self._name, OUT_OF_TIME, after=0)
         except GlowplugError as error:
@@ -180,9 +180,10 @@ class PassRunner:
         return config
 
     def _apply(self, result: PassResult, repairs: Plan) -> None:
-        # A step that saves one of the damaged records then finds it gone, and is planned again.
-        result.step_results = self._refusals.apply(self._ctx, repairs.steps)
-        result.step_results += self._refusals.apply(self._ctx, result.plan.steps)
+        result.step_results = self._refusals.apply(self._ctx, result.plan.steps)
+        # The repairs come second, since the plan may open a gate. If the plan has replaced a damaged record,
+        # its repair loses the race, which is harmless.
+        result.step_results += self._refusals.apply(self._ctx, repairs.steps)
         result.repaired_records = bool(repairs.steps)
         if self._teardown_needs_another_pass(result):
             result.plan.outcomes.append(waiting(self._name, TEARING_DOWN, after=_TEARDOWN_PAUSE_SECONDS))

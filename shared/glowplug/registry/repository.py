@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlencode
 
 from glowplug.errors import GlowplugError
@@ -14,6 +15,7 @@ from glowplug.registry.reference import ImageRef, is_digest, is_tag
 from glowplug.registry.response import Response
 from glowplug.registry.session import Session
 
+_JSON = "application/json"
 _MAX_MANIFEST_BYTES = 4 << 20
 _MAX_PAGE_BYTES = 32 << 20  # Some registries ignore the page size.
 _PAGE_SIZE = 1000
@@ -67,15 +69,13 @@ class Repository:
         return ref.digest or f"sha256:{hashlib.sha256(body).hexdigest()}"
 
     def manifest(self, ref: ImageRef) -> bytes:
-        response = self._session.request("GET", _manifest_path(ref), ACCEPT)
-        _check_status(response, str(ref))
+        response = self._get(str(ref), _manifest_path(ref), ACCEPT)
         return response.read(_MAX_MANIFEST_BYTES)
 
     def blob(self, blob: Descriptor, is_layer: bool = False) -> Iterator[bytes]:
         """Yields the blob's bytes, and raises Corrupt at the end if they do not match the descriptor."""
         subject = f"blob {blob.digest} of {self._name}"
-        response = self._session.request("GET", f"blobs/{blob.digest}", is_layer=is_layer)
-        _check_status(response, subject)
+        response = self._get(subject, f"blobs/{blob.digest}", is_layer=is_layer)
 
         algorithm, _, expected = blob.digest.partition(":")
         checksum = hashlib.new(algorithm)
@@ -112,6 +112,14 @@ class Repository:
             fix="Delete old tags, or name a tag instead of a pattern.",
         )
 
+    def _get(self, subject: str, path: str, accept: str = "*/*", is_layer: bool = False) -> Response:
+        """A registry that says "not found" is asked again, because one of its replicas may be behind."""
+        request = partial(self._session.request, "GET", path, accept, is_layer=is_layer)
+        try:
+            return _checked(request(), subject)
+        except NotFound:
+            return _checked(request(), subject)
+
     def _linked_page(self, query: str) -> _TagPage:
         try:
             return self._tag_page(query)
@@ -121,23 +129,20 @@ class Repository:
     def _page_after(self, last_tag: str) -> _TagPage:
         """Asks for more without being sent a Link. The registry may say that there is no such page."""
         query = urlencode({"n": _PAGE_SIZE, "last": last_tag}, errors="replace")
-        response = self._request_tags(query)
+        response = self._session.request("GET", f"tags/list?{query}", _JSON)
         if response.status in _UNSUPPORTED:
             response.discard()
             return _TagPage([])
         try:
-            return self._read_tag_page(response, query)
+            return self._read_tag_page(_checked(response, self._name), query)
         except NotFound:
             return _TagPage([])
 
     def _tag_page(self, query: str) -> _TagPage:
-        return self._read_tag_page(self._request_tags(query), query)
-
-    def _request_tags(self, query: str) -> Response:
-        return self._session.request("GET", f"tags/list?{query}", "application/json")
+        response = self._get(self._name, f"tags/list?{query}", _JSON)
+        return self._read_tag_page(response, query)
 
     def _read_tag_page(self, response: Response, query: str) -> _TagPage:
-        _check_status(response, self._name)
         body = response.read(_MAX_PAGE_BYTES)
         try:
             tags = json.loads(body)["tags"] or []
@@ -160,9 +165,9 @@ def _manifest_path(ref: ImageRef) -> str:
     return f"manifests/{ref.digest or ref.tag}"
 
 
-def _check_status(response: Response, subject: str) -> None:
+def _checked(response: Response, subject: str) -> Response:
     if response.status == 200:
-        return
+        return response
     if response.status in (404, 410) and _is_registrys_own_error(response):
         raise NotFound(f"{subject} is not in the registry")
     response.discard()

@@ -41,6 +41,21 @@ def test_an_answer_from_something_else_is_never_absence(stub, question, status):
 
 
 @pytest.mark.parametrize("question", QUESTIONS)
+def test_absence_is_believed_only_when_it_is_repeated(stub, question):
+    expected = QUESTIONS[question](stub)
+    denied = set()
+
+    def deny_once(request):
+        if (request.method, request.path) in denied:
+            return None
+        denied.add((request.method, request.path))
+        return registry_error("MANIFEST_UNKNOWN")
+
+    stub.intercept = deny_once
+    assert QUESTIONS[question](stub) == expected
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
 def test_the_registrys_own_error_is_absence(stub, question):
     for code in ("MANIFEST_UNKNOWN", "NAME_UNKNOWN", "NOT_FOUND"):
         stub.intercept = lambda request, code=code: registry_error(code)

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from glowplug.capabilities.warm.records import INDEX_NAME
-from glowplug.cluster.kinds import CONFIG_MAP
+from glowplug.cluster.kinds import CONFIG_MAP, JOB
 from glowplug.events.triggers import Change, Push
 from glowplug.parallel import WIDTH
 from glowplug.reconcile.records import FORMAT
@@ -299,3 +299,20 @@ def test_a_push_time_from_a_fast_clock_does_not_hide_later_pushes(model):
     for ahead in (3600, 0):
         model.run(Push(model.registry.host, "web", "v1", received=model.clock.monotonic() + ahead))
     assert model.pulled == ["web:v1", "web:v1"]
+
+
+def test_a_rollback_is_pulled_even_if_the_index_was_lost_during_the_pull_before_it(model):
+    model.configure(model.rule("web:latest"))
+    model.join()
+    first = model.push("web:latest")
+    model.run()
+
+    model.push("web:latest")
+    model.run(seconds=0.015)  # Time for one pass.
+    assert model.api.all(JOB)
+    model.registry.tags["web"]["latest"] = first
+    del model.api.objects[CONFIG_MAP, "glowplug-warm"]
+
+    model.run()
+    assert model.pulled == ["web:latest"] * 3
+    assert model.rows() == {"web:latest": (1, 1)}

@@ -78,6 +78,14 @@ def node_states(snapshot: Snapshot) -> list[NodeState]:
     return states
 
 
+def awaits_index(snapshot: Snapshot, state: NodeState, pull: Pull) -> bool:
+    """Whether the Job has a wanted image that the index lacks, as it does while it is being rebuilt."""
+    for ref in pull.spec.images.keys() - snapshot.index.images.keys():
+        if any(ref in demand.images for demand in state.node_class.incomplete):
+            return True
+    return False
+
+
 def _pulls_by_node(pulls: Sequence[Pull]) -> dict[str, list[Pull]]:
     by_uid = defaultdict(list)
     for pull in sorted(pulls, key=lambda pull: (pull.job.created, pull.job.target.name)):
@@ -98,7 +106,7 @@ def _update_record(snapshot: Snapshot, state: NodeState) -> None:
 def _record_job(snapshot: Snapshot, state: NodeState) -> None:
     pull = state.pulls[0]
     is_recorded = pull.exists and pull.job.target.uid == state.record.job_uid
-    if is_recorded or pull.job.deleting:
+    if is_recorded or pull.job.deleting or awaits_index(snapshot, state, pull):
         return
     by_key = results.results_of(snapshot, state.node, pull)
     if by_key is None:
@@ -109,6 +117,7 @@ def _record_job(snapshot: Snapshot, state: NodeState) -> None:
             state.arrived.append(image)
 
     record = replace(state.record, uid=state.node.uid)
+    record = results.without_replaced(record, snapshot.index, state.node, pull)
     record = results.with_results(record, pull, by_key, snapshot.now)
     filled_the_disk = [key for key, result in by_key.items() if result.reason in results.OUT_OF_SPACE]
     if filled_the_disk:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from glowplug.capabilities.warm.nodes.state import NodeState
+from glowplug.capabilities.warm.nodes.state import NodeState, awaits_index
 from glowplug.capabilities.warm.pulls import results
 from glowplug.capabilities.warm.pulls.job import Pull, summary
 from glowplug.capabilities.warm.snapshot import Snapshot
@@ -55,6 +55,9 @@ def _why_unwanted(snapshot: Snapshot, state: NodeState | None, pull: Pull) -> st
         return "Glowplug is paused"
     if state.node.skip_reason:
         return f"the node is skipped: {state.node.skip_reason}"
+
+    if awaits_index(snapshot, state, pull):
+        return None
 
     node_class = state.node_class
     if any(image.ref in pull.spec.images for image in node_class.images):

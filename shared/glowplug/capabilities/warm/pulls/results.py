@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.pulls.job import Pull
-from glowplug.capabilities.warm.records import LONGEST_MESSAGE, NodeRecord, ResolvedImage
+from glowplug.capabilities.warm.records import LONGEST_MESSAGE, Index, NodeRecord, ResolvedImage
 from glowplug.capabilities.warm.snapshot import Arrival, DigestMatch, Snapshot
 from glowplug.reconcile.backoff import Failure
 from glowplug.reconcile.jobs import Container
@@ -123,6 +123,19 @@ def with_results(record: NodeRecord, pull: Pull, results: Mapping[str, PullResul
         failures=failures,
         warnings=warnings,
     )
+
+
+def without_replaced(record: NodeRecord, index: Index, node: Node, pull: Pull) -> NodeRecord:
+    """A Job that brought another version has moved the node's tag, even if the record has the wanted one."""
+    replaced = set()
+    for ref, container in pull.containers().items():
+        resolved = index.images.get(ref)
+        if resolved is None or not container.image_id:
+            continue
+        if not _is_about_current_image(pull, ref, resolved, container, node):
+            replaced.add(resolved.image_key(ref))
+    kept = [key for key in record.image_keys.split() if key not in replaced]
+    return replace(record, image_keys=" ".join(kept))
 
 
 def _failure_to_count_from(previous: Failure | None, reason: str) -> Failure | None:
