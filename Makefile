@@ -5,7 +5,7 @@ SANDBOX = $(RUN) python -m tests.sandbox
 # Cluster tests mostly wait, so more folders run at once than there are cores.
 WORKERS ?= 4
 
-.PHONY: help demo test slow prefetch quick lint bench chaos sandbox lock
+.PHONY: help demo test slow prefetch unit quick lint bench chaos sandbox lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
@@ -13,7 +13,7 @@ help: ## List these targets
 demo: ## Push an image, and watch the nodes of a throwaway cluster turn warm
 	@$(SANDBOX) python -m tests.demo
 
-test: quick prefetch ## Run all tests: unit tests, then those that need a cluster
+test: unit prefetch ## Run all tests: unit tests, then those that need a cluster
 	@$(SANDBOX) sh -c 'pytest tests/cluster -m "not exclusive and not slow" -n $(WORKERS) --dist loadgroup --durations 10; \
 		shared=$$?; pytest tests/cluster -m "exclusive and not slow" && exit $$shared'
 
@@ -23,8 +23,11 @@ slow: prefetch ## Run the cluster tests that take too long for `make test`
 prefetch:
 	@$(RUN) python -m tests.sandbox.prefetch
 
-quick: ## Run the unit tests
-	@$(RUN) pytest tests/unit -q
+unit:
+	@$(RUN) pytest tests/unit -q -n 3
+
+quick: ## Run the unit tests, except those that start whole hosts
+	@$(RUN) pytest tests/unit -q -n 3 -m "not starts_hosts"
 
 lint: ## Check style, formatting, types, the direction of imports, the dependencies and the lock files
 	@$(RUN) ruff check .

@@ -18,6 +18,8 @@ from tests.support.hosts import aws_lambda, functions_framework, post
 from tests.support.registries import StubRegistry
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.starts_hosts
+
 CAPABILITIES = {"warm", "pullsecrets", "catalogs", "vmimages", "che"}
 
 # What Glowplug imports, each with the packages that it brings along.

@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -201,7 +202,9 @@ def test_serve_is_0_when_it_is_told_to_stop(cluster):
 def test_an_interrupted_command_is_128_plus_the_signal(cluster, number, expected):
     cluster.install(cluster.warm_only())
     command = [sys.executable, "-m", "glowplug.cli", "warm", cluster.image]
-    with subprocess.Popen(command, env=os.environ | cluster.environ) as process:
+    # A shell starts background commands with SIGINT ignored, and their children inherit that.
+    default_handler = partial(signal.signal, number, signal.SIG_DFL)
+    with subprocess.Popen(command, env=os.environ | cluster.environ, preexec_fn=default_handler) as process:
         try:
             eventually(lambda: cluster.api.list("jobs"))
             process.send_signal(number)

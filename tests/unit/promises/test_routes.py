@@ -6,6 +6,8 @@ import urllib3
 from tests.support import payloads
 from tests.support.hosts import aws_lambda, functions_framework, post, serve
 
+pytestmark = pytest.mark.starts_hosts
+
 TOKEN = "right"
 FUNCTIONS = ["push", "tick", "audit"]
 EVENTS = {
