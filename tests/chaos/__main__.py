@@ -12,18 +12,34 @@ from functools import partial
 from pathlib import Path
 
 import tests.conftest  # noqa: F401  Keeps the AWS SDK from real credentials and from metadata addresses.
-from tests.chaos import apis, catalogs, che, instances, post, proxy, pullsecrets, run, vmimages, warm
+from tests.chaos import (
+    apis,
+    catalogs,
+    che,
+    instances,
+    post,
+    proxy,
+    pullsecrets,
+    records,
+    registry,
+    run,
+    vmimages,
+    warm,
+)
 from tests.chaos.breaks import BREAKS
 from tests.sandbox import Sandbox
 
 FAULTS = (
     *dict.fromkeys(fault for chances in proxy.CHANCES.values() for fault in chances),
     *(instances.STORE_KILL, instances.MID_WORK, *list(post.FATES)[1:], post.FULL_HOUSE, run.CLOCK_JUMP),
+    *dict.fromkeys([*registry.CHANCES, *registry.OUTAGES]),
+    *(instances.STORE_ERROR, instances.WRONG_CLOCK, *records.FAULTS),
 )
 WORK = (
     *("node_comes", "node_goes", "namespace_comes", "namespace_goes", "tag_comes", "tag_goes"),
     *(
         warm.AT_THE_CAP,
+        warm.GATE_OPENED,
         pullsecrets.RENEWED,
         catalogs.SWITCHED,
         vmimages.BUILT,
@@ -62,7 +78,7 @@ def _parse():
     parser.add_argument(
         "--break", dest="broken", choices=BREAKS, help="plant this bug; stop when it is caught"
     )
-    parser.add_argument("--lanes", type=int, default=3, help="how many seeds run at once (default: 3)")
+    parser.add_argument("--lanes", type=int, default=6, help="how many seeds run at once (default: 6)")
     return parser.parse_args()
 
 

@@ -4,14 +4,21 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from glowplug.admin.status import Section
 from glowplug.capabilities.catalogs import actions as catalog_actions
 from glowplug.capabilities.catalogs import records as catalog_records
 from glowplug.capabilities.catalogs.state import digest_of
 from glowplug.capabilities.pullsecrets import plan as secrets_plan
 from glowplug.capabilities.pullsecrets.secret import ExistingSecret
 from glowplug.capabilities.vmimages import claims
+from glowplug.capabilities.warm.gate import taint
+from glowplug.capabilities.warm.images.check import ImageCheck
 from glowplug.capabilities.warm.pulls import job as pulls
 from glowplug.capabilities.warm.pulls import results
+from glowplug.capabilities.warm.records import Problem, ResolvedImage
+from glowplug.reconcile.damage import DamagedRecords
+from glowplug.reconcile.records import Record
+from glowplug.registry.errors import NotFound
 
 
 @dataclass(frozen=True)
@@ -99,3 +106,34 @@ def never_clear():
 @_caught_by("the next tick writes nothing")
 def always_renew():
     secrets_plan._RENEW_AT = 0.001
+
+
+@_caught_by("no gate opens early or late")
+def unknown_is_warm():
+    taint._needs_are_unknown = lambda *_: False
+    _wrap(taint, "holds_gate", lambda holds, state, image: holds and bool(image.resolved.digest))
+
+
+@_caught_by("no gate opens early or late")
+def no_timeout():
+    taint._seconds_left = lambda *_: 1
+
+
+@_caught_by("an outage erases nothing")
+def believe_any_error():
+    def as_gone(image_check, error):
+        return ResolvedImage(problem=Problem.of(NotFound(str(error))))
+
+    ImageCheck._unanswered = as_gone
+
+
+@_caught_by("Ready is true")
+def always_ready():
+    Section.ready = True
+
+
+@_caught_by("converges")
+def leave_damage():
+    save = Record.save
+    Record.save = lambda record, value: [] if record.is_damaged else save(record, value)
+    DamagedRecords.add = lambda *_: None

@@ -17,6 +17,7 @@ _RECORDS = "glowplug.dev/record=catalog"
 class Catalogs(Part):
     """`shop` is always in the configuration. `extra` comes and goes, in odd seeds as a Catalog object."""
 
+    capability = "catalogs"
     weight = 2
 
     def __init__(self, scene):
@@ -33,8 +34,8 @@ class Catalogs(Part):
         return {"catalogs": {"store": store, "objects": self.by_object, "images": images, "retain": "30s"}}
 
     def arrange(self):
-        self._push("shop")
-        self._push(self.extra)
+        self.push("shop")
+        self.push(self.extra)
         self.scene.watch(
             f"/api/v1/namespaces/{self.scene.home}/configmaps", self._follow, labelSelector=_RECORDS
         )
@@ -43,7 +44,7 @@ class Catalogs(Part):
         return [self.catalog_is_pushed, self.catalog_is_pushed, self.catalog_comes_or_goes]
 
     def catalog_is_pushed(self):
-        return self._push(self.dice.choice(self._wanted()))
+        return self.push(self.dice.choice(self._wanted()))
 
     def catalog_comes_or_goes(self):
         self.has_extra = not self.has_extra
@@ -78,11 +79,16 @@ class Catalogs(Part):
         ):
             if name_of(record).removeprefix("glowplug-catalog-") not in self._wanted():
                 yield f"ConfigMap {name_of(record)}"
-            elif "retired" in json.loads(record["data"]["state.json"]):
+            elif '"retired"' in record["data"]["state.json"]:
                 yield f"retired content in {name_of(record)}"
             if "contentURL" in record["data"]:
                 served.add(catalogs.folder(record["data"]))
-        yield from (f"the folder {path.name}" for path in catalogs.folders(self.store) if path not in served)
+        for path in catalogs.folders(self.store):
+            # A damaged record forgets its old folders. They stay, since nothing proves that they are ours.
+            catalog = path.name.partition(".")[0]
+            is_forgotten = f"glowplug-catalog-{catalog}" in self.scene.damaged
+            if path not in served and not is_forgotten:
+                yield f"the folder {path.name}"
 
     def remove(self):
         if self.by_object:
@@ -115,7 +121,7 @@ class Catalogs(Part):
             return str(error)
         return ""
 
-    def _push(self, name):
+    def push(self, name):
         """The tag moves last, so that no digest is published before its version is known here."""
         registry, repository = self.scene.registry, f"{self.scene.name}/{name}"
         version = f"{next(self.serial)}.0.0"

@@ -19,6 +19,7 @@ _THEIRS = "example.com/theirs"
 
 
 class Che(Part):
+    capability = "che"
     weight = 1.5
 
     def __init__(self, scene):
@@ -78,12 +79,12 @@ class Che(Part):
                 yield f"of the puller's four objects there are only {made}"
             elif self.app.ref(self.tag) not in self.site.puller["spec"]["images"]:
                 yield "the puller's list is not current"
-            elif not self._knows_version():
-                yield "the record lacks the version that OLM has just installed"
             if kinds.FINALIZER not in self.site.finalizers:
                 yield "the CheCluster lacks the finalizer"
 
     def orphans(self):
+        if self.enabled and len(self._made()) == 4 and not self._knows_version():
+            yield "the version that OLM has just installed, which no record names"
         if self.is_native and not self.has_login and self._copy():
             yield "the copy of Che's pull Secret"
         if not self.is_native and not self.enabled:

@@ -9,31 +9,45 @@ import random
 import signal
 import sys
 import threading
+import time
 import traceback
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from multiprocessing import get_context
 from multiprocessing.connection import Client, Listener
 from pathlib import Path
 
 from glowplug import capabilities
-from glowplug.clouds import disk
+from glowplug.admin.status import status
+from glowplug.clouds import disk, stores
 from glowplug.clouds.aws import sdk
 from glowplug.cluster import transport
+from glowplug.deadline import Deadline
 from glowplug.errors import Unavailable
 from glowplug.manager.capabilities import CAPABILITIES
 from glowplug.manager.configuration import parse
 from glowplug.manager.connection import Connection
 from glowplug.manager.dispatcher import Dispatcher
 from glowplug.reconcile.records import RecordType
+from glowplug.registry import transport as registry_transport
 from tests.chaos.breaks import BREAKS
 from tests.chaos.scene import Clock
 
 STORE_KILL = "kill while unpacking"
+STORE_ERROR = "store error"
+WRONG_CLOCK = "clock an hour off"
 MID_WORK = "kill of an invocation that had written"
 
 _STORE_KILL_CHANCE = 0.02
+_STORE_ERROR_CHANCE = 0.02
+_CLOCK_ERRORS = (0, 0, 0, 0, 3600, -3600)
 _READ_SECONDS = 1.5
-_STORM_TICK_SECONDS, _CALM_TICK_SECONDS = (1, 15, 15), 20
+_REGISTRY_SECONDS = 1.0
+
+STORM = "storm"
+CALM = "calm"
+OUTAGE = "outage"
+# How long a tick may take in each phase. In an outage there is always something to wait for.
+_TICK_SECONDS = {STORM: (1, 15, 15), CALM: (20,), OUTAGE: (6,)}
 
 
 @dataclass(frozen=True)
@@ -41,7 +55,7 @@ class Setup:
     environ: dict
     folder: Path
     broken: str | None
-    stormy: bool  # A calm instance has no queue: what a tick leaves undone waits for the next.
+    phase: str  # Only the storm has a queue. Otherwise what a tick leaves undone waits for the next.
 
 
 class Instance:
@@ -54,6 +68,10 @@ class Instance:
         self.is_alive, self.has_written = True, False
         self._lock = threading.Lock()
 
+    def status(self):
+        """What `status --json` would print."""
+        return self.handle("status", [])
+
     def handle(self, function, triggers, publish=None):
         """Returns the outcomes; None if it was killed, or answered that the event should come again."""
         self.has_written = False
@@ -61,8 +79,10 @@ class Instance:
             self._pipe.send((function, triggers))
             while True:
                 match self._pipe.recv():
-                    case "publish", resume:
-                        publish(resume)
+                    case "publish", requeue:
+                        publish(requeue)
+                    case "count", fault:
+                        self._scene.count(fault)
                     case "kill me", _:
                         self._scene.count(STORE_KILL)
                         self.kill()
@@ -133,32 +153,51 @@ def _serve(pipe):
     if setup.broken:
         BREAKS[setup.broken].apply()
     connection = Connection.connect(os.environ, f"{transport.USER_AGENT} process/{os.getpid()}")
-    connection = replace(connection, clock=Clock(setup.folder / "clock"))
-    dispatcher = Dispatcher(connection, None, _CALM_TICK_SECONDS)
-    if setup.stormy:
+    seconds = random.choice(_TICK_SECONDS[setup.phase])
+    dispatcher = Dispatcher(connection, None, seconds)
+    if setup.phase == OUTAGE:
+        registry_transport.TIMEOUT = registry_transport.PING_TIMEOUT = _REGISTRY_SECONDS
+    if setup.phase == STORM:
         transport._READ_SECONDS = _READ_SECONDS
-        _die_between_files(send)
-        seconds = random.choice(_STORM_TICK_SECONDS)
-        dispatcher = Dispatcher(connection, lambda resume: send("publish", resume), seconds)
+        _break_the_store(send)
+        dispatcher = Dispatcher(connection, lambda requeue: send("publish", requeue), seconds)
     pipe.send(os.getpid())
+
+    clock = Clock(setup.folder / "clock")
+    error = random.choice(_CLOCK_ERRORS) if setup.phase == STORM else 0
+    time.time = lambda: clock() + error
+    if error:
+        send("count", WRONG_CLOCK)
+
     while True:
         function, triggers = pipe.recv()
         try:
-            send("answer", dispatcher.handle(function, triggers, str(os.getpid())))
+            if function == "status":
+                send("answer", status(connection, Deadline(60)).to_json())
+            else:
+                send("answer", dispatcher.handle(function, triggers, str(os.getpid())))
         except Unavailable:
             send("answer", None)
         except Exception:
             send("crash", traceback.format_exc())
 
 
-def _die_between_files(send):
-    """Writes to the catalog store do not pass the proxy."""
-    write = disk.DiskStore.write
+def _break_the_store(send):
+    """Calls to the catalog store pass no proxy, so their faults are patched in."""
 
-    def risky(store, key, chunks):
-        if random.random() < _STORE_KILL_CHANCE:
-            send("kill me", None)
-            threading.Event().wait()
-        write(store, key, chunks)
+    def with_faults(method):
+        def call(*arguments):
+            if method.__name__ == "write" and random.random() < _STORE_KILL_CHANCE:
+                send("kill me", None)
+                threading.Event().wait()
+            if random.random() >= _STORE_ERROR_CHANCE:
+                return method(*arguments)
+            send("count", STORE_ERROR)
+            if random.random() < 0.5:
+                method(*arguments)  # Only the answer is lost.
+            raise random.choice([Unavailable, stores.StoreRefused])("an injected fault of the store")
 
-    disk.DiskStore.write = risky
+        return call
+
+    for name in ("write", "read", "sizes", "delete", "clear"):
+        setattr(disk.DiskStore, name, with_faults(getattr(disk.DiskStore, name)))

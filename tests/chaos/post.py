@@ -1,4 +1,4 @@
-"""Delivers events and hand-overs to eight instances, and loses, repeats and reorders them on the way."""
+"""Delivers events and requeues to eight instances, and loses, repeats and reorders them on the way."""
 
 import queue
 import threading
@@ -15,7 +15,7 @@ _FUNCTIONS = {Push: "push", Change: "audit"}
 class Post:
     def __init__(self, scene, start_instance, invoke):
         self._scene, self._start_instance, self._invoke = scene, start_instance, invoke
-        self._own_dice, self._hand_over_dice = scene.dice("events"), scene.dice("hand-overs")
+        self._own_dice, self._requeue_dice = scene.dice("events"), scene.dice("requeues")
         self._queue, self._held, self._busy = queue.SimpleQueue(), [], set()
         self._lock, self._stopped = threading.Lock(), False
         self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(INSTANCES)]
@@ -66,13 +66,13 @@ class Post:
                 if len(self._busy) == INSTANCES:
                     self._scene.count(FULL_HOUSE)
             function = _FUNCTIONS.get(type(trigger), "tick")
-            outcomes = self._invoke(instance, function, trigger, self._hand_over)
+            outcomes = self._invoke(instance, function, trigger, self._requeue)
             with self._lock:
                 self._busy.remove(instance)
-            if outcomes is None and self._hand_over_dice.random() < 0.5:  # Some senders try again.
-                self._hand_over(trigger)
+            if outcomes is None and self._requeue_dice.random() < 0.5:  # Some senders try again.
+                self._requeue(trigger)
         if instance:
             instance.kill(counts=False)
 
-    def _hand_over(self, trigger):
-        self.send(trigger, self._hand_over_dice)
+    def _requeue(self, trigger):
+        self.send(trigger, self._requeue_dice)

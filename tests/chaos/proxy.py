@@ -13,6 +13,7 @@ import threading
 import time
 import traceback
 from dataclasses import dataclass
+from email.utils import formatdate
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -183,7 +184,7 @@ class _Handler(StreamRequestHandler):
         proxy = self.server
         status, body = proxy.exchange(self.upward)
         if status == 403 and b" cannot " in body:
-            proxy.scene.violate("rights", json.loads(body)["message"])
+            proxy.scene.violate("permissions", json.loads(body)["message"])
         if self.sort == "write":
             self.note(f"{status} {self.body.decode()[:1500] if status < 300 else ''}")
             if status < 300:
@@ -218,7 +219,9 @@ class _Handler(StreamRequestHandler):
         )
 
     def answer(self, status, body, *headers):
-        self.wfile.write(_message([f"HTTP/1.1 {status} -", f"Content-Length: {len(body)}", *headers], body))
+        date = formatdate(self.server.scene.clock(), usegmt=True)
+        lines = [f"HTTP/1.1 {status} -", f"Date: {date}", f"Content-Length: {len(body)}", *headers]
+        self.wfile.write(_message(lines, body))
 
     def hang_up(self):
         self.is_open = False

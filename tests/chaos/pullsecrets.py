@@ -19,6 +19,7 @@ _MOST = 2
 
 
 class PullSecrets(Part):
+    capability = "pullSecrets"
     weight = 3
 
     def __init__(self, scene):

@@ -1,4 +1,4 @@
-"""One seed: a storm, then ticks alone, then the verdict."""
+"""One seed: a storm, then ticks alone, then an outage of the registry, and then the verdict."""
 
 import contextlib
 import shutil
@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from glowplug.events.triggers import Tick
+from tests.chaos import outage
 from tests.chaos.catalogs import Catalogs
 from tests.chaos.che import Che
-from tests.chaos.instances import Instance, Setup
+from tests.chaos.instances import CALM, STORM, Instance, Setup
 from tests.chaos.post import Post
 from tests.chaos.proxy import Proxy
 from tests.chaos.pullsecrets import PullSecrets
+from tests.chaos.records import Records
 from tests.chaos.scene import Scene, changed, is_glowplugs, name_of, version_of
 from tests.chaos.vmimages import VmImages
 from tests.chaos.warm import Warm
@@ -23,10 +25,9 @@ from tests.sandbox.layout import Layout
 from tests.support.hosts import background
 from tests.support.waiting import eventually
 
-PARTS = (Warm, PullSecrets, Catalogs, VmImages, Che)
 CLOCK_JUMP = "clock jump"
 
-_STEPS, _CHANGES_A_STEP = 9, 2
+_STEPS, _CHANGES_A_STEP = 10, 2
 _REQUESTS_A_STEP = 55
 _FLOODS = 2  # So many events go to all eight instances at once.
 # Each jump outlasts a lease. Together they stay below the five minutes that a catalog's writer is given.
@@ -56,6 +57,8 @@ def run_seed(seed, *, nursery, folder: Path, broken):
             run.storm()
             if not run.scene.violations:
                 run.calm()
+            if not run.scene.violations:
+                outage.play(run)
             run.review()
             violations = list(run.scene.violations)  # The watches would take the clearing up for more.
     except Exception:
@@ -72,7 +75,10 @@ class _Run:
     def __init__(self, scene, nursery, broken):
         self.scene, self.nursery, self.broken = scene, nursery, broken
         self.proxy = scene.proxy = Proxy(scene)
-        self.parts = [part(scene) for part in PARTS]
+        self.warm = Warm(scene)
+        self.catalogs = Catalogs(scene)
+        self.records = Records(scene)
+        self.parts = [self.warm, PullSecrets(scene), self.catalogs, VmImages(scene), Che(scene), self.records]
         self.configured, self.ticks = self.config(), 0
 
     def config(self):
@@ -81,6 +87,7 @@ class _Run:
     def arrange(self, stack):
         scene, glowplug = self.scene, self.scene.glowplug
         stack.enter_context(background(self.proxy))
+        stack.enter_context(background(scene.registry))
         stack.callback(scene.admin.delete, "Namespace", scene.site)
         stack.callback(glowplug.remove)
         scene.keep(scene.create("Namespace", scene.site))
@@ -96,7 +103,7 @@ class _Run:
     def storm(self):
         scene, dice = self.scene, self.scene.dice("storm")
         jumps, floods = dice.sample(range(1, _STEPS), _JUMPS), dice.sample(range(_STEPS), _FLOODS)
-        post = Post(scene, lambda: self.start_instance(stormy=True), self.invoke)
+        post = Post(scene, lambda: self.start_instance(STORM), self.invoke)
         try:
             (post.flood if dice.random() < 0.25 else post.deliver)(Tick())
             for step in range(_STEPS):
@@ -119,6 +126,7 @@ class _Run:
         finally:
             post.stop()
             self.proxy.severity = 0
+            scene.registry.severity = 0
             eventually(lambda: not self.proxy.under_way)
 
     def change(self, part):
@@ -147,12 +155,11 @@ class _Run:
         scene = self.scene
         for part in self.parts:
             part.calm()
-        instance = self.start_instance(stormy=False)
-        try:
+        with self.instance(CALM) as instance:
             while self.ticks < _MOST_TICKS:
                 self.ticks += 1
                 failures = self.tick(instance)
-                lacking = [*failures, *(each for part in self.parts for each in part.lacking())]
+                lacking = [*failures, *self.lacking(instance.status())]
                 orphans = [*self.leases(), *(each for part in self.parts for each in part.orphans())]
                 scene.note(f"lacking: {lacking}; orphans: {orphans}")
                 if not lacking and not orphans:
@@ -165,6 +172,22 @@ class _Run:
             written = [str(write) for write in self.proxy.writes[mark:] if "-heartbeat" not in str(write)]
             if written:
                 scene.violate("the next tick writes nothing", "; ".join(written))
+
+    def lacking(self, status):
+        """What the parts lack. Right after a tick, status must know of it too."""
+        found = []
+        for part in self.parts:
+            found += part.lacking()
+            if part.capability and status["capabilities"][part.capability]["ready"]:
+                for flaw in part.not_ready():
+                    self.scene.violate(outage.TRULY_READY, f"{part.capability} is ready, but {flaw}")
+        return found
+
+    @contextlib.contextmanager
+    def instance(self, phase):
+        instance = self.start_instance(phase)
+        try:
+            yield instance
         finally:
             instance.kill(counts=False)
 
@@ -204,8 +227,8 @@ class _Run:
         if harmed:
             self.scene.violate("no foreign object is changed", f"{write} changed {', '.join(harmed)}")
 
-    def start_instance(self, stormy):
-        setup = Setup(self.scene.glowplug.environ, self.scene.folder, self.broken, stormy)
+    def start_instance(self, phase):
+        setup = Setup(self.scene.glowplug.environ, self.scene.folder, self.broken, phase)
         instance = Instance(self.scene, self.nursery, setup)
         self.proxy.instances[instance.pid] = instance
         return instance

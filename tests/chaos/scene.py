@@ -15,6 +15,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from glowplug.events.triggers import Change
+from tests.chaos.registry import FaultyRegistry
 from tests.sandbox.admin import ApiError
 from tests.support.deployment import Deployment
 
@@ -22,7 +23,7 @@ LABEL = "chaos.example.com/run"
 
 
 class Clock:
-    """Glowplug's clock. How far it is ahead stands in a file, so that it jumps in every process at once."""
+    """The time of the run. How far it is ahead is in a file, so that it jumps in every process at once."""
 
     def __init__(self, path: Path):
         with path.open("a+b") as file:
@@ -30,7 +31,7 @@ class Clock:
             self._shared = mmap.mmap(file.fileno(), 8)
 
     def __call__(self):
-        return time.time() + self._ahead
+        return time.time_ns() / 1e9 + self._ahead  # Instances replace `time.time` with this clock.
 
     def advance(self, seconds):
         self._shared[:] = struct.pack("d", self._ahead + seconds)
@@ -42,7 +43,7 @@ class Clock:
 
 class Scene:
     def __init__(self, sandbox, seed, folder: Path):
-        self.sandbox, self.admin, self.registry = sandbox, sandbox.admin, sandbox.registry
+        self.sandbox, self.admin = sandbox, sandbox.admin
         self.seed, self.folder = seed, folder
         self.name = f"chaos-{uuid.uuid4().hex[:6]}"
         self.labels = {LABEL: self.name}
@@ -51,9 +52,11 @@ class Scene:
         self.site = f"{self.name}-site"  # The namespace of Che and of peer pods.
         self.clock = Clock(folder / "clock")
         self.counts, self.violations = Counter(), []
+        self.damaged = set()  # The names of the records that have been damaged.
         self.kept = []  # (UID, resourceVersion, what, holds): see `keep`.
         self._log = (folder / "log").open("a", buffering=1)
         self._lock = threading.Lock()
+        self.registry = FaultyRegistry(self)
 
     def dice(self, purpose):
         """Each purpose has its own, so that timing cannot change what another one draws."""
@@ -108,8 +111,9 @@ class Scene:
 
 
 class Part(ABC):
-    """One capability's share of a run: its settings, what happens to it, and what must hold."""
+    """One capability's part of a run: its settings, what happens to it, and what must hold."""
 
+    capability = ""  # Its key in the status.
     weight: float  # How many of the changes are its own, compared with the other parts.
 
     def __init__(self, scene: Scene):
@@ -139,6 +143,10 @@ class Part(ABC):
     @abstractmethod
     def lacking(self):
         """Yields what is not yet as it should be."""
+
+    def not_ready(self):
+        """Yields what would make it untrue if status called this capability ready."""
+        return self.lacking()
 
     @abstractmethod
     def orphans(self):

@@ -21,6 +21,7 @@ _GROUP = "kataconfiguration.openshift.io"
 class VmImages(Part):
     """In odd seeds a KataConfig says whether an image is wanted, and in even ones the configuration."""
 
+    capability = "vmImages"
     weight = 1
 
     def __init__(self, scene):

@@ -1,6 +1,8 @@
 """Nodes and tags come and go. At most `maxParallel` nodes pull, and in the end every disk has its images."""
 
 import itertools
+import time
+from collections import defaultdict
 from datetime import UTC, datetime
 
 from tests.chaos.scene import LABEL, Part, changed, is_glowplugs, name_of, uid_of
@@ -9,12 +11,16 @@ from tests.support.waiting import eventually
 from tests.support.warm import App, rule
 
 AT_THE_CAP = "maxParallel reached"
+GATE_OPENED = "gate opened for a warm node"
+ON_TIME = "no gate opens early or late"
+GATE_SECONDS = 24 * 3600
 
 _KEEP = 2
 _FEWEST, _MOST = 4, 6
 
 
 class Warm(Part):
+    capability = "warm"
     weight = 4
 
     def __init__(self, scene):
@@ -27,11 +33,14 @@ class Warm(Part):
         self.latest, self.versions = [], {}  # Digests, oldest first.
         self.serial, self.collections = itertools.count(1), 0
         self.gated, self.pulling = set(), {}
+        self.has_deleted_a_tag = False
+        self.just_collected = set()
+        self.seen_gated, self.tags_seen = set(), defaultdict(set)  # By the node's UID.
 
     def config(self):
         images, nodes = [self.app.ref(), self.app.ref("v*")], f"{LABEL}={self.scene.name},pool=web"
         shop = rule(images, nodes, maxParallel=self.cap, keep=_KEEP, label=self.label)
-        return {"warm": [shop], "gate": {"taint": self.gate, "timeout": "24h"}}
+        return {"warm": [shop], "gate": {"taint": self.gate, "timeout": f"{GATE_SECONDS}s"}}
 
     def arrange(self):
         scene = self.scene
@@ -44,6 +53,7 @@ class Warm(Part):
         self.tag_moves()
         self.tag_comes()
         scene.watch(f"/apis/batch/v1/namespaces/{scene.home}/jobs", self._count_jobs)
+        scene.watch("/api/v1/nodes", self._follow_gates, labelSelector=f"{LABEL}={scene.name}")
 
     def changes(self):
         return [
@@ -70,6 +80,7 @@ class Warm(Part):
         return self._pushed(tag, self.versions[tag])
 
     def tag_goes(self):
+        self.has_deleted_a_tag = True
         self.scene.registry.delete(self.app.name, self.versions.pop(self.dice.choice(list(self.versions))))
         return []
 
@@ -91,16 +102,40 @@ class Warm(Part):
 
     def image_is_collected(self):
         self.collections += 1
-        self.fleet.collect(self.dice.choice(self.nodes), self.app.ref())
+        node = self.dice.choice(self.nodes)
+        self.fleet.collect(node, self.app.ref())
+        self.just_collected.add(node)
         return []
 
-    def lacking(self):
+    def add_stuck_node(self):
+        name = f"{self.scene.name}-stuck"
+        self.fleet.hold(name)
+        self._add(name, gated=True)
+        return name
+
+    def is_gated(self, name):
+        return self._has_gate(self.admin.get("Node", name))
+
+    def labelled_nodes(self):
+        return [name_of(node) for node in self.listed() if node["metadata"]["labels"].get(self.label)]
+
+    def not_ready(self):
+        """A kubelet's list of images lags, so a collection may go unnoticed for one tick."""
+        excused = self.just_collected
+        self.just_collected = set()
+        return self._missing(node for node in self.listed() if name_of(node) not in excused)
+
+    def _missing(self, nodes):
         tags = {"latest": self.latest[-1], **dict(list(self.versions.items())[-_KEEP:])}
-        for node in self.listed():
+        for node in nodes:
             for tag, digest in tags.items():
                 if not holds(node, self.app, tag, digest):
                     yield f"{name_of(node)} lacks {tag} at {digest[:19]}"
-            if any(taint["key"] == self.gate for taint in _taints(node)):
+
+    def lacking(self):
+        yield from self._missing(self.listed())
+        for node in self.listed():
+            if self._has_gate(node):
                 yield f"{name_of(node)} is still gated"
             if node["metadata"]["labels"].get(self.label) != "true":
                 yield f"{name_of(node)} is not labelled"
@@ -132,6 +167,30 @@ class Warm(Part):
         for name in list(self.fleet.names):
             self.fleet.remove(name)
         self._collect_pods()
+
+    def _follow_gates(self, change, node):
+        """Tags move all the time, so a node counts as warm if it has had any version of each image."""
+        tags = self.tags_seen[uid_of(node)]
+        for image in node["status"].get("images", ()):
+            tags.update(name.removeprefix(self.app.ref("")) for name in image["names"])
+        if self._has_gate(node):
+            self.seen_gated.add(uid_of(node))
+            return
+        if uid_of(node) not in self.seen_gated:
+            return
+
+        self.seen_gated.remove(uid_of(node))
+        has_timed_out = self.scene.clock() - time.time() >= GATE_SECONDS
+        if has_timed_out:
+            return
+        self.scene.count(GATE_OPENED)
+        # Once a version has been deleted, the tags that Glowplug chose may all be gone.
+        has_a_version = self.has_deleted_a_tag or any(tag.startswith("v") for tag in tags)
+        if "latest" not in tags or not has_a_version:
+            self.scene.violate(ON_TIME, f"the gate of {name_of(node)} opened when it had only {tags}")
+
+    def _has_gate(self, node):
+        return any(taint["key"] == self.gate for taint in _taints(node))
 
     def _count_jobs(self, change, job):
         if change == "DELETED":
