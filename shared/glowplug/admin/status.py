@@ -24,7 +24,7 @@ from glowplug.reconcile.records import BadRecord
 
 FUNCTIONS = ("push", "tick", "audit")
 
-_BOOKKEEPING_REASONS = ("Indexed", "Recorded", "Recording", RACED, OUT_OF_TIME)
+_BOOKKEEPING_REASONS = ("Indexed", "Recorded", "Recording", "RecordBackedUp", RACED, OUT_OF_TIME)
 _NODE_NAME = re.compile(r"[a-z0-9.-]+")
 
 

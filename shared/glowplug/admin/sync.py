@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from threading import Event
 
 from glowplug.deadline import Deadline
-from glowplug.manager import active_config, heartbeat
+from glowplug.manager import active_config, heartbeat, record_labels
 from glowplug.manager.capabilities import PULL_SECRETS
 from glowplug.manager.connection import Connection
 from glowplug.manager.limits import WITHOUT_WAITING, Limits
@@ -46,6 +46,7 @@ def sync(
         config = active_config.activate(ctx, FUNCTION)
         if config.configuration:
             heartbeat.beat(ctx, FUNCTION)
+            record_labels.restore_all(ctx)
 
     limits = _UNTIL_DONE if wait else _AT_ONCE
     secrets_written = Event()

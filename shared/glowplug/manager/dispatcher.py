@@ -8,7 +8,7 @@ from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime, Unavailable
 from glowplug.events.triggers import Change, Push, Requeue, Tick, Trigger
 from glowplug.logs import log
-from glowplug.manager import active_config, heartbeat
+from glowplug.manager import active_config, heartbeat, record_labels
 from glowplug.manager.connection import Connection
 from glowplug.manager.interests import may_matter
 from glowplug.manager.routing import merge, route
@@ -131,6 +131,7 @@ def _invoke(
         if is_scheduled_tick:
             # A tick may use up its time, so its heartbeat comes first. A webhook's work cannot wait.
             heartbeat.beat(ctx, TICK)
+            record_labels.restore_all(ctx)
 
         workers = [
             Worker(invocation, config, work) for work in route(config, ctx.namespace, triggers, requeues)

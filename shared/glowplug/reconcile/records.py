@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 FORMAT = f"{ownership.DOMAIN}/format"
 RECORD = f"{ownership.DOMAIN}/record"
+TYPE = f"{ownership.DOMAIN}/type"  # An annotation, from which lost labels are restored.
 
 _PLAIN_KEY = "state.json"
 _GZIP_KEY = "state.json.gz"
@@ -85,7 +86,7 @@ class RecordType(Generic[T]):
             target.namespace,
             target.name,
             more_labels={RECORD: self.name},
-            annotations={FORMAT: str(self.format)},
+            annotations={FORMAT: str(self.format), TYPE: f"{self.capability}/{self.name}"},
         )
         content = self._adapter.dump_json(value, exclude_defaults=True)
         if len(content) <= _GZIP_ABOVE_BYTES:
@@ -180,7 +181,7 @@ class Save(Action, Generic[T]):
         try:
             Create(CONFIG_MAP, body).run(ctx)
         except (Conflict, ownership.Foreign):
-            if _restore_labels(ctx, body):
+            if restore_labels(ctx, self.record.name, body["metadata"]["labels"]):
                 raise Conflict(f"{self.record.target} had lost its labels") from None
             raise
 
@@ -191,13 +192,13 @@ class Save(Action, Generic[T]):
         return f"save {self.record.target}"
 
 
-def _restore_labels(ctx: Context, wanted: Json) -> bool:
+def restore_labels(ctx: Context, name: str, wanted: dict[str, str]) -> bool:
     """Records are listed by label. One that has lost a label would seem missing, and yet block its create."""
-    stored = ctx.cluster.get(CONFIG_MAP, ctx.namespace, wanted["metadata"]["name"])
+    stored = ctx.cluster.get(CONFIG_MAP, ctx.namespace, name)
     if not stored or not _has_format(stored):
         return False
     labels = stored["metadata"].get("labels") or {}
-    restored = labels | wanted["metadata"]["labels"]
+    restored = labels | wanted
     if restored == labels:
         return False
     stored["metadata"]["labels"] = restored

@@ -104,6 +104,16 @@ def test_records_that_lost_their_labels_get_them_back(warmed, labels):
     assert any(name.startswith("glowplug-warm-nodes") for name in record_names(warmed))
 
 
+def test_a_record_that_lost_its_labels_is_still_removed_with_its_node(warmed, fleet):
+    for name in record_names(warmed):
+        patch_record(warmed, name, {"metadata": {"labels": None}})
+    for node in list(fleet.names):
+        fleet.remove(node)
+    warmed.sync(timeout=30)
+    left = [body["metadata"]["name"] for body in warmed.admin.list("ConfigMap", warmed.namespace)]
+    assert not [name for name in left if name.startswith("glowplug-warm-nodes")]
+
+
 def test_pause_says_truly_whether_the_gates_are_open(warmed, fleet, taint):
     for name in record_names(warmed):
         patch_record(warmed, name, OOPS)

@@ -21,7 +21,8 @@ def plan(snapshot: Snapshot) -> Plan:
     restore = restore_step(snapshot.record, snapshot.backup)
     repair = restore or backup_step(snapshot.record, snapshot.backup)
     if repair:
-        return _with_next_pass(snapshot, Plan([repair]))
+        # This pass does none of the work, so another must follow even after a refusal.
+        return Plan([repair], [waiting(SUBJECT, "Working", after=0)])
 
     result = plan_work(snapshot, KEPT_PODS)
     result.outcomes += conditions.notices(snapshot)

@@ -14,7 +14,7 @@ from glowplug.capabilities.che.olm.namespace import (
     only_ours,
     seconds_since_deletion,
 )
-from glowplug.capabilities.che.records import INSTALLATIONS, Installation
+from glowplug.capabilities.che.records import Installation
 from glowplug.cluster.kinds import Json, Kind, ObjectRef
 from glowplug.reconcile.actions import Delete, Patch
 from glowplug.reconcile.outcome import Outcome, done, waiting
@@ -106,10 +106,7 @@ def _unneeded_operator_groups(namespace: OlmNamespace) -> list[_Unwanted]:
 
 def _rebuild_record(namespace: OlmNamespace, subject: str) -> Step:
     """A teardown looks for leftovers only while there is a record, so a damaged one is replaced at once."""
-    target = namespace.record.target
-    # The loop deletes the damaged record before it runs this step.
-    absent = INSTALLATIONS.empty(target.namespace, target.name)
-    return Step(subject, "Recorded", absent.save(_installation(namespace)))
+    return Step(subject, "Recorded", namespace.record.save(_installation(namespace)))
 
 
 def _installation(namespace: OlmNamespace) -> Installation:
