@@ -25,6 +25,7 @@ def test_kubectl_empties_the_roles(sandbox, glowplug, flags):
 
 @pytest.mark.xdist_group("terraform")
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_terraform_empties_the_roles_and_then_sees_no_drift(sandbox, glowplug, tmp_path):
     environ = {**bundles.offline(), "KUBE_CONFIG_PATH": str(sandbox.kubeconfig)}
     root = Workspace(tmp_path, "cluster", "tofu", environ)

@@ -48,6 +48,7 @@ def _with_crlf(source, target):
         copy.write(original.read().replace(b"\n", b"\r\n"))
 
 
+@pytest.mark.slow
 def test_another_checkout_with_an_empty_cache_builds_the_same_bytes(built, clone, tmp_path):
     options = {"cache": tmp_path / "cache", "program": clone / "terraform/builder"}
     again = {"lambda": bundles.for_lambda(tmp_path, **options), **bundles.for_cloud_run(tmp_path, **options)}

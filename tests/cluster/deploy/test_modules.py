@@ -9,6 +9,9 @@ from tests.support.terraform import SOURCE, TOOLS, prefix
 
 pytestmark = pytest.mark.xdist_group("terraform")
 
+# OpenTofu runs the same checks again, which `make test` has no time for.
+TOFU_IS_SLOW = ["terraform", pytest.param("tofu", marks=pytest.mark.slow)]
+
 SUITES = sorted(path.parents[1].name for path in SOURCE.glob("*/tests/*.tftest.hcl"))
 EXAMPLES = sorted(path.parent.name for path in SOURCE.glob("examples/*/main.tf"))
 
@@ -24,7 +27,7 @@ def test_tflint_finds_nothing():
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", TOFU_IS_SLOW)
 def test_every_example_and_so_every_module_is_valid(workspace, tool):
     """As the modules of one root, which starts each provider once for all of them."""
     root = workspace("all", tool)
@@ -34,7 +37,7 @@ def test_every_example_and_so_every_module_is_valid(workspace, tool):
     assert "The configuration is valid" in root.run("validate")
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", TOFU_IS_SLOW)
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_assertions_hold(workspace, suite, tool):
     root = workspace(suite, tool)
