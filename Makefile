@@ -10,7 +10,7 @@ WORKERS ?= 4
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-8s %s\n", $$1, $$2 }' Makefile
 
-demo: ## Push an image, and watch the nodes of a throwaway cluster turn warm
+demo: ## Push a next version in a throwaway cluster, and deploy it with no wait
 	@$(SANDBOX) python -m tests.demo
 
 test: unit prefetch ## Run all tests: unit tests, then those that need a cluster

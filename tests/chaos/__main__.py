@@ -14,6 +14,7 @@ from pathlib import Path
 import tests.conftest  # noqa: F401  Keeps the AWS SDK from real credentials and from metadata addresses.
 from tests.chaos import (
     apis,
+    auto,
     catalogs,
     che,
     instances,
@@ -45,6 +46,7 @@ WORK = (
         vmimages.BUILT,
         vmimages.DELETED,
         che.INSTALLED,
+        auto.SUCCESSOR_WARM,
     ),
 )
 ENOUGH_SEEDS = 20  # Fewer may miss a rare fault by chance.

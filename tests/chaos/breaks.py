@@ -11,6 +11,7 @@ from glowplug.capabilities.catalogs.state import digest_of
 from glowplug.capabilities.pullsecrets import plan as secrets_plan
 from glowplug.capabilities.pullsecrets.secret import ExistingSecret
 from glowplug.capabilities.vmimages import claims
+from glowplug.capabilities.warm.auto import demands
 from glowplug.capabilities.warm.gate import taint
 from glowplug.capabilities.warm.images.check import ImageCheck
 from glowplug.capabilities.warm.pulls import job as pulls
@@ -110,8 +111,10 @@ def always_renew():
 
 @_caught_by("no gate opens early or late")
 def unknown_is_warm():
-    taint._needs_are_unknown = lambda *_: False
-    _wrap(taint, "holds_gate", lambda holds, state, image: holds and bool(image.resolved.digest))
+    def only_for_checked_images(holders, snapshot, state, allowance):
+        return holders if any(image.resolved.digest for image in state.missing_images) else []
+
+    _wrap(taint, "_holders", only_for_checked_images)
 
 
 @_caught_by("no gate opens early or late")
@@ -137,3 +140,8 @@ def leave_damage():
     save = Record.save
     Record.save = lambda record, value: [] if record.is_damaged else save(record, value)
     DamagedRecords.add = lambda *_: None
+
+
+@_caught_by("converges")
+def no_successors():
+    demands.next_versions = lambda *_: []

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from glowplug.events.triggers import Tick
 from tests.chaos import outage
+from tests.chaos.auto import Auto
 from tests.chaos.catalogs import Catalogs
 from tests.chaos.che import Che
 from tests.chaos.instances import CALM, STORM, Instance, Setup
@@ -78,7 +79,15 @@ class _Run:
         self.warm = Warm(scene)
         self.catalogs = Catalogs(scene)
         self.records = Records(scene)
-        self.parts = [self.warm, PullSecrets(scene), self.catalogs, VmImages(scene), Che(scene), self.records]
+        self.parts = [
+            self.warm,
+            PullSecrets(scene),
+            self.catalogs,
+            VmImages(scene),
+            Che(scene),
+            Auto(scene),
+            self.records,
+        ]
         self.configured, self.ticks = self.config(), 0
 
     def config(self):

@@ -56,7 +56,7 @@ class Controls:
 
 class Fleet:
     def __init__(self, admin: Admin, controls: Controls, labels: dict[str, str], images: list[dict]) -> None:
-        self._admin, self._controls, self._labels, self._images = admin, controls, labels, images
+        self._admin, self._controls, self.labels, self._images = admin, controls, labels, images
         self.names: list[str] = []
         self.uids: dict[str, str] = {}
 
@@ -97,7 +97,7 @@ class Fleet:
 
     def _create(self, name, labels=None, taints=(), ready=True, images=None, annotations=None, spec=None):
         usual = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": ARCH}
-        labels = {**usual, **self._labels, **(labels or {})}
+        labels = {**usual, **self.labels, **(labels or {})}
         # The node controller would otherwise patch these into every node of a large fleet.
         labels |= {f"beta.kubernetes.io/{key}": labels[f"kubernetes.io/{key}"] for key in ("os", "arch")}
         annotations = {"node.alpha.kubernetes.io/ttl": "0", **(annotations or {})}

@@ -32,7 +32,7 @@ class PodFailed(AssertionError):
 
 class Sandbox:
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+        self.layout = layout
         self.real, self.nodes, self.server = layout.real, list(layout.nodes), layout.server
         self.state, self.ca_file = layout.state, layout.ca_file
         self.kubeconfig = credentials.kubeconfig_path(layout, "admin")
@@ -47,40 +47,40 @@ class Sandbox:
 
     def kubectl(self, *args, input: str | None = None) -> str:
         """Runs kubectl as the admin, whatever KUBECONFIG is by now."""
-        return _output([self._layout.programs["kubectl"], f"--kubeconfig={self.kubeconfig}", *args], input)
+        return _output([self.layout.programs["kubectl"], f"--kubeconfig={self.kubeconfig}", *args], input)
 
     def ctr(self, node: str, *args) -> str:
         """Runs ctr on a real node's containerd, in the kubelet's namespace."""
         if not self.real:
             raise RuntimeError("simulated nodes have no containerd: mark the test `real_nodes`")
-        socket = self._layout.containerd_socket(node)
-        return _output([self._layout.programs["ctr"], "--address", socket, "--namespace", "k8s.io", *args])
+        socket = self.layout.containerd_socket(node)
+        return _output([self.layout.programs["ctr"], "--address", socket, "--namespace", "k8s.io", *args])
 
     def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
         """A kubeconfig with the permissions of an existing service account, and no others."""
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token"
         token = self.admin.request("POST", path, {"spec": {"expirationSeconds": 86400}})["status"]["token"]
         name = f"{namespace}.{service_account}.{uuid.uuid4().hex[:6]}"
-        return credentials.write_kubeconfig(self._layout, name, token)
+        return credentials.write_kubeconfig(self.layout, name, token)
 
     def audit_to(self, url: str, token: str | None = None):
         """Within this block, the API server's audit webhook reaches `url`."""
-        return relay.route(self._layout, "audit", url, token)
+        return relay.route(self.layout, "audit", url, token)
 
     def start_registry(self, password: str | None = None, tls: bool = False, username: str = "user"):
         """Another registry, for the length of a `with` block. Its certificate is signed by `ca_file`."""
-        return registry.running(self._layout, username=username, password=password, tls=tls)
+        return registry.running(self.layout, username=username, password=password, tls=tls)
 
     def start_ecr_registry(self, password: str):
         """With real nodes: a registry under an ECR host name, for the length of a `with` block."""
-        return registry.running(self._layout, username="AWS", password=password, ecr=True)
+        return registry.running(self.layout, username="AWS", password=password, ecr=True)
 
     def simulated_nodes(self, count: int, labels=None, images=(), pull_seconds: float = 0, **options):
         """More nodes, for the length of a `with` block. `fleet.running` describes the options."""
         prefix = f"sim-{uuid.uuid4().hex[:4]}"
         names = [f"{prefix}-{n:04}" for n in range(count)]
         return fleet.running(
-            self._layout, names, labels=labels, images=images, pull_seconds=pull_seconds, **options
+            self.layout, names, labels=labels, images=images, pull_seconds=pull_seconds, **options
         )
 
     @contextlib.contextmanager
@@ -90,11 +90,11 @@ class Sandbox:
             with fleet.Controls(self.state / fleet.BUILT_IN).paused(name):
                 yield
             return
-        os.kill(self._layout.kubelets[name], signal.SIGSTOP)
+        os.kill(self.layout.kubelets[name], signal.SIGSTOP)
         try:
             yield
         finally:
-            os.kill(self._layout.kubelets[name], signal.SIGCONT)
+            os.kill(self.layout.kubelets[name], signal.SIGCONT)
 
     def run_pod(self, image, node, command=None, pull_policy="Never", namespace="default", **spec) -> str:
         """Runs a pod to its end and returns its log, which is empty on a simulated node. Raises PodFailed."""

@@ -18,7 +18,7 @@ from glowplug.manager.capabilities import WARM, load
 from glowplug.manager.connection import Connection
 from glowplug.manager.records import HEARTBEAT
 from glowplug.reconcile.context import Context
-from glowplug.reconcile.outcome import OUT_OF_TIME, Outcome, done, failed, from_error
+from glowplug.reconcile.outcome import OUT_OF_TIME, Outcome, done, failed, from_error, waiting
 from glowplug.reconcile.reconciler import Permission
 from glowplug.reconcile.times import is_in_future
 
@@ -110,6 +110,9 @@ def _check_configuration(config: ActiveConfig) -> list[Outcome]:
         subject = "the last valid one" if config.error else "config.yaml"
         capabilities = ", ".join(config.settings) or "nothing"
         outcomes.append(done(subject, "Valid", f"turns on {capabilities}"))
+    for name, settings in config.settings.items():
+        for warning in load(name).warnings(settings):
+            outcomes.append(waiting("config.yaml", "Warning", warning, after=None))
     if config.pause:
         outcomes.append(done("pause", "Paused", "no pull or build starts", fix="`glowplug resume` ends it."))
     return outcomes

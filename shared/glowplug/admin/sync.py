@@ -8,6 +8,7 @@ from threading import Event
 from glowplug.deadline import Deadline
 from glowplug.manager import active_config, heartbeat, record_labels
 from glowplug.manager.capabilities import PULL_SECRETS
+from glowplug.manager.configuration import Configuration
 from glowplug.manager.connection import Connection
 from glowplug.manager.limits import WITHOUT_WAITING, Limits
 from glowplug.manager.loop import reconcile, single_pass
@@ -68,10 +69,12 @@ def sync(
     return outcomes
 
 
-def dry_run(connection: Connection, deadline: Deadline) -> DryRun:
-    """The first pass of a tick, planned and not applied."""
+def dry_run(connection: Connection, deadline: Deadline, trial: Configuration | None = None) -> DryRun:
+    """The first pass of a tick, planned and not applied. `trial` replaces the cluster's configuration."""
     with connection.open(deadline) as ctx:
         config = active_config.read(ctx)
+        if trial:
+            config = replace(config, configuration=trial, error=None)
         steps = {}
         outcomes = config.errors
         for name in config.capabilities:

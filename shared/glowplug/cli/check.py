@@ -4,6 +4,7 @@ import click
 
 from glowplug.cli import terminal
 from glowplug.cli.files import name_of, read_configuration
+from glowplug.manager.capabilities import load
 
 
 @click.command("check")
@@ -14,5 +15,8 @@ def command(file: BinaryIO) -> None:
     Exits with 1, and names each fault's line and cause, if it is wrong.
     """
     configuration = read_configuration(file)
+    for name, settings in configuration.settings.items():
+        for warning in load(name).warnings(settings):
+            terminal.warn(f"{name_of(file)}: warning: {warning}")
     capabilities = ", ".join(configuration.settings) or "nothing"
     terminal.show(f"{name_of(file)} is valid, and turns on: {capabilities}")

@@ -1,16 +1,17 @@
 """Reading config.yaml from the shell, and printing YAML to it."""
 
 from collections.abc import Iterable
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 import yaml
 
 from glowplug.cli import terminal
-from glowplug.config.document import ConfigError, decode
+from glowplug.config.document import ConfigError, Document, decode
 from glowplug.manager.configuration import Configuration, parse
 
 # A ConfigMap holds 1 MiB, and `kubectl apply` keeps a second copy in an annotation.
+_LARGEST_MANIFESTS_MIB = 4
 _LARGEST_KIB = 400
 
 
@@ -25,6 +26,18 @@ def read_configuration(file: BinaryIO) -> Configuration:
         for line_error in error.errors:
             terminal.warn(f"{name_of(file)}: {line_error}")
         raise click.exceptions.Exit(1) from None
+
+
+def read_manifests(file: BinaryIO) -> list[Any]:
+    """Each document of a YAML or JSON file."""
+    content = file.read(_LARGEST_MANIFESTS_MIB * 2**20 + 1)
+    if len(content) > _LARGEST_MANIFESTS_MIB * 2**20:
+        raise click.ClickException(f"{name_of(file)} is over {_LARGEST_MANIFESTS_MIB} MiB")
+    try:
+        documents: list[Any] = Document(decode(content), is_stream=True).value
+    except ConfigError as error:
+        raise click.ClickException(f"{name_of(file)}: {error.errors[0]}") from None
+    return documents
 
 
 def name_of(file: BinaryIO) -> str:

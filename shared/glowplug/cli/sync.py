@@ -1,6 +1,7 @@
 import math
 import textwrap
 from collections.abc import Iterator, Mapping
+from typing import BinaryIO
 
 import click
 
@@ -8,10 +9,11 @@ from glowplug import logs
 from glowplug.admin import sync
 from glowplug.admin.status import without_bookkeeping
 from glowplug.cli import screen, terminal
-from glowplug.cli.files import to_yaml
+from glowplug.cli.files import read_configuration, to_yaml
 from glowplug.cli.options import Duration, cluster_options, connect
 from glowplug.cli.printer import OutcomePrinter
 from glowplug.deadline import Deadline
+from glowplug.manager.configuration import Configuration
 from glowplug.manager.connection import Connection
 from glowplug.reconcile.outcome import Outcome
 from glowplug.reconcile.plan import Step
@@ -20,19 +22,25 @@ from glowplug.reconcile.plan import Step
 @click.command("sync")
 @click.option("--wait", is_flag=True, help="Go on until all is done.")
 @click.option("--dry-run", is_flag=True, help="Show every change, and make none.")
+@click.option("--config", "file", type=click.File("rb"), help="With --dry-run, try this config.yaml instead.")
 @click.option("--timeout", type=Duration(), help="Give up after so long, such as 10m, and exit with 1.")
 @cluster_options
-def command(environ: Mapping[str, str], wait: bool, dry_run: bool, timeout: float | None) -> None:
+def command(
+    environ: Mapping[str, str], wait: bool, dry_run: bool, file: BinaryIO | None, timeout: float | None
+) -> None:
     """Run one tick from the shell.
 
     Exits with 1 if something failed.
     """
     if wait and dry_run:
         raise click.UsageError("--dry-run changes nothing, so there is nothing to --wait for")
+    if file and not dry_run:
+        raise click.UsageError("--config goes with --dry-run; to use a configuration, apply `glowplug init`")
+    trial = read_configuration(file) if file else None
     logs.silence()
     connection = connect(environ)
     deadline = Deadline(timeout or math.inf)
-    outcomes = _dry_run(connection, deadline) if dry_run else _sync(connection, deadline, wait)
+    outcomes = _dry_run(connection, deadline, trial) if dry_run else _sync(connection, deadline, wait)
     terminal.show(screen.grouped(without_bookkeeping(outcomes)))
     if not deadline.remaining:
         raise click.ClickException("the time ran out; the work that has started goes on")
@@ -49,9 +57,9 @@ def _sync(connection: Connection, deadline: Deadline, wait: bool) -> list[Outcom
     return [outcome for outcome in outcomes if outcome not in printer.printed]
 
 
-def _dry_run(connection: Connection, deadline: Deadline) -> list[Outcome]:
+def _dry_run(connection: Connection, deadline: Deadline, trial: Configuration | None) -> list[Outcome]:
     """Prints the changes that would be made, and returns the other outcomes."""
-    planned = sync.dry_run(connection, deadline)
+    planned = sync.dry_run(connection, deadline, trial)
     for capability, steps in planned.steps.items():
         for step in steps:
             terminal.show(_preview(capability, step))

@@ -1,16 +1,21 @@
 import math
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any, BinaryIO
 
 import click
 
 from glowplug import logs
+from glowplug.admin.manifest_images import requests_in
 from glowplug.admin.warm_command import WarmCommand
+from glowplug.capabilities.warm.auto.settings import AutoSettings
+from glowplug.capabilities.warm.demand.requests import WarmRequest
 from glowplug.capabilities.warm.progress import Progress
 from glowplug.capabilities.warm.records import Problem
 from glowplug.cli import screen, terminal
+from glowplug.cli.files import read_manifests
 from glowplug.cli.options import Duration, as_person, cluster_options, connect
 from glowplug.cluster.units import show_duration
 from glowplug.deadline import Deadline
@@ -22,6 +27,8 @@ from glowplug.registry.reference import BadReference, ImageRef
 TIMED_OUT = 3
 NO_RULE = 4
 NO_NODE = 5
+
+_MOST_REQUESTS = 200
 
 
 class _Unmet(click.ClickException):
@@ -38,7 +45,22 @@ def _image(text: str) -> ImageRef:
 
 
 @click.command("warm")
-@click.argument("image", type=_image)
+@click.argument("images", nargs=-1, type=_image, metavar="[IMAGE]...")
+@click.option(
+    "-f",
+    "--filename",
+    "files",
+    type=click.File("rb"),
+    multiple=True,
+    help="Manifests whose images to warm, or - for standard input.",
+)
+@click.option(
+    "--workload-namespace",
+    default="default",
+    show_default=True,
+    metavar="NAME",
+    help="The namespace of the manifests that name none.",
+)
 @click.option("--timeout", type=Duration(), default="10m", show_default=True, help="How long to wait.")
 @click.option(
     "--min-ready",
@@ -46,29 +68,41 @@ def _image(text: str) -> ImageRef:
     default="100%",
     show_default=True,
     metavar="NODES",
-    help="How many nodes are enough: a percentage or a count.",
+    help="How many nodes are enough for each image: a percentage or a count.",
 )
 @cluster_options
-def command(environ: Mapping[str, str], image: ImageRef, timeout: float, min_ready: CountOrPercent) -> None:
-    """Wait until the nodes have what IMAGE names now.
+def command(
+    environ: Mapping[str, str],
+    images: Sequence[ImageRef],
+    files: Sequence[BinaryIO],
+    workload_namespace: str,
+    timeout: float,
+    min_ready: CountOrPercent,
+) -> None:
+    """Wait until the nodes have what each IMAGE names now.
 
-    A `warm` rule must cover IMAGE. Later pushes do not displace it while this waits.
+    A `warm` rule must cover IMAGE, or `auto` must know a workload that runs its repository. Later pushes do
+    not displace it while this waits. With `auto`, the images of manifests go where their pods could run.
 
     \b
-    Exits with 0  enough nodes have it
-               1  the image does not exist, or another error
+    Exits with 0  enough nodes have them
+               1  an image does not exist, or another error
                3  the time ran out
-               4  no rule covers the image
+               4  no rule covers an image
                5  no node matches its rules
     """
+    if not images and not files:
+        raise click.UsageError("name an IMAGE, or manifests with -f")
+    documents = [document for file in files for document in read_manifests(file)]
     logs.silence()
-    # Exiting through an exception lets the request be withdrawn when a pipeline is cancelled.
+    # Exiting through an exception lets the requests be withdrawn when a pipeline is cancelled.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     connection = connect(environ)
     try:
         with connection.open(Deadline(timeout)) as ctx:
-            warm = WarmCommand(connection, as_person(connection), ctx, image)
-            progress = _wait(warm, image, min_ready)
+            warm = WarmCommand(connection, as_person(connection), ctx)
+            wanted = _requests(warm.auto, images, documents, workload_namespace)
+            results = _wait(warm, wanted, min_ready)
     except GlowplugError as error:
         if error.reason != "Forbidden":
             raise
@@ -77,27 +111,56 @@ def command(environ: Mapping[str, str], image: ImageRef, timeout: float, min_rea
         raise GlowplugError(str(error), fix=fix) from None
     except OutOfTime:
         raise _Unmet(TIMED_OUT, f"the cluster did not answer in {show_duration(timeout)}") from None
-    content = progress.digest or "its digest could not be checked"
-    terminal.show(f"{image} is on {progress.ready} of {progress.total} nodes ({content})")
+    for progress in results:
+        content = progress.digest or "its digest could not be checked"
+        terminal.show(f"{progress.image} is on {progress.ready} of {progress.total} nodes ({content})")
 
 
-def _wait(warm: WarmCommand, image: ImageRef, min_ready: CountOrPercent) -> Progress:
-    initial = warm.begin()
-    _check_possible(initial, image, min_ready)
+def _requests(
+    auto: AutoSettings | None, images: Sequence[ImageRef], documents: Sequence[Any], namespace: str
+) -> list[WarmRequest]:
+    from_manifests = requests_in(documents, auto or AutoSettings(), namespace)
+    if auto is None:
+        # Only the rules can say where these go.
+        from_manifests = [WarmRequest(request.ref) for request in from_manifests]
+    wanted = list(dict.fromkeys([*map(WarmRequest, images), *from_manifests]))
+    if not wanted:
+        raise GlowplugError("the manifests have no workload with an image to warm")
+    if len(wanted) > _MOST_REQUESTS:
+        raise GlowplugError(f"these are {len(wanted):,} images, and one command may warm {_MOST_REQUESTS}")
+    return wanted
 
-    progress = initial
+
+def _wait(warm: WarmCommand, wanted: Sequence[WarmRequest], min_ready: CountOrPercent) -> list[Progress]:
+    initial = warm.begin(wanted)
+    for progress in initial:
+        _check_possible(progress, min_ready)
+
+    latest = initial
     with warm.requested(), terminal.live() as redraw, suppress(OutOfTime):
-        for progress in warm.follow(initial):
-            redraw(_progress_line(progress))
-            needed = _nodes_needed(progress, min_ready)
-            is_hopeless = not progress.total or _obstacle(progress, needed)
-            if is_hopeless or progress.ready >= needed:
+        for latest in warm.follow(initial):
+            redraw(_progress_line(latest))
+            if any(_is_hopeless(progress, min_ready) for progress in latest):
+                break
+            if all(_is_finished(progress, min_ready) for progress in latest):
                 break
     warm.clean_up()
 
-    _check_possible(progress, image, min_ready)
-    _check_finished(progress, _nodes_needed(progress, min_ready))
-    return progress
+    for progress in latest:
+        _check_possible(progress, min_ready)
+    for progress in latest:
+        _check_finished(progress, min_ready)
+    return latest
+
+
+def _is_hopeless(progress: Progress, min_ready: CountOrPercent) -> bool:
+    if progress.awaits_placement:
+        return False
+    return not progress.total or _obstacle(progress, _nodes_needed(progress, min_ready)) is not None
+
+
+def _is_finished(progress: Progress, min_ready: CountOrPercent) -> bool:
+    return progress.is_answered and progress.ready >= _nodes_needed(progress, min_ready)
 
 
 def _nodes_needed(progress: Progress, min_ready: CountOrPercent) -> int:
@@ -109,36 +172,47 @@ def _obstacle(progress: Progress, needed: int) -> Problem | None:
     if progress.missing:
         return progress.missing
     if progress.total - len(progress.unfit) < needed:
-        return progress.too_large
+        return progress.why_unfit
     return None
 
 
-def _check_possible(progress: Progress, image: ImageRef, min_ready: CountOrPercent) -> None:
+def _check_possible(progress: Progress, min_ready: CountOrPercent) -> None:
     """Raises if no wait can help."""
-    if not progress.rules:
-        fix = "Add it, or a pattern for it, to a rule's images."
+    image = progress.image
+    if progress.awaits_placement:
+        return
+    if progress.is_not_covered and progress.missing:
+        raise _Unmet(NO_RULE, progress.missing.message)
+    if progress.is_not_covered:
+        fix = "Add it, or a pattern for it, to a rule's images. With `auto`, give its manifest with -f."
         raise _Unmet(NO_RULE, f"no `warm` rule covers {image}\n{fix}")
     if obstacle := _obstacle(progress, _nodes_needed(progress, min_ready)):
         raise GlowplugError(obstacle.message, fix=obstacle.fix)
-    if not progress.total:
-        terminal.show(screen.grouped(progress.outcomes))
-        rules = " or ".join(progress.rules)
-        message = f"no node that can take {image} matches the rule {rules}"
-        raise _Unmet(NO_NODE, f"{message}\nCheck the rule's `nodes`.")
+    if progress.total:
+        return
+    terminal.show(screen.grouped(progress.outcomes))
+    if progress.is_for_workloads:
+        raise _Unmet(NO_NODE, f"no node could run the pods of {image}")
+    rules = " or ".join(progress.rules)
+    message = f"no node that can take {image} matches the rule {rules}"
+    raise _Unmet(NO_NODE, f"{message}\nCheck the rule's `nodes`.")
 
 
-def _check_finished(progress: Progress, needed: int) -> None:
-    if progress.is_answered and progress.ready >= needed:
+def _check_finished(progress: Progress, min_ready: CountOrPercent) -> None:
+    if _is_finished(progress, min_ready):
         return
     terminal.show(screen.grouped(progress.outcomes))
     if not progress.is_answered:
         fix = "Check that events and ticks arrive: glowplug doctor"
         raise _Unmet(TIMED_OUT, f"the time ran out, and no function has taken up the request\n{fix}")
+    needed = _nodes_needed(progress, min_ready)
     message = f"the time ran out with {progress.ready} of {progress.total} nodes warm, and {needed} needed"
-    raise _Unmet(TIMED_OUT, f"{message}\nStill cold: {screen.some(progress.cold)}")
+    raise _Unmet(TIMED_OUT, f"{message}\nStill cold: {screen.some(progress.cold)}\nImage: {progress.image}")
 
 
-def _progress_line(progress: Progress) -> terminal.Line:
+def _progress_line(latest: Sequence[Progress]) -> terminal.Line:
+    """It shows the image that has furthest to go."""
+    progress = max(latest, key=lambda one: (not one.is_answered, one.total - one.ready))
     obstacles = []
     for outcome in progress.outcomes:
         if outcome.state == "failed" or outcome.reason == "Paused":
@@ -146,5 +220,6 @@ def _progress_line(progress: Progress) -> terminal.Line:
     note = screen.some(obstacles)
     if not note and not progress.is_answered:
         note = "waiting for a function"
-    counts = f" {progress.ready}/{progress.total} nodes  {note}".rstrip()
+    image = f" for {progress.image}" if len(latest) > 1 else ""
+    counts = f" {progress.ready}/{progress.total} nodes{image}  {note}".rstrip()
     return terminal.joined(screen.bar(progress.ready, progress.total), counts)

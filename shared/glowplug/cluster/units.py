@@ -1,10 +1,16 @@
 """Quantities, durations and times, as Kubernetes writes them."""
 
+import math
 import re
 from datetime import UTC, datetime
+from decimal import Decimal
+from functools import lru_cache
 
 _QUANTITY = re.compile(r"(?P<number>\d+(?:\.\d+)?(?:[eE]\d{1,2})?) ?(?P<suffix>m|[kKMGTPE]i?|)B?")
-_POWERS = {"m": -1, "": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "E": 6}
+_RESOURCE = re.compile(
+    r"\+?(?P<number>(?:\d{1,30}\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)(?P<suffix>[num]|[kKMGTPE]i?|)"
+)
+_POWERS = {"n": -3, "u": -2, "m": -1, "": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "E": 6}
 
 _DURATION = re.compile(r"(?:(?P<d>\d+)d)?(?:(?P<h>\d+)h)?(?:(?P<m>\d+)m)?(?:(?P<s>\d+(?:\.\d+)?)s?)?")
 _SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -18,6 +24,18 @@ def parse_bytes(text: str) -> int:
     base = 1024 if suffix.endswith("i") else 1000
     power = _POWERS[suffix.removesuffix("i")]
     return int(float(match["number"]) * base**power)
+
+
+@lru_cache(maxsize=4096)
+def parse_millis(text: str) -> int:
+    """A resource quantity in thousandths, rounded up. This is exact, since a request may just fit a node."""
+    match = _RESOURCE.fullmatch(text)
+    if not match:
+        raise ValueError(f"{text!r} is not a quantity, such as 500m or 2Gi")
+    suffix = match["suffix"]
+    base = Decimal(1024 if suffix.endswith("i") else 1000)
+    power = _POWERS[suffix.removesuffix("i")]
+    return math.ceil(Decimal(match["number"]) * base**power * 1000)
 
 
 def show_bytes(size: float) -> str:

@@ -15,6 +15,7 @@ Path = tuple[str | int, ...]
 _MAX_FILE_LENGTH = 1 << 20  # No ConfigMap holds more.
 _MAX_DEPTH = 64
 # Aliases and merges can expand a small file beyond any memory. These limits apply to the result.
+_MAX_VALUES_IN_STREAM = 500_000
 _MAX_VALUES = 200_000
 _MAX_EXPANDED_LENGTH = 8 << 20
 
@@ -65,12 +66,18 @@ class Document:
     as false.
     """
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, is_stream: bool = False) -> None:
+        """The `value` of a stream is the list of its documents."""
         self._lines: dict[Path, int] = {}
         self._value_count = 0
         self._expanded_length = 0
-        root = _parse(text.removeprefix("\ufeff"))
-        self.value = self._read(root, ()) if root else None
+        self._most_values = _MAX_VALUES_IN_STREAM if is_stream else _MAX_VALUES
+        self.value: Any = None
+        text = text.removeprefix("\ufeff")
+        if is_stream:
+            self.value = [self._read(document, ()) for document in _parse_all(text)]
+        elif root := _parse(text):
+            self.value = self._read(root, ())
 
     def line(self, path: Sequence[str | int]) -> int:
         """The line of the value at `path`. For a value that is not in the file, that of its parent."""
@@ -97,8 +104,8 @@ class Document:
         if len(path) > _MAX_DEPTH:
             raise _error_at(node, "the nesting is too deep, or an alias contains itself")
         self._value_count += 1
-        if self._value_count > _MAX_VALUES:
-            raise _error_at(node, f"aliases expand to over {_MAX_VALUES:,} values")
+        if self._value_count > self._most_values:
+            raise _error_at(node, f"aliases expand to over {self._most_values:,} values")
         if isinstance(node, yaml.ScalarNode):
             self._expanded_length += len(node.value)
         if self._expanded_length > _MAX_EXPANDED_LENGTH:
@@ -143,6 +150,13 @@ class Document:
 def _parse(text: str) -> yaml.Node | None:
     if len(text) > _MAX_FILE_LENGTH:
         raise ConfigError(LineError(1, "the configuration is larger than 1 MiB, the limit of a ConfigMap"))
+    documents = _parse_all(text)
+    if len(documents) > 1:
+        raise _error_at(documents[1], "a second YAML document starts here; use only one")
+    return documents[0] if documents else None
+
+
+def _parse_all(text: str) -> list[yaml.Node]:
     try:
         _check_depth(text)
         documents: list[yaml.Node] = list(yaml.compose_all(text, _Loader))
@@ -153,10 +167,7 @@ def _parse(text: str) -> yaml.Node | None:
         raise ConfigError(LineError(line, "there is a control character here")) from None
 
     # A `---` at the end of the file starts an empty document, which does no harm.
-    documents = [document for document in documents if document.value != ""]
-    if len(documents) > 1:
-        raise _error_at(documents[1], "a second YAML document starts here; use only one")
-    return documents[0] if documents else None
+    return [document for document in documents if document.value != ""]
 
 
 def _check_depth(text: str) -> None:

@@ -125,6 +125,13 @@ def _name_syntax(pattern: str, max_length: int, characters: str) -> AfterValidat
     return AfterValidator(check)
 
 
+def _registry_prefix(text: str) -> str:
+    host, slash, path = text.rstrip("/").partition("/")
+    if "://" in text or not is_host(host):
+        raise ValueError(f"{text!r} is not a host or host/prefix, such as registry.example.com/team")
+    return f"{canonical_host(host)}{slash}{path}"
+
+
 def _host(text: str) -> str:
     if not is_host(text):
         raise ValueError(f"{text!r} is not a host, such as registry.example.com:5000 (no scheme, no path)")
@@ -146,6 +153,7 @@ Name = Annotated[Text, _DNS_LABEL]
 ObjectName = Annotated[Text, _DNS_SUBDOMAIN]
 LabelKey = Annotated[Text, AfterValidator(check_label_key)]
 Host = Annotated[Text, AfterValidator(_host)]
+RegistryPrefix = Annotated[Text, AfterValidator(_registry_prefix)]
 Image = Annotated[ImageRef, parsed_by(ImageRef.parse), _STRING, _SERIALIZED_AS_TEXT]
 LabelSelector = Annotated[Selector, parsed_by(Selector.parse), _STRING, _SERIALIZED_AS_TEXT]
 Seconds = Annotated[float, parsed_by(parse_duration), WORD_OR_NUMBER]

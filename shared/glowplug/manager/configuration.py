@@ -14,8 +14,8 @@ from glowplug.manager.capabilities import CAPABILITIES, WARM, load
 CONFIG_NAME = "glowplug"
 CONFIG_KEY = "config.yaml"
 
-# `warm` is a list, so what concerns all of its rules stands beside it. Its settings model has both keys.
-_WARM_KEYS = (WARM, "gate")
+# `warm` is a list, so what concerns all of its rules stands beside it. Its settings model has these keys.
+_WARM_KEYS = (WARM, "auto", "gate")
 _COMMON_KEYS = tuple(field.alias or name for name, field in Common.model_fields.items())
 _VALID_KEYS = list(dict.fromkeys([*_WARM_KEYS, *CAPABILITIES, *_COMMON_KEYS]))
 

@@ -5,15 +5,13 @@ from contextlib import suppress
 from typing import Literal
 
 from glowplug.cluster.errors import Conflict
-from glowplug.cluster.kinds import EVENT, Json, ObjectRef
-from glowplug.cluster.units import show_time
+from glowplug.cluster.kinds import Json, ObjectRef
 from glowplug.errors import GlowplugError, OutOfTime
 from glowplug.logs import log
 from glowplug.manager import records
 from glowplug.manager.records import PROBLEMS, Problem, Problems
-from glowplug.parallel import each
-from glowplug.reconcile import ownership
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.events import CreateEvents, new_event
 from glowplug.reconcile.metrics import Metric, emit
 from glowplug.reconcile.outcome import OUT_OF_TIME, RACED, Outcome
 
@@ -121,38 +119,18 @@ class Reporter:
                 events.append(self._event(ctx, outcome, outcome.about))
                 self._events_left -= 1
 
-        def create(event: Json) -> None:
-            # An Event is not worth failing for, and a Conflict means that it exists already.
-            with suppress(GlowplugError, OutOfTime):
-                ctx.cluster.create(EVENT, event)
-
-        each(create, events)
+        with suppress(OutOfTime):
+            CreateEvents(events).run(ctx)
 
     def _event(self, ctx: Context, outcome: Outcome, about: ObjectRef) -> Json:
-        """The name follows from the content, so two invocations cannot report the same thing twice."""
-        fingerprint = ownership.fingerprint(f"{about} {about.uid} {outcome.reason} {outcome.message}", 16)
-        message = outcome.message or outcome.reason
-        now = show_time(ctx.clock())
-        return ownership.new_object(
-            EVENT,
-            self._capability,
-            about.namespace or "default",
-            f"{ownership.dns_label(about.name)}.{fingerprint}",
-            more_labels={ownership.INSTANCE: ctx.namespace},
-            involvedObject={
-                "apiVersion": about.kind.api_version,
-                "kind": about.kind.name,
-                "name": about.name,
-                "namespace": about.namespace,
-                "uid": about.uid,
-            },
-            type="Warning" if outcome.state == "failed" else "Normal",
-            reason=outcome.reason,
-            message=message[:_LONGEST_MESSAGE],
-            source={"component": "glowplug"},
-            firstTimestamp=now,
-            lastTimestamp=now,
-            count=1,
+        return new_event(
+            about,
+            outcome.reason,
+            outcome.message,
+            is_warning=outcome.state == "failed",
+            capability=self._capability,
+            instance=ctx.namespace,
+            now=ctx.clock(),
         )
 
 

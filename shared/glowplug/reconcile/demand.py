@@ -1,11 +1,14 @@
 """A Demand is warming's only input: these images, on those nodes, pulled with this login."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
-from glowplug.cluster.kinds import Json
+from glowplug.cluster.scheduling import NodeFilter
 from glowplug.cluster.selectors import Selector
+from glowplug.reconcile.ownership import fingerprint
 from glowplug.registry.reference import ImageRef
 
 _MOST_NODES = 1_000_000
@@ -19,8 +22,8 @@ class Placement:
 
     nodes: Selector = field(default_factory=Selector)
 
-    tolerations: tuple[Json, ...] | None = None
-    """A node with any other taint is left out. With None, taints do not matter."""
+    pod: NodeFilter | None = None
+    """Leaves out the nodes where such a pod could not run. Without it, taints do not matter."""
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,29 @@ class Credentials:
     """The logins for one Demand's images. They are never tried for another Demand's."""
 
     pull_secrets: tuple[str, ...] = ()
-    """The names of Secrets in Glowplug's namespace."""
 
     are_pending: bool = False
     """Another reconciler is about to write one of these Secrets, so a pull that started now would fail."""
+
+    namespace: str = ""
+    """Where the Secrets are, if not in Glowplug's namespace. The pods that pull then use copies of them."""
+
+    @staticmethod
+    def of_namespace(namespace: str, pull_secrets: tuple[str, ...]) -> "Credentials":
+        """Those without a Secret are all equal, so that a public image is checked only once."""
+        return Credentials(pull_secrets, namespace=namespace if pull_secrets else "")
+
+    @property
+    def names_for_pod(self) -> tuple[str, ...]:
+        if not self.namespace:
+            return self.pull_secrets
+        return tuple(copy_name(self.namespace, name) for name in self.pull_secrets)
+
+
+@lru_cache(maxsize=4096)
+def copy_name(namespace: str, secret: str) -> str:
+    # The hash is long enough that no team can find a name whose copy would replace another team's.
+    return "glowplug-login-" + fingerprint(f"{namespace}/{secret}", 32)
 
 
 @dataclass(frozen=True)
@@ -107,6 +129,9 @@ class Policy:
     hold_gate: bool = True
     """Whether a gated node waits for these images."""
 
+    yield_gate: bool = False
+    """Whether it stops waiting as soon as an unschedulable pod could run there."""
+
     label: str | None = None
     """A label to set to "true" on the nodes that have all these images."""
 
@@ -147,3 +172,14 @@ class Demand:
 
     If one of these cannot be pulled, it holds neither the gate nor the label.
     """
+
+    namespace: str = ""
+    """For `auto`, the namespace of the workloads that it comes from."""
+
+    weights: Mapping[str, int] = field(default_factory=dict)
+    """For `auto`, how likely each image is to be needed on any one node, beside other images."""
+
+    @property
+    def is_automatic(self) -> bool:
+        """All such Demands share `auto`'s budgets, and their trouble is reported to their workloads."""
+        return bool(self.namespace)

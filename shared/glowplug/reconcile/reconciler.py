@@ -130,6 +130,10 @@ class Reconciler(ABC, Generic[SettingsT, SnapshotT]):
         It is called again until its plan is empty, or holds only notices.
         """
 
+    def warnings(self, settings: SettingsT) -> list[str]:
+        """Settings that are valid but risky, for `check` and `doctor` to point out."""
+        return []
+
     def checks(self, ctx: Context, settings: SettingsT) -> Iterable[Outcome]:
         """What `doctor` tries, beyond permissions. Each check is one outcome, and a failure has a fix."""
         return ()

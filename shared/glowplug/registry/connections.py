@@ -12,6 +12,7 @@ import urllib3
 
 from glowplug import net
 from glowplug.errors import GlowplugError
+from glowplug.registry import addresses
 from glowplug.registry.auth import Challenge
 from glowplug.registry.credentials import Login
 
@@ -64,14 +65,22 @@ class Connections:
         self._lock = threading.Lock()
 
     def pool(self, url: str, ca: str) -> urllib3.PoolManager:
-        uses_tls = urlsplit(url).scheme == "https"
+        parts = urlsplit(url)
+        hostname = parts.hostname or ""
+        if addresses.is_forbidden(hostname):
+            raise addresses.ForbiddenAddress(hostname)
+
+        uses_tls = parts.scheme == "https"
         proxy = net.proxy_for(url, self.environ)
         key = (uses_tls, proxy, ca)
         with self._lock:
             if key not in self._pools:
                 # Loading the public CAs takes tens of milliseconds, so plain HTTP goes without.
                 tls = _tls_context(ca) if uses_tls else None
-                self._pools[key] = net.new_pool(proxy, tls=tls)
+                pool = net.new_pool(proxy, tls=tls)
+                if not proxy:
+                    addresses.guard_connections(pool)
+                self._pools[key] = pool
             return self._pools[key]
 
 

@@ -69,6 +69,16 @@ def logins_for(ref: ImageRef, secrets: Iterable[dict[str, Any]]) -> list[Login]:
     return list(dict.fromkeys(logins))
 
 
+def only_login(secret: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The type and the registry logins of a Secret. Whatever else it holds is never copied."""
+    if secret is None:
+        return None
+    key = DATA_KEYS.get(secret.get("type", ""))
+    if key is None:
+        return None
+    return {"type": secret["type"], "data": {key: secret["data"][key]}}
+
+
 def _read_entries(secret: dict[str, Any]) -> dict[str, object]:
     try:
         data_key = DATA_KEYS[secret["type"]]

@@ -1,6 +1,7 @@
 """Image references, read as Kubernetes and its container runtimes read them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -33,7 +34,7 @@ class ImageRef:
     digest: str = ""
 
     @staticmethod
-    @lru_cache(maxsize=4096)
+    @lru_cache(maxsize=16384)
     def parse(text: str, patterns: bool = False) -> "ImageRef":
         """Reads `nginx`, `host:5000/app:v1@sha256:…` and the like; with `patterns`, `app:v*` too."""
         try:
@@ -48,6 +49,13 @@ class ImageRef:
     @property
     def is_pattern(self) -> bool:
         return "*" in self.tag or "?" in self.tag
+
+    def is_under(self, prefixes: Sequence[str]) -> bool:
+        """Whether it has one of these hosts or host/prefixes. With none at all, every image does."""
+        if not prefixes:
+            return True
+        # With the slashes, "host/team" does not let "host/team-other" in.
+        return any(f"{self.name}/".startswith(f"{prefix}/") for prefix in prefixes)
 
     def with_tag(self, tag: str) -> "ImageRef":
         return replace(self, tag=tag, digest="")

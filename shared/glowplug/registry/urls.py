@@ -1,15 +1,14 @@
 """The URL of a registry, and the URLs to which a registry may send us."""
 
-import ipaddress
 from urllib.parse import SplitResult, urljoin, urlsplit
 
 from glowplug.net import is_loopback
+from glowplug.registry.addresses import is_forbidden, parse_address
 from glowplug.registry.errors import Unreachable
 from glowplug.registry.reference import DOCKER_HUB
 from glowplug.registry.settings import RegistrySettings
 
 _DOCKER_HUB_API = "registry-1.docker.io"
-_LOCAL_NAMES = ("localhost", "metadata", "metadata.google.internal")
 
 
 def base_url(settings: RegistrySettings) -> str:
@@ -54,10 +53,7 @@ def _split(url: str) -> SplitResult:
 
 
 def _is_local(hostname: str) -> bool:
-    try:
-        address = ipaddress.ip_address(hostname)
-    except ValueError:
-        return hostname in _LOCAL_NAMES
-    if isinstance(address, ipaddress.IPv6Address) and address.ipv4_mapped:
-        address = address.ipv4_mapped
-    return address.is_loopback or address.is_link_local or address.is_unspecified
+    if hostname == "localhost" or is_forbidden(hostname):
+        return True
+    address = parse_address(hostname)
+    return address is not None and (address.is_loopback or address.is_unspecified)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from glowplug.capabilities.warm.demand.requests import REQUESTS_NAME
+from glowplug.capabilities.warm.demand.requests import REQUESTS_NAME, WarmRequest
 from glowplug.capabilities.warm.progress import progress
 from glowplug.cluster.kinds import CONFIG_MAP, DEPLOYMENT
 from glowplug.config.document import ConfigError
@@ -27,7 +27,7 @@ def request(model, name):
     entry = json.dumps({"image": model.ref(name), "until": model.clock.monotonic() + 600})
     model.api.put(CONFIG_MAP, {"metadata": {"name": REQUESTS_NAME}, "data": {"key": entry}})
     model.run()
-    return progress(model.snapshot(), "key", ImageRef.parse(model.ref(name)))
+    return progress(model.snapshot(), {"key": WarmRequest(ImageRef.parse(model.ref(name)))})[0]
 
 
 @pytest.mark.parametrize("tag", ["v1", "v*"])

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 import yaml
 
-from glowplug.capabilities.warm.demand.collect import all_demands
+from glowplug.capabilities.warm.demand.collect import Collector
 from glowplug.capabilities.warm.images.store import StoredIndex
 from glowplug.capabilities.warm.nodes.image_list import NodeImageList
 from glowplug.capabilities.warm.nodes.node import Node
@@ -50,7 +50,7 @@ class Cluster:
             cluster=ClusterState(None, self.nodes, dict(self.shards), list(self.pulls.values())),
             stored=dataclasses.replace(StoredIndex.empty("g"), value=self.index),
             index=self.index,
-            demands=all_demands(self.configuration.settings["warm"], self.index),
+            demands=Collector(self.configuration.settings["warm"]).all_demands(self.index),
             user=self.user,
         )
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from glowplug.capabilities.warm.demand.collect import Wanted, all_demands
+from glowplug.capabilities.warm.auto.checks import auto_checks
+from glowplug.capabilities.warm.demand.collect import Collector, Wanted
 from glowplug.capabilities.warm.images.resolver import Logins, Resolver, logins_of
 from glowplug.capabilities.warm.images.store import StoredIndex
 from glowplug.capabilities.warm.nodes.conditions import HELPER_IMAGE_FIX
@@ -26,7 +27,12 @@ _MOST_IMAGES_IN_TRIAL = 50
 
 
 def checks(ctx: Context, settings: WarmSettings) -> Iterator[Outcome]:
-    demands = all_demands(settings, StoredIndex.read(ctx).value)
+    index = StoredIndex.read(ctx).value
+    all_demands = Collector(settings).all_demands(index)
+    if settings.auto:
+        yield from auto_checks(ctx, settings.auto, index, all_demands)
+
+    demands = [demand for demand in all_demands if not demand.is_automatic]
     secrets = set(ctx.common.helper_pull_secrets)
     for demand in demands:
         secrets.update(demand.credentials.pull_secrets)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from glowplug.capabilities.warm.auto.series import was_pushed_to
 from glowplug.capabilities.warm.demand.collect import Wanted
 from glowplug.capabilities.warm.images.schedule import pushes_about
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.pulls.job import Pull, read_spec
-from glowplug.capabilities.warm.records import NAME, SHARD, shard_name
+from glowplug.capabilities.warm.records import NAME, SHARD, Index, shard_name
 from glowplug.capabilities.warm.snapshot import ClusterState
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import NODE
@@ -29,7 +30,7 @@ class _Scope:
     """Once a pass has looked at all nodes, it may have started Jobs on any, so later passes do too."""
 
 
-def scope_of(triggers: Sequence[Trigger], demands: Sequence[Demand]) -> frozenset[str] | None:
+def scope_of(triggers: Sequence[Trigger], demands: Sequence[Demand], index: Index) -> frozenset[str] | None:
     """The names of the nodes that the triggers are about, or None if they may be about any."""
     names = set()
     pushes = []
@@ -46,17 +47,28 @@ def scope_of(triggers: Sequence[Trigger], demands: Sequence[Demand]) -> frozense
         wanted = Wanted.by(demands)
         if pushes_about([*wanted.patterns, *wanted.images], pushes):
             return None
+        if _may_have_successor(index, pushes):
+            return None
     return frozenset(names)
 
 
-def read_cluster(ctx: Context, triggers: Sequence[Trigger], demands: Sequence[Demand]) -> ClusterState:
+def _may_have_successor(index: Index, pushes: Sequence[Push]) -> bool:
+    for namespace in index.namespaces.values():
+        if any(was_pushed_to(series, push) for series in namespace.successors for push in pushes):
+            return True
+    return False
+
+
+def read_cluster(
+    ctx: Context, triggers: Sequence[Trigger], demands: Sequence[Demand], index: Index
+) -> ClusterState:
     """Jobs are read first, then records, then nodes.
 
     A node exists before it has a record, and a result is recorded before its Job is deleted. In this order,
     no result is missed, and no new node is taken for one that has gone.
     """
     remembered = ctx.cache.get(_Scope)
-    scope = None if remembered.all_nodes else scope_of(triggers, demands)
+    scope = None if remembered.all_nodes else scope_of(triggers, demands, index)
     if scope == frozenset():
         return ClusterState(scope)
 

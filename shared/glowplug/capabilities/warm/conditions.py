@@ -19,7 +19,10 @@ _SECRET_POLL_SECONDS = 0.25
 
 def of_snapshot(snapshot: Snapshot, states: Sequence[NodeState]) -> list[Outcome]:
     outcomes = _of_unfinished_work(snapshot)
+    named = {ref for demand in snapshot.demands if not demand.is_automatic for ref in demand.images}
     for ref, resolved in snapshot.index.images.items():
+        if resolved.is_missing and snapshot.auto and ref not in named:
+            continue  # Its workloads are told.
         if resolved.problem:
             outcomes += of_image(ref, resolved)
         elif resolved != snapshot.stored.value.images.get(ref):
@@ -85,7 +88,11 @@ def _of_sizes(node_classes: set[NodeClass]) -> list[Outcome]:
     for node_class in node_classes:
         too_large.update(node_class.too_large.values())
         for image in node_class.images:
-            if not image.size and any(demand.policy.max_bytes for demand in image.demands):
+            if (
+                not image.size
+                and not image.is_automatic
+                and any(demand.policy.max_bytes for demand in image.demands)
+            ):
                 unmeasured.add(image.ref)
 
     outcomes = [of_too_large(each) for each in sorted(too_large)]
@@ -101,9 +108,12 @@ def _of_demands(snapshot: Snapshot, node_classes: set[NodeClass]) -> list[Outcom
 
     outcomes = []
     for demand in snapshot.demands:
+        if demand.is_automatic:
+            continue
         subject = f"rule/{demand.owner}"
         if snapshot.cluster.has_all_nodes and demand not in with_nodes:
-            message = f"no node matches {demand.placement.nodes.text!r}"
+            selector = demand.placement.nodes.text
+            message = f"no node matches {selector!r}" if selector else "there is no node for its pods"
             outcomes.append(done(subject, "NoMatchingNodes", message))
         if not demand.images and not demand.unread:
             outcomes.append(done(subject, "NoImages", "it finds no image to warm"))

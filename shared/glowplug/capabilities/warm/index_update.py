@@ -1,16 +1,19 @@
 """Brings the index up to date: reads who wants which images, and then asks registries about them."""
 
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from glowplug.capabilities.warm.auto.demands import NAME as AUTO
+from glowplug.capabilities.warm.auto.logins import CopyChanges
 from glowplug.capabilities.warm.demand import capabilities, requests, sources
 from glowplug.capabilities.warm.demand.capabilities import SecretWait
-from glowplug.capabilities.warm.demand.collect import covers
+from glowplug.capabilities.warm.demand.collect import is_for
 from glowplug.capabilities.warm.images import digest_match, schedule
 from glowplug.capabilities.warm.images.index import Indexer
 from glowplug.capabilities.warm.records import KNOWN_TAGS, Index, KnownTags, Pin, known_tags_name
 from glowplug.capabilities.warm.settings import WarmSettings
-from glowplug.capabilities.warm.snapshot import Arrival, ClusterState, DigestMatch, TagsUpdate
+from glowplug.capabilities.warm.snapshot import Arrival, ClusterState, DigestMatch, SeenTagsUpdate, TagsUpdate
 from glowplug.cluster.kinds import CONFIG_MAP
 from glowplug.events.triggers import Change, Push, Tick, Trigger
 from glowplug.reconcile.context import Context
@@ -30,6 +33,9 @@ class IndexUpdate:
 
     is_complete: bool = True
 
+    seen_tags_updates: Sequence[SeenTagsUpdate] = ()
+    secret_copies: CopyChanges = field(default_factory=CopyChanges)
+
 
 def read_demands(ctx: Context, settings: WarmSettings, index: Index, triggers: Sequence[Trigger]) -> Index:
     """Reads the sources and the other capabilities' Demands, as far as they may have changed."""
@@ -48,7 +54,7 @@ def update_index(
     unhandled = _handle_pushes_and_requests(ctx, indexer, triggers)
 
     if Tick() in triggers:
-        schedule.check_round(indexer, patterns)
+        schedule.check_round(indexer, patterns, random.Random(ctx.clock()))
     else:
         schedule.check_due(indexer, patterns, has_triggers=bool(triggers), has_tick=ctx.has_tick)
 
@@ -91,12 +97,13 @@ def _read_requests(ctx: Context, indexer: Indexer) -> dict[str, Pin]:
     pins = {}
     new_pins = {}
     for key, request in requests.read(ctx).items():
-        if not any(covers(demand, request.ref) for demand in indexer.demands):
+        pin = request.pin(key)
+        if not any(is_for(pin, demand) for demand in indexer.demands):
             continue
         if key in indexer.index.pins:
             pins[key] = indexer.index.pins[key]
         else:
-            new_pins[key] = Pin(str(request.ref))
+            new_pins[key] = pin
     pins.update(new_pins)
     if pins != indexer.index.pins:
         indexer.set_index(replace(indexer.index, pins=pins))
@@ -112,7 +119,7 @@ def _answer_requests(indexer: Indexer, new_pins: dict[str, Pin]) -> bool:
             continue
         resolved = indexer.index.images[pin.ref]
         if not resolved.problem:
-            pins[key] = Pin(pin.ref, resolved.digest)
+            pins[key] = replace(pin, digest=resolved.digest)
     indexer.set_index(replace(indexer.index, pins=pins))
     return new_pins.keys() <= pins.keys()
 
@@ -122,6 +129,8 @@ def _forget_unwanted(settings: WarmSettings, indexer: Indexer) -> None:
     wanted = indexer.wanted
     source_keys = [source.key for source in sources.all_sources(settings)]
     problem_keys = {capabilities.PROBLEM_KEY, *source_keys, *wanted.patterns}
+    if settings.auto:
+        problem_keys.add(AUTO)
     tidied = replace(
         index,
         images={ref: resolved for ref, resolved in index.images.items() if ref in wanted.images},

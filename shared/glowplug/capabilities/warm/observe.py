@@ -5,11 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from glowplug.capabilities.warm.auto.update import AutoUpdate, with_auto_records
 from glowplug.capabilities.warm.backlog import Backlog
 from glowplug.capabilities.warm.cluster_state import read_cluster, read_nodes, scope_of
 from glowplug.capabilities.warm.demand.capabilities import SecretWait
-from glowplug.capabilities.warm.demand.collect import Wanted, all_demands
+from glowplug.capabilities.warm.demand.collect import Collector, Wanted
 from glowplug.capabilities.warm.gate import taint
+from glowplug.capabilities.warm.gate.waiting_pods import WaitingPod, read_waiting_pods
 from glowplug.capabilities.warm.images import store
 from glowplug.capabilities.warm.images.budget import Budget
 from glowplug.capabilities.warm.images.check import Absences, ImageCheck
@@ -25,7 +27,7 @@ from glowplug.errors import GlowplugError, OutOfTime
 from glowplug.events.triggers import Push, Trigger
 from glowplug.parallel import both
 from glowplug.reconcile import pods
-from glowplug.reconcile.context import Context
+from glowplug.reconcile.context import Context, Mode
 from glowplug.reconcile.demand import Demand
 from glowplug.registry.reference import ImageRef
 
@@ -39,6 +41,13 @@ class _Passes:
     overdue_nodes: set[str] = field(default_factory=set)
     """The UIDs of the nodes whose gates have had a pass to themselves."""
 
+    collector: Collector | None = None
+
+    def collector_for(self, settings: WarmSettings) -> Collector:
+        if self.collector is None or self.collector.settings is not settings:
+            self.collector = Collector(settings)
+        return self.collector
+
 
 def observe(ctx: Context, settings: WarmSettings) -> Snapshot:
     try:
@@ -47,7 +56,7 @@ def observe(ctx: Context, settings: WarmSettings) -> Snapshot:
         if not settings.gate or not ctx.mode.writes:
             raise
         # Whatever is wrong with our records, no node may stay gated past its timeout.
-        scope = scope_of(ctx.triggers, ()) or None
+        scope = scope_of(ctx.triggers, (), Index()) or None
         gated = [node for node in read_nodes(ctx, scope) if node.has_taint(settings.gate.taint)]
         if not gated:
             raise
@@ -55,7 +64,7 @@ def observe(ctx: Context, settings: WarmSettings) -> Snapshot:
 
 
 def _observe(ctx: Context, settings: WarmSettings) -> Snapshot:
-    stored = StoredIndex.read(ctx)
+    stored = StoredIndex.read(ctx, has_auto=bool(settings.auto))
     backlog = ctx.cache.get(Backlog)
     triggers = backlog.begin_pass(ctx, stored.value) if ctx.mode.asks_outside else []
 
@@ -79,14 +88,15 @@ class _Observer:
         self._settings = settings
         self._stored = stored
         self._triggers = triggers
-        self._stored_demands = all_demands(settings, stored.value)
+        self._collector = ctx.cache.get(_Passes).collector_for(settings)
+        self._stored_demands = self._collector.all_demands(stored.value)
         self._now = ctx.clock()
         self._budget = Budget(ctx)
         self._resolver = Resolver(ctx, self._budget.finish_by)
 
     def read_cluster(self) -> ClusterState:
         all_triggers = [*self._ctx.triggers, *self._triggers]
-        read = partial(read_cluster, self._ctx, all_triggers, self._stored_demands)
+        read = partial(read_cluster, self._ctx, all_triggers, self._stored_demands, self._stored.value)
         pushes = [trigger for trigger in self._triggers if isinstance(trigger, Push)]
         # With a gate, the nodes must be read first, since their timeouts limit how long a registry may take.
         if not pushes or self._settings.gate:
@@ -112,8 +122,11 @@ class _Observer:
 
         index = read_demands(ctx, self._settings, index, self._triggers)
         index = _with_node_keys(index, self._settings, cluster)
-        indexer = Indexer(ctx, self._settings, index, cluster.nodes, self._resolver, self._budget)
-        return update_index(ctx, self._settings, indexer, cluster, self._triggers)
+        auto = AutoUpdate(ctx, self._settings.auto, self._triggers)
+        index = auto.before_checks(index)
+        indexer = Indexer(ctx, self._collector, index, cluster.nodes, self._resolver, self._budget)
+        update = update_index(ctx, self._settings, indexer, cluster, self._triggers)
+        return auto.after_checks(update, self._resolver, self._budget)
 
     def index_to_store(self, index: Index, cluster: ClusterState) -> Index:
         index = _with_node_keys(index, self._settings, cluster)
@@ -127,10 +140,10 @@ class _Observer:
         ctx = self._ctx
         demands = self._stored_demands
         if index != self._stored.value:
-            demands = all_demands(self._settings, index)
+            demands = self._collector.all_demands(index)
         may_start_pods = ctx.mode.asks_outside and bool(cluster.nodes)
 
-        return Snapshot(
+        snapshot = Snapshot(
             now=self._now,
             namespace=ctx.namespace,
             common=ctx.common,
@@ -144,10 +157,23 @@ class _Observer:
             awaiting_secrets=ctx.cache.get(SecretWait).owners,
             has_more_to_check=not update.is_complete,
             check_image_lists=not self._only_continues_rollout(cluster),
+            waiting_pods=self._waiting_pods(cluster),
+            auto=self._settings.auto,
+            seen_tags_updates=update.seen_tags_updates,
+            secret_copies=update.secret_copies,
+            is_dry_run=ctx.mode is Mode.DRY_RUN,
             registry_seconds=ctx.clock() - self._now,
             paused=ctx.paused,
             user=pods.user_id(ctx) if may_start_pods else None,
         )
+        return with_auto_records(ctx, snapshot)
+
+    def _waiting_pods(self, cluster: ClusterState) -> Sequence[WaitingPod] | None:
+        gate = self._settings.gate
+        if not gate or not self._settings.gate_may_yield or not self._ctx.mode.asks_outside:
+            return ()
+        has_gated_nodes = any(node.has_taint(gate.taint) for node in cluster.nodes)
+        return read_waiting_pods(self._ctx) if has_gated_nodes else ()
 
     def _only_continues_rollout(self, cluster: ClusterState) -> bool:
         """A rollout makes many passes. Going through every node's image list in each would slow it down."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from glowplug.capabilities.warm.auto import access as auto
 from glowplug.capabilities.warm.checks import checks
 from glowplug.capabilities.warm.demand import sources
 from glowplug.capabilities.warm.demand.requests import REQUESTS_NAME
@@ -28,7 +29,7 @@ class Warm(Reconciler[WarmSettings, Snapshot]):
     interests = (
         Interest(NODE),
         Interest(CONFIG_MAP, name_contains=REQUESTS_NAME, own_namespace=True),
-        *(Interest(kind) for kind in sources.KINDS),
+        *(Interest(kind) for kind in dict.fromkeys([*sources.KINDS, *auto.WATCHED_KINDS])),
     )
     metrics = (PUSH_TO_WARM, COLD_NODES)
 
@@ -42,6 +43,8 @@ class Warm(Reconciler[WarmSettings, Snapshot]):
         if isinstance(trigger, Push):
             return True  # Only the index knows all the wanted images, and it takes a pass to read it.
         if trigger.resource in (NODE.plural, CONFIG_MAP.plural):
+            return True
+        if settings.auto and auto.concerns(settings.auto, trigger):
             return True
         for source in sources.all_sources(settings):
             query = source.query
@@ -65,6 +68,13 @@ class Warm(Reconciler[WarmSettings, Snapshot]):
 
         for source in sources.all_sources(settings):
             yield Permission(source.query.kind, ("list", "watch"), source.query.namespace)
+        if settings.auto:
+            yield from auto.permissions(settings.auto, namespace)
+        if settings.gate_may_yield:
+            yield Permission(POD, ("list", "watch"))
+
+    def warnings(self, settings: WarmSettings) -> list[str]:
+        return list(auto.warnings(settings.auto)) if settings.auto else []
 
     def manifests(self, settings: WarmSettings, common: Common, namespace: str) -> list[Json]:
         objects = pipeline_manifests(namespace)

@@ -11,7 +11,9 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, with_config
 
+from glowplug.capabilities.warm.auto.records import DailyUsage, NamespaceWorkloads, SeenTags, SentEvents
 from glowplug.cluster.kinds import Json
+from glowplug.cluster.scheduling import NodeFilter
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.backoff import Failure
 from glowplug.reconcile.ownership import fingerprint
@@ -20,6 +22,9 @@ from glowplug.registry.errors import NotAnImage, NotFound
 
 NAME = "warm"
 INDEX_NAME = "glowplug-warm"
+DAILY_USAGE_NAME = "glowplug-auto-usage"
+SENT_EVENTS_NAME = "glowplug-auto-events"
+WORKLOADS_PREFIX = "glowplug-auto-workloads-"
 LONGEST_MESSAGE = 400
 
 # These two decide which ConfigMap an entry is in, so they are part of the format.
@@ -49,6 +54,9 @@ class PlatformImage:
     size: int
     manifest: str
     config: str
+
+    layers: str = ""
+    """The largest ones, each as "digest:size" with a shortened digest, joined by spaces."""
 
 
 @with_config(_USE_ALIASES)
@@ -84,6 +92,9 @@ class ResolvedImage:
         sizes = [image.size for image in self.platforms.values() if image]
         return max(sizes, default=0)
 
+    def lacks_platform(self, platform: str) -> bool:
+        return platform in self.platforms and self.platforms[platform] is None
+
     def has_problem(self, *reasons: str) -> bool:
         return self.problem is not None and self.problem.reason in reasons
 
@@ -115,6 +126,9 @@ class Pin:
     ref: str
     digest: str = ""
 
+    owner: str = ""
+    """The one Demand that it is for. If this is empty, it is for all that cover the image."""
+
 
 @dataclass(frozen=True)
 class StoredDemand:
@@ -123,8 +137,11 @@ class StoredDemand:
     name: str
     images: tuple[str, ...]
     nodes: str = ""
-    tolerations: tuple[Json, ...] = ()
+    pod: NodeFilter | None = None
     pull_secrets: tuple[str, ...] = ()
+
+    tolerations: tuple[Json, ...] = ()
+    """Format 1 has these in place of `pod`."""
 
 
 @with_config(_USE_ALIASES)
@@ -160,6 +177,16 @@ class Index:
 
     throttled: dict[str, float] = field(default_factory=dict)
     """Since when a registry's rate limit has kept each of these references and patterns unchecked."""
+
+    namespaces: dict[str, NamespaceWorkloads] = field(default_factory=dict)
+    """The workloads that `auto` has found. Each namespace is stored in a record of its own."""
+
+    has_workloads: bool = False
+    has_secret_copies: bool = False
+    """These two say that there may be something to remove, should `auto` leave the configuration."""
+
+    knows_all_workloads: bool = False
+    """Whether the whole cluster has been read, without an error, since `auto` was turned on."""
 
     is_sharded: bool = False
     """Whether the fields that an IndexShard has are stored there instead."""
@@ -232,6 +259,10 @@ INDEX = RecordType(NAME, "index", Index, format=2)
 INDEX_SHARD = RecordType(NAME, "images", IndexShard, format=2)
 KNOWN_TAGS = RecordType(NAME, "tags", KnownTags)
 SHARD = RecordType(NAME, "nodes", Shard)
+WORKLOADS = RecordType(NAME, "workloads", NamespaceWorkloads)
+SEEN_TAGS = RecordType(NAME, "seen-tags", SeenTags)
+DAILY_USAGE = RecordType(NAME, "usage", DailyUsage)
+SENT_EVENTS = RecordType(NAME, "events", SentEvents)
 
 
 @lru_cache(maxsize=8192)
@@ -243,6 +274,10 @@ def shard_name(node: str) -> str:
 def index_shard_name(ref: str) -> str:
     number = zlib.crc32(ref.encode()) % _INDEX_SHARDS
     return f"{INDEX_NAME}-images-{number:02}"
+
+
+def seen_tags_name(namespace: str) -> str:
+    return f"glowplug-auto-tags-{namespace}"
 
 
 def known_tags_name(pattern: str) -> str:

@@ -1,10 +1,11 @@
-"""The keys `warm` and `gate` of config.yaml."""
+"""The keys `warm`, `auto` and `gate` of config.yaml."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, WithJsonSchema, field_validator, model_validator
+from pydantic import Field, WithJsonSchema, field_validator, model_validator
 
+from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.cluster.selectors import Selector
 from glowplug.config.model import (
     WORD_OR_NUMBER,
@@ -14,24 +15,17 @@ from glowplug.config.model import (
     LabelSelector,
     Name,
     ObjectName,
+    RegistryPrefix,
     Seconds,
     Settings,
-    Text,
     error_at,
     parsed_by,
     unique,
 )
 from glowplug.reconcile.demand import CountOrPercent, Exclusion
-from glowplug.registry.reference import ImageRef, canonical_host, is_host
+from glowplug.registry.reference import ImageRef
 
 DEFAULT_TAINT = "startup-taint.cluster-autoscaler.kubernetes.io/glowplug"
-
-
-def _registry_prefix(text: str) -> str:
-    host, slash, path = text.rstrip("/").partition("/")
-    if "://" in text or not is_host(host):
-        raise ValueError(f"{text!r} is not a host or host/prefix, such as registry.example.com/team")
-    return f"{canonical_host(host)}{slash}{path}"
 
 
 def _image_or_pattern(text: str) -> ImageRef:
@@ -39,7 +33,6 @@ def _image_or_pattern(text: str) -> ImageRef:
 
 
 ImageOrPattern = Annotated[ImageRef, parsed_by(_image_or_pattern), WithJsonSchema({"type": "string"})]
-RegistryPrefix = Annotated[Text, AfterValidator(_registry_prefix)]
 NodeCount = Annotated[CountOrPercent, parsed_by(CountOrPercent.parse), WORD_OR_NUMBER]
 Excluded = Annotated[Exclusion, parsed_by(Exclusion.parse), WORD_OR_NUMBER]
 
@@ -70,6 +63,7 @@ class RuleSettings(Settings):
     timeout: Seconds = Field(180, gt=0, description="A Job's deadline, to which the images' size adds.")
     refresh: Seconds = Field(86400, ge=60, description="How often to pull again what cannot be checked.")
     hold_gate: bool = Field(True, description="Whether a gated node waits for these images.")
+    yield_gate: bool = Field(False, description="Whether it stops waiting once a pod needs the node.")
     label: LabelKey | None = Field(None, description='A label to set to "true" on nodes that are warm.')
 
     @model_validator(mode="after")
@@ -106,6 +100,7 @@ class GateSettings(Settings):
 
 class WarmSettings(Settings):
     rules: tuple[RuleSettings, ...] = Field((), alias="warm", description="Images to keep on nodes.")
+    auto: AutoSettings | None = Field(None, description="Warm what the workloads run, and will run next.")
     gate: GateSettings | None = Field(None, description="Hold new nodes until they are warm.")
 
     @model_validator(mode="before")
@@ -115,8 +110,12 @@ class WarmSettings(Settings):
         filled = dict(given)
         for key, value in given.items():
             if value is None:
-                filled[key] = {} if key == "gate" else ()
+                filled[key] = () if key == "warm" else {}
         return filled
+
+    @property
+    def gate_may_yield(self) -> bool:
+        return bool(self.gate) and (bool(self.auto) or any(rule.yield_gate for rule in self.rules))
 
     @field_validator("rules")
     @classmethod

@@ -1,9 +1,14 @@
 """All that a pass of `warm` has observed."""
 
+import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from typing import Any
 
+from glowplug.capabilities.warm.auto.logins import CopyChanges
+from glowplug.capabilities.warm.auto.records import DailyUsage, SeenTags, SentEvents
+from glowplug.capabilities.warm.auto.settings import AutoSettings
+from glowplug.capabilities.warm.gate.waiting_pods import WaitingPod
 from glowplug.capabilities.warm.images.store import StoredIndex
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.pulls.job import Pull
@@ -25,16 +30,16 @@ class Arrival:
     platform: str
 
 
-class DigestMatch(Enum):
+class DigestMatch(enum.Enum):
     """Whether an unexpected imageID names the wanted content."""
 
-    SAME = auto()
-    DIFFERENT = auto()
+    SAME = enum.auto()
+    DIFFERENT = enum.auto()
 
-    UNKNOWN = auto()
+    UNKNOWN = enum.auto()
     """The registry cannot tell."""
 
-    UNANSWERED = auto()
+    UNANSWERED = enum.auto()
     """The registry failed this time."""
 
 
@@ -42,6 +47,13 @@ class DigestMatch(Enum):
 class TagsUpdate:
     record: Record[KnownTags]
     value: KnownTags
+
+
+@dataclass(frozen=True)
+class SeenTagsUpdate:
+    namespace: str
+    record: Record[SeenTags]
+    value: SeenTags
 
 
 @dataclass(frozen=True)
@@ -94,6 +106,24 @@ class Snapshot:
     check_image_lists: bool = True
     """Whether to compare the nodes' own lists of images with their records. A rollout does it only once."""
 
+    waiting_pods: Sequence[WaitingPod] | None = ()
+    """They are read only while a gate might yield to them. None if we may not read them."""
+
+    auto: AutoSettings | None = None
+    seen_tags_updates: Sequence[SeenTagsUpdate] = ()
+    secret_copies: CopyChanges = field(default_factory=CopyChanges)
+
+    daily_usage: Record[DailyUsage] | None = None
+    """It is read only if there is a daily limit."""
+
+    sent_events: Record[SentEvents] | None = None
+    """It is read only by a pass that may send Events to workloads."""
+
+    former_records: Sequence[Record[Any]] = ()
+    """Those that `auto` has left behind, when it is no longer in the configuration."""
+
+    is_dry_run: bool = False
+
     registry_seconds: float = 0.0
     """For how long after `now` registries kept this pass waiting."""
 
@@ -102,6 +132,11 @@ class Snapshot:
 
     error: GlowplugError | None = None
     """Why the records could not be read. If this is set, only the gate's timeouts are planned."""
+
+    @property
+    def reviews_workloads(self) -> bool:
+        """A review needs all nodes, and takes too long for each pass of a rollout."""
+        return bool(self.auto) and self.cluster.has_all_nodes and self.check_image_lists
 
     @property
     def planned_at(self) -> float:

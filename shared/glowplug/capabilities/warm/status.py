@@ -18,15 +18,20 @@ def status(snapshot: Snapshot) -> list[StatusRow]:
     """A pattern or source whose images are not known yet has a row too, so that it does not look ready."""
     states = [state for state in node_states(snapshot) if not state.node.skip_reason]
     groups = Counter((state.node_class, state.record.image_keys) for state in states)
+    names_by_class = {node_class: _row_names(node_class) for node_class in {each for each, _ in groups}}
     ready: Counter[str] = Counter()
     total: Counter[str] = Counter()
     for (node_class, image_keys), nodes in groups.items():
         present = set(image_keys.split())
-        for name in _row_names(node_class):
+        for name in names_by_class[node_class]:
             total[name] += nodes
             resolved = snapshot.index.images.get(name)
             if resolved and resolved.image_key(name) in present:
                 ready[name] += nodes
+    for state in states:
+        # That is for the workload's owner to correct, and it shows as a notice.
+        for image in state.missing_images if state.record.failures else ():
+            total[image.ref] -= state.is_fault_of_workload(image)
 
     wanted = Wanted.by(snapshot.demands).images
     for demand in snapshot.demands:
@@ -35,9 +40,9 @@ def status(snapshot: Snapshot) -> list[StatusRow]:
 
     rows = []
     for name, demands in wanted.items():
-        if not total[name] and not snapshot.cluster.has_all_nodes:
+        if not total[name] and (demands[0].is_automatic or not snapshot.cluster.has_all_nodes):
             continue
-        facts: Json = {"rules": [demand.owner for demand in demands]}
+        facts: Json = {"rules": list(dict.fromkeys(demand.owner for demand in demands))}
         resolved = snapshot.index.images.get(name)
         if resolved:
             facts.update(_facts(resolved))
@@ -46,9 +51,10 @@ def status(snapshot: Snapshot) -> list[StatusRow]:
 
 
 def _row_names(node_class: NodeClass) -> set[str]:
-    names: set[str] = set()
+    names = {image.ref for image in node_class.images} | node_class.unknown
     for demand in node_class.demands:
-        names.update(demand.images, demand.unread)
+        if not demand.is_automatic:
+            names.update(demand.images, demand.unread)
     return names - node_class.other_platform
 
 

@@ -2,10 +2,21 @@
 
 from typing import Any
 
+from glowplug.capabilities.warm.auto import logins
+from glowplug.capabilities.warm.auto.update import other_auto_records
 from glowplug.capabilities.warm.cluster_state import read_nodes
 from glowplug.capabilities.warm.gate import taint
 from glowplug.capabilities.warm.nodes import labels
-from glowplug.capabilities.warm.records import INDEX, INDEX_NAME, INDEX_SHARD, KNOWN_TAGS, NAME, SHARD, Index
+from glowplug.capabilities.warm.records import (
+    INDEX,
+    INDEX_NAME,
+    INDEX_SHARD,
+    KNOWN_TAGS,
+    NAME,
+    SHARD,
+    WORKLOADS,
+    Index,
+)
 from glowplug.reconcile import jobs
 from glowplug.reconcile.actions import Delete
 from glowplug.reconcile.context import Context
@@ -21,6 +32,10 @@ def teardown(ctx: Context) -> Plan:
     records += SHARD.read_all(ctx).values()
     records += KNOWN_TAGS.read_all(ctx).values()
     records += INDEX_SHARD.read_all(ctx).values()
+    records += WORKLOADS.read_all(ctx).values()
+    records += other_auto_records(ctx)
+    if index.value.has_secret_copies:
+        steps += logins.remove_copies(logins.read_copies(ctx))
     if not steps and index.exists:
         # The index goes last, because only it knows which taints and labels are ours.
         records.append(index)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from glowplug.capabilities.che.managed_cluster import ManagedCluster, read_che_clusters, read_managed
-from glowplug.capabilities.che.native.placement import BadPlacement, placements
+from glowplug.capabilities.che.native.placement import BadPlacement, placement
 from glowplug.capabilities.che.native.secret_copies import PullSecret, read_pull_secrets
 from glowplug.capabilities.che.settings import CheSettings
 from glowplug.reconcile.context import Context
@@ -24,31 +24,21 @@ def read_demands(ctx: Context, settings: CheSettings) -> list[Demand]:
 
 
 def demands_of(cluster: ManagedCluster, secrets: Sequence[PullSecret]) -> list[Demand]:
-    """One Demand for each term of the node affinity. None at all if it is unclear which nodes are meant."""
+    """One Demand, or none if there are no images or it is unclear which nodes are meant."""
     if not cluster.image_list.entries:
         return []
     try:
-        all_placements = placements(cluster.che.puller_spec)
+        nodes = placement(cluster.che.puller_spec)
     except BadPlacement:
         return []
 
-    demands = []
-    for index, placement in enumerate(all_placements):
-        demand = Demand(
-            owner=_owner(cluster, index),
-            images=cluster.image_list.images,
-            placement=placement,
-            credentials=_credentials(cluster, secrets),
-        )
-        demands.append(demand)
-    return demands
-
-
-def _owner(cluster: ManagedCluster, index: int) -> str:
-    name = f"che-{cluster.che.key}"
-    if index > 0:
-        name += f"/{index}"
-    return dns_label(name, _LONGEST_OWNER)
+    demand = Demand(
+        owner=dns_label(f"che-{cluster.che.key}", _LONGEST_OWNER),
+        images=cluster.image_list.images,
+        placement=nodes,
+        credentials=_credentials(cluster, secrets),
+    )
+    return [demand]
 
 
 def _credentials(cluster: ManagedCluster, secrets: Sequence[PullSecret]) -> Credentials:

@@ -4,18 +4,17 @@ Its `nodeSelector`, `affinity` and `tolerations` are strings that hold JSON, so 
 validated them.
 """
 
+import json
 from collections.abc import Mapping
-from typing import Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
 
-from glowplug.cluster.kinds import Json
-from glowplug.cluster.selectors import Selector, check_label_key, is_label_value
+from glowplug.cluster import pod_spec
+from glowplug.cluster.scheduling import Requirement
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.demand import Placement
-
-T = TypeVar("T")
 
 
 class BadPlacement(GlowplugError):
@@ -37,24 +36,13 @@ class _Toleration(_Model):
 
 class _Requirement(_Model):
     key: str
-    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
     values: list[str] = Field(default_factory=list)
-
-    def as_selector_text(self) -> str:
-        check_label_key(self.key)
-        for value in self.values:
-            if not is_label_value(value):
-                raise ValueError(f"{value!r} is not a label value")
-        if self.operator == "Exists":
-            return self.key
-        if self.operator == "DoesNotExist":
-            return f"!{self.key}"
-        values = ",".join(self.values)
-        return f"{self.key} {self.operator.lower()} ({values})"
 
 
 class _NodeSelectorTerm(_Model):
-    match_expressions: list[_Requirement] = Field(min_length=1)
+    match_expressions: list[_Requirement] = Field(default_factory=list)
+    match_fields: list[_Requirement] = Field(default_factory=list)
 
 
 class _NodeSelector(_Model):
@@ -72,61 +60,35 @@ class _Affinity(_Model):
     pod_anti_affinity: object = None
 
 
-def placements(spec: Mapping[str, str]) -> list[Placement]:
-    """One Placement for each term of the required node affinity, or a single one if there is none.
-
-    What cannot be understood raises BadPlacement, because a guess could pull gigabytes onto the wrong nodes.
-    """
-    always_required = _node_selector(spec)
-    tolerations = _tolerations(spec)
-    found = []
-    for term in _affinity_terms(spec):
-        selector = _selector(always_required + term)
-        found.append(Placement(selector, tolerations))
-    return found
-
-
-def _node_selector(spec: Mapping[str, str]) -> list[_Requirement]:
-    labels = _parse_field(spec, "nodeSelector", dict[str, str]) or {}
-    requirements = []
-    for key, value in sorted(labels.items()):
-        requirements.append(_Requirement(key=key, operator="In", values=[value]))
-    return requirements
-
-
-def _tolerations(spec: Mapping[str, str]) -> tuple[Json, ...]:
-    tolerations = _parse_field(spec, "tolerations", list[_Toleration]) or []
-    return tuple(toleration.model_dump(by_alias=True, exclude_defaults=True) for toleration in tolerations)
-
-
-def _affinity_terms(spec: Mapping[str, str]) -> list[list[_Requirement]]:
-    """A node must meet all the requirements of one term. Without an affinity, there is one empty term."""
-    affinity = _parse_field(spec, "affinity", _Affinity)
-    if affinity is None or affinity.node_affinity is None:
-        return [[]]
-    required = affinity.node_affinity.required_during_scheduling_ignored_during_execution
-    if required is None:
-        return [[]]
-    return [term.match_expressions for term in required.node_selector_terms]
-
-
-def _selector(requirements: list[_Requirement]) -> Selector:
+def placement(spec: Mapping[str, str]) -> Placement:
+    """Raises BadPlacement for what it cannot understand, since a guess could fill the wrong nodes' disks."""
+    node_selector = _parse_field(spec, "nodeSelector", dict[str, str]) or {}
+    fields = {
+        "nodeSelector": node_selector,
+        "affinity": _parse_field(spec, "affinity", _Affinity),
+        "tolerations": _parse_field(spec, "tolerations", list[_Toleration]),
+    }
     try:
-        text = ",".join(requirement.as_selector_text() for requirement in requirements)
-        return Selector.parse(text)
+        for key, value in node_selector.items():
+            Requirement(key, "In", (value,)).check_expression()
+        for term in pod_spec.affinity_terms(fields) or ():
+            term.check()
     except ValueError as error:
         raise BadPlacement(f"nodeSelector or affinity: {error}") from None
+    return Placement(pod=pod_spec.node_filter(fields))
 
 
-def _parse_field(spec: Mapping[str, str], key: str, shape: type[T]) -> T | None:
+def _parse_field(spec: Mapping[str, str], key: str, shape: type[Any]) -> Any:
+    """The field's JSON, once it is known to have that shape."""
     text = spec.get(key, "").strip()
     if text in ("", "null"):
         return None
     try:
-        return TypeAdapter(shape).validate_json(text)
+        TypeAdapter(shape).validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
         path = ".".join(str(part) for part in (key, *first["loc"]))
         if first["type"] == "extra_forbidden":
             raise BadPlacement(f"{path}: Glowplug cannot follow this key") from None
         raise BadPlacement(f"{path}: {first['msg']}") from None
+    return json.loads(text)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from glowplug.capabilities.che.che_cluster import CheCluster
 from glowplug.capabilities.che.managed_cluster import ManagedCluster
-from glowplug.capabilities.che.native.placement import BadPlacement, placements
+from glowplug.capabilities.che.native.placement import BadPlacement, placement
 from glowplug.capabilities.che.native.secret_copies import plan_copy
 from glowplug.capabilities.che.settings import CheSettings, is_namespaced_name
 from glowplug.capabilities.che.snapshot import Snapshot
@@ -33,7 +33,7 @@ def _problems(settings: CheSettings, cluster: ManagedCluster) -> Iterator[Outcom
             yield _secret_not_allowed(che, key)
 
     try:
-        placements(che.puller_spec)
+        placement(che.puller_spec)
     except BadPlacement as error:
         yield from_error(che.subject, error, che.ref)
 

@@ -14,7 +14,7 @@ from glowplug.reconcile.outcome import failed, from_error, waiting
 from glowplug.reconcile.ownership import Foreign, is_ours, new_object
 from glowplug.reconcile.plan import Plan, Step
 from glowplug.reconcile.records import Record
-from glowplug.registry.credentials import DATA_KEYS
+from glowplug.registry.credentials import only_login
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,14 @@ class PullSecret:
         if self.error:
             # A copy that was made earlier is still there.
             return self.record.exists
-        return _login(self.original) is not None and not self.copy_is_foreign
+        return only_login(self.original) is not None and not self.copy_is_foreign
 
     @property
     def copy_is_pending(self) -> bool:
         """Whether the copy is about to be created or updated."""
         if self.error or not self.is_usable:
             return False
-        return _login(self.copy) != _login(self.original)
+        return only_login(self.copy) != only_login(self.original)
 
 
 def read_pull_secrets(
@@ -85,7 +85,7 @@ def plan_copy(secret: PullSecret) -> Plan:
     if secret.copy and secret.copy_is_foreign:
         error = Foreign(ObjectRef.to(SECRET, secret.copy))
         return Plan(outcomes=[from_error(secret.subject, error)])
-    login = _login(secret.original)
+    login = only_login(secret.original)
     if login is None:
         return _plan_without_login(secret)
 
@@ -141,19 +141,6 @@ def _write_copy(secret: PullSecret, login: Json) -> Step:
         body["metadata"]["resourceVersion"] = secret.copy["metadata"]["resourceVersion"]
     write = Apply(SECRET, body)
     return Step(secret.subject, "SecretCopied", [write], f"to {write.target}")
-
-
-def _login(secret: Json | None) -> Json | None:
-    """The type and the registry login of a Secret. Whatever else it holds is never copied."""
-    if secret is None:
-        return None
-    key = DATA_KEYS.get(secret.get("type", ""))
-    if key is None:
-        return None
-    return {
-        "type": secret["type"],
-        "data": {key: secret["data"][key]},
-    }
 
 
 def _owner_references(record: Record[Original]) -> list[Json]:

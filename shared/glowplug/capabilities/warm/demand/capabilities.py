@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from glowplug.capabilities.warm.records import Index, Problem, StoredDemand
+from glowplug.cluster import pod_spec
+from glowplug.cluster.scheduling import NodeFilter
 from glowplug.cluster.selectors import Selector
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.context import Context
@@ -65,10 +67,11 @@ def are_unknown(index: Index) -> bool:
 
 def from_stored(stored: StoredDemand) -> Demand:
     images = dict.fromkeys(str(ImageRef.parse(image)) for image in stored.images)
+    pod = stored.pod or NodeFilter(tolerations=pod_spec.tolerations(stored.tolerations))
     return Demand(
         owner=stored.name,
         images=tuple(images),
-        placement=Placement(Selector.parse(stored.nodes), stored.tolerations),
+        placement=Placement(Selector.parse(stored.nodes), pod),
         credentials=Credentials(stored.pull_secrets),
     )
 
@@ -78,6 +81,6 @@ def _to_stored(demand: Demand) -> StoredDemand:
         name=demand.owner,
         images=demand.images,
         nodes=demand.placement.nodes.text,
-        tolerations=demand.placement.tolerations or (),
+        pod=demand.placement.pod,
         pull_secrets=demand.credentials.pull_secrets,
     )

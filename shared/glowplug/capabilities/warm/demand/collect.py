@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from glowplug.capabilities.warm.auto import demands as auto
+from glowplug.capabilities.warm.auto.records import NamespaceWorkloads
+from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.capabilities.warm.demand import capabilities, rules
 from glowplug.capabilities.warm.records import Index, Pin
 from glowplug.capabilities.warm.settings import WarmSettings
@@ -28,28 +31,64 @@ class Wanted:
                 wanted.patterns.setdefault(pattern, []).append(demand)
         return wanted
 
+    def is_automatic(self, ref: str) -> bool:
+        """Whether only workloads want it. The Demands of rules come first."""
+        return ref in self.images and self.images[ref][0].is_automatic
+
     def __contains__(self, text: str) -> bool:
         return text in self.images or text in self.patterns
 
 
-def all_demands(settings: WarmSettings, index: Index) -> list[Demand]:
-    """This reads nothing, because the index has the latest tags, sources and requests."""
-    demands = [rules.demand_of(rule, index) for rule in settings.rules]
-    demands += [capabilities.from_stored(stored) for stored in index.demands]
-    if index.pins:
-        return [_with_pins(demand, index) for demand in demands]
-    return demands
+class Collector:
+    """Reads nothing, because the index has the latest tags, sources, workloads and requests.
+
+    The index changes several times in a pass, and its thousands of workloads seldom do. So their Demands are
+    kept from one call to the next.
+    """
+
+    def __init__(self, settings: WarmSettings) -> None:
+        self.settings = settings
+        self._namespaces: dict[str, NamespaceWorkloads] = {}
+        self._of_workloads: list[Demand] = []
+
+    def all_demands(self, index: Index) -> list[Demand]:
+        demands = [rules.demand_of(rule, index) for rule in self.settings.rules]
+        demands += [capabilities.from_stored(stored) for stored in index.demands]
+        if self.settings.auto:
+            demands += self._workload_demands(self.settings.auto, index)
+        if index.pins:
+            return [_with_pins(demand, index) for demand in demands]
+        return demands
+
+    def _workload_demands(self, settings: AutoSettings, index: Index) -> list[Demand]:
+        if index.namespaces != self._namespaces:
+            self._namespaces = index.namespaces
+            self._of_workloads = auto.demands_of(settings, index.namespaces)
+        if index.knows_all_workloads:
+            return self._of_workloads
+        return [*self._of_workloads, auto.unread_demand()]
+
+
+def is_for(pin: Pin, demand: Demand) -> bool:
+    """Whether the requested image belongs on this Demand's nodes."""
+    if pin.owner or auto.is_request(demand):
+        return demand.owner == pin.owner
+    return covers(demand, ImageRef.parse(pin.ref))
 
 
 def covers(demand: Demand, ref: ImageRef) -> bool:
-    """Whether the Demand names this image, or has a pattern that allows it."""
+    """Whether the Demand names this image, has a pattern that allows it, or runs another version of it."""
     if str(ref) in demand.images:
         return True
-    if ref.digest or any(exclusion.matches(ref) for exclusion in demand.exclusions):
+    if any(exclusion.matches(ref) for exclusion in demand.exclusions):
         return False
-    for text in demand.patterns:
-        pattern = ImageRef.parse(text, patterns=True)
-        if pattern.name == ref.name and matches(pattern, ref.tag):
+    for text in (*demand.patterns, *demand.images):
+        if not text.startswith(ref.name):
+            continue
+        wanted = ImageRef.parse(text, patterns=True)
+        # A workload may run any tag next, and a digest alone could be that of any tag.
+        any_tag_will_do = demand.is_automatic or not ref.tag
+        if wanted.name == ref.name and (any_tag_will_do or matches(wanted, ref.tag)):
             return True
     return False
 
@@ -64,9 +103,14 @@ def pinned_ref(pin: Pin, index: Index) -> str:
 
 
 def _with_pins(demand: Demand, index: Index) -> Demand:
-    # Requested images come last. The nodes have the others already, so those use up `maxBytes` first.
-    images = list(demand.images)
+    requested = []
     for pin in index.pins.values():
-        if covers(demand, ImageRef.parse(pin.ref)):
-            images += [pin.ref, pinned_ref(pin, index)]
-    return replace(demand, images=tuple(dict.fromkeys(images)))
+        if is_for(pin, demand):
+            requested += [pin.ref, pinned_ref(pin, index)]
+    if not requested:
+        return demand
+    # Requested images come last. The nodes have the others already, so those use up `maxBytes` first.
+    demand = replace(demand, images=tuple(dict.fromkeys([*demand.images, *requested])))
+    if not demand.is_automatic:
+        return demand
+    return replace(demand, weights={**dict.fromkeys(requested, auto.Role.REQUESTED.value), **demand.weights})

@@ -1,13 +1,20 @@
 """What `glowplug warm` asks for. Each request is a key of one ConfigMap, so asking takes one permission."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
 
+from pydantic import TypeAdapter
+
+from glowplug.capabilities.warm.auto.demands import request_owner
+from glowplug.capabilities.warm.auto.workloads.templates import PodTemplate
+from glowplug.capabilities.warm.records import Pin
 from glowplug.cluster.errors import Forbidden, NotFound
 from glowplug.cluster.kinds import CONFIG_MAP, Json, ObjectRef
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.ownership import dns_label
 from glowplug.registry.reference import ImageRef
 
 REQUESTS_NAME = "glowplug-warm-requests"
@@ -16,10 +23,21 @@ REQUESTS_NAME = "glowplug-warm-requests"
 @dataclass(frozen=True)
 class WarmRequest:
     ref: ImageRef
-    until: float
+    until: float = 0.0
+
+    namespace: str = ""
+    pod: PodTemplate | None = None
+    """For an image from a manifest, the pod that would run it, with that image alone."""
+
+    def pin(self, key: str) -> Pin:
+        return Pin(str(self.ref), owner=request_owner(key) if self.pod else "")
 
     def __str__(self) -> str:
-        return json.dumps({"image": str(self.ref), "until": round(self.until)})
+        entry = {"image": str(self.ref), "until": round(self.until)}
+        if self.pod:
+            entry["namespace"] = self.namespace
+            entry["pod"] = _pod_adapter().dump_python(self.pod, mode="json", exclude_defaults=True)
+        return json.dumps(entry)
 
 
 def read(ctx: Context) -> dict[str, WarmRequest]:
@@ -27,12 +45,12 @@ def read(ctx: Context) -> dict[str, WarmRequest]:
     return _parse(_read_data(ctx), ctx.clock())
 
 
-def put(ctx: Context, key: str, request: WarmRequest) -> None:
-    """Adds a request, and removes those that commands left behind when they were killed."""
+def put(ctx: Context, new: Mapping[str, WarmRequest]) -> None:
+    """Adds requests, and removes those that commands left behind when they were killed."""
     data = _read_data(ctx)
     stale_keys = data.keys() - _parse(data, ctx.clock()).keys()
     changes: dict[str, str | None] = dict.fromkeys(stale_keys)
-    changes[key] = str(request)
+    changes.update((key, str(request)) for key, request in new.items())
     try:
         _patch(ctx, changes)
     except NotFound as error:
@@ -40,8 +58,8 @@ def put(ctx: Context, key: str, request: WarmRequest) -> None:
         raise GlowplugError(str(error), reason=error.reason, fix=Forbidden.fix) from None
 
 
-def withdraw(ctx: Context, key: str) -> None:
-    _patch(ctx, {key: None})
+def withdraw(ctx: Context, keys: Iterable[str]) -> None:
+    _patch(ctx, dict.fromkeys(keys))
 
 
 def _read_data(ctx: Context) -> Json:
@@ -55,10 +73,29 @@ def _parse(data: Json, now: float) -> dict[str, WarmRequest]:
         try:
             entry = json.loads(text)
             if entry["until"] > now:
-                requests[key] = WarmRequest(ImageRef.parse(entry["image"]), entry["until"])
+                requests[key] = _parse_entry(entry)
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             continue  # One pipeline's mistake must not stop the others.
     return requests
+
+
+def _parse_entry(entry: Json) -> WarmRequest:
+    ref = ImageRef.parse(entry["image"])
+    if "pod" not in entry:
+        return WarmRequest(ref, entry["until"])
+
+    namespace = entry["namespace"]
+    if dns_label(namespace) != namespace:
+        raise ValueError("that is not the name of a namespace")
+    pod = _pod_adapter().validate_json(json.dumps(entry["pod"]))
+    for term in pod.nodes.terms or ():
+        term.check()
+    return WarmRequest(ref, entry["until"], namespace, replace(pod, images=(str(ref),)))
+
+
+@cache
+def _pod_adapter() -> TypeAdapter[PodTemplate]:
+    return TypeAdapter(PodTemplate)
 
 
 def _patch(ctx: Context, data: Mapping[str, str | None]) -> None:

@@ -45,6 +45,7 @@ def _without_images(rule: RuleSettings) -> Demand:
         timeout=rule.timeout,
         refresh=rule.refresh,
         hold_gate=rule.hold_gate,
+        yield_gate=rule.yield_gate,
         label=rule.label,
         keep=rule.keep,
     )

@@ -138,7 +138,7 @@ def _take_images(source: Source, mentions: Sequence[_Mention]) -> _Reading:
             continue
         if mention.text == _PLACEHOLDER:
             left_out.append(f"{mention.owner}: {_PLACEHOLDER} is a placeholder, and not an image")
-        elif not _is_in_registries(ref, source.rule.registries):
+        elif not ref.is_under(source.rule.registries):
             left_out.append(f"{mention.owner}: {ref} is not in the rule's registries")
         else:
             images.add(str(ref))
@@ -147,13 +147,6 @@ def _take_images(source: Source, mentions: Sequence[_Mention]) -> _Reading:
         left_out.insert(0, f"only {source.most_images} of {len(images)} images are taken")
     taken = sorted(images)[: source.most_images]
     return _Reading(tuple(taken), _left_out_problem(left_out))
-
-
-def _is_in_registries(ref: ImageRef, prefixes: Sequence[str]) -> bool:
-    if not prefixes:
-        return True
-    # With the slashes, "host/team" does not let "host/team-other" in.
-    return any(f"{ref.name}/".startswith(f"{prefix}/") for prefix in prefixes)
 
 
 def _left_out_problem(reasons: Sequence[str]) -> Problem | None:

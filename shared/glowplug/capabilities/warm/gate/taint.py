@@ -3,13 +3,16 @@
 import math
 from collections.abc import Collection, Sequence
 
+from glowplug.capabilities.warm.auto.daily import Allowance
 from glowplug.capabilities.warm.demand import capabilities
+from glowplug.capabilities.warm.gate.waiting_pods import WaitingPod
 from glowplug.capabilities.warm.nodes.classes import DesiredImage
-from glowplug.capabilities.warm.nodes.node import Node
+from glowplug.capabilities.warm.nodes.node import UNINITIALIZED_TAINTS, Node
 from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.settings import GateSettings
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.actions import Patch
+from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.outcome import HORIZON, waiting
 from glowplug.reconcile.plan import Plan, Step
 
@@ -17,9 +20,6 @@ OPENED = "GateOpened"
 GATE_REMOVED = "the gate has left the configuration"
 
 _PAUSED = "Glowplug is paused"
-
-# While a node has one of these, the labels that a rule selects may be yet to come.
-_UNINITIALIZED_TAINTS = ("node.cloudprovider.kubernetes.io/uninitialized", "karpenter.sh/unregistered")
 
 
 def lift(node: Node, keys: Collection[str], reason: str, message: str) -> Step:
@@ -61,7 +61,7 @@ def plan_timeouts(snapshot: Snapshot) -> Plan:
     return plan
 
 
-def plan_gate(snapshot: Snapshot, states: Sequence[NodeState]) -> Plan:
+def plan_gate(snapshot: Snapshot, states: Sequence[NodeState], allowance: Allowance) -> Plan:
     plan = Plan()
     gate = snapshot.gate
     former_taints = set(snapshot.index.taints)
@@ -75,20 +75,12 @@ def plan_gate(snapshot: Snapshot, states: Sequence[NodeState]) -> Plan:
         if any(node.has_taint(key) for key in former_taints):
             plan.steps.append(lift(node, former_taints, OPENED, GATE_REMOVED))
         elif gate and node.has_taint(gate.taint):
-            why_open = _why_open(snapshot, state)
+            why_open = _why_open(snapshot, gate, state, allowance)
             if why_open:
                 plan.steps.append(lift(node, [gate.taint], OPENED, why_open))
             else:
                 plan += _hold_until_timeout(snapshot, gate, node)
     return plan
-
-
-def holds_gate(state: NodeState, image: DesiredImage) -> bool:
-    for demand in image.demands:
-        is_excused = image.ref in demand.discovered and state.cannot_pull(image)
-        if demand.policy.hold_gate and not is_excused:
-            return True
-    return False
 
 
 def _gated_nodes(snapshot: Snapshot, gate: GateSettings) -> list[Node]:
@@ -106,27 +98,50 @@ def _hold_until_timeout(snapshot: Snapshot, gate: GateSettings, node: Node) -> P
     return Plan(outcomes=[waiting(node.subject, "Gated", after=min(seconds_left, HORIZON))])
 
 
-def _why_open(snapshot: Snapshot, state: NodeState) -> str | None:
+def _why_open(snapshot: Snapshot, gate: GateSettings, state: NodeState, allowance: Allowance) -> str | None:
     node = state.node
     if snapshot.paused:
         return _PAUSED
     if node.is_never_warmed:
         return "this kind of node is not warmed"
-    if node.is_starting or any(node.has_taint(key) for key in _UNINITIALIZED_TAINTS):
+    if node.is_starting or any(node.has_taint(key) for key in UNINITIALIZED_TAINTS):
         return None
-    if _needs_are_unknown(snapshot, state):
-        return None
-
-    for image in state.missing_images:
-        # We no longer pull this image, so waiting cannot help.
-        if state.is_abandoned(image, snapshot.now):
-            continue
-        if holds_gate(state, image):
-            return None
-    return "the node has its images"
-
-
-def _needs_are_unknown(snapshot: Snapshot, state: NodeState) -> bool:
     if snapshot.awaiting_secrets or capabilities.are_unknown(snapshot.index):
-        return True
-    return any(demand.policy.hold_gate for demand in state.node_class.incomplete)
+        return None
+
+    holders = _holders(snapshot, state, allowance)
+    if not holders:
+        return "the node has its images"
+    if all(demand.policy.yield_gate for demand in holders):
+        return _why_yield(snapshot.waiting_pods, node, gate)
+    return None
+
+
+def _holders(snapshot: Snapshot, state: NodeState, allowance: Allowance) -> list[Demand]:
+    """The Demands that the node is waiting for."""
+    demands = list(state.node_class.incomplete)
+    # Waiting cannot help for an image that we no longer pull, or not today.
+    coming = [image for image in state.missing_images if not state.is_abandoned(image, snapshot.now)]
+    if not state.pulls:
+        coming = allowance.allowed(state, coming)
+    for image in coming:
+        demands += [demand for demand in image.demands if not _is_excused(state, image, demand)]
+    return [demand for demand in demands if demand.policy.hold_gate]
+
+
+def _is_excused(state: NodeState, image: DesiredImage, demand: Demand) -> bool:
+    """Anything may be written in other people's objects, so an image of theirs that fails holds nothing."""
+    if not demand.is_automatic and image.ref not in demand.discovered:
+        return False
+    return state.cannot_pull(image) or state.is_fault_of_workload(image)
+
+
+def _why_yield(pods: Sequence[WaitingPod] | None, node: Node, gate: GateSettings) -> str | None:
+    if pods is None:
+        return "Glowplug may not list pods, so one may be waiting for the node"
+    own_taints = [taint for taint in node.taints if taint["key"] == gate.taint]
+    for pod in pods:
+        # A pod that tolerates the gate has some other reason to wait.
+        if not pod.nodes.tolerates(own_taints) and node.might_run(pod.nodes, [gate.taint]):
+            return f"the pod {pod.name} is waiting for a node like this"
+    return None

@@ -9,19 +9,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from glowplug.capabilities.warm.demand.collect import Wanted, all_demands
+from glowplug.capabilities.warm.demand.collect import Collector, Wanted
 from glowplug.capabilities.warm.images.budget import Budget
 from glowplug.capabilities.warm.images.check import Absences, ImageCheck
 from glowplug.capabilities.warm.images.resolver import Resolver, logins_of
 from glowplug.capabilities.warm.images.tag_tracker import TagTracker
-from glowplug.capabilities.warm.nodes.classes import platforms_by_owner
+from glowplug.capabilities.warm.nodes.matching import platforms_by_placement
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.records import Index, ResolvedImage
-from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.errors import OutOfTime
 from glowplug.events.triggers import Push
 from glowplug.parallel import each
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.demand import Placement
 from glowplug.reconcile.times import is_in_future
 from glowplug.registry.errors import Throttled
 from glowplug.registry.reference import ImageRef
@@ -46,14 +46,14 @@ class Indexer:
     def __init__(
         self,
         ctx: Context,
-        settings: WarmSettings,
+        collector: Collector,
         index: Index,
         nodes: Sequence[Node],
         resolver: Resolver,
         budget: Budget,
     ) -> None:
         self._ctx = ctx
-        self._settings = settings
+        self._collector = collector
         self._nodes = nodes
         self._budget = budget
         self.resolver = resolver
@@ -65,18 +65,18 @@ class Indexer:
 
     def set_index(self, index: Index) -> None:
         self.index = index
-        self.demands = all_demands(self._settings, index)
+        self.demands = self._collector.all_demands(index)
         self.wanted = Wanted.by(self.demands)
 
     @cached_property
-    def node_platforms(self) -> dict[str, set[str]]:
-        """The platforms of each Demand's nodes, by its owner."""
-        return platforms_by_owner(self._nodes, self.demands, self.index.taints)
+    def node_platforms(self) -> dict[Placement, set[str]]:
+        """The platforms of the nodes that each Demand is placed on."""
+        return platforms_by_placement(self._nodes, self.demands, self.index.taints)
 
     def platforms_for(self, ref: str) -> set[str]:
         platforms: set[str] = set()
         for demand in self.wanted.images[ref]:
-            platforms.update(self.node_platforms.get(demand.owner, ()))
+            platforms.update(self.node_platforms.get(demand.placement, ()))
         return platforms
 
     def tracker(self, pattern: str) -> TagTracker:

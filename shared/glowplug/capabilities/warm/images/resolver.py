@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from threading import Lock
 from typing import Any, TypeVar
 
+from glowplug.capabilities.warm.images import layers
 from glowplug.capabilities.warm.records import PlatformImage
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import SECRET, Json
@@ -22,6 +23,7 @@ T = TypeVar("T")
 Logins = Sequence[Credentials]
 """The credentials of each Demand that wants an image. They are tried one after another, and never mixed."""
 
+_MOST_WORKLOAD_LOGINS = 10
 _MOST_PLATFORMS = 50
 _ANY_PLATFORM = ""
 _USUAL_PLATFORM = "linux/amd64"
@@ -34,7 +36,16 @@ class TagDetails:
 
 
 def logins_of(demands: Iterable[Demand]) -> Logins:
-    return list(dict.fromkeys(demand.credentials for demand in demands))
+    return [demand.credentials for demand in with_distinct_logins(demands)]
+
+
+def with_distinct_logins(demands: Iterable[Demand]) -> list[Demand]:
+    """Thousands of workloads may want one image, and a few of their logins are enough to try."""
+    by_login: dict[Credentials, Demand] = {}
+    for demand in demands:
+        if not demand.is_automatic or len(by_login) < _MOST_WORKLOAD_LOGINS:
+            by_login.setdefault(demand.credentials, demand)
+    return list(by_login.values())
 
 
 class Resolver:
@@ -43,7 +54,7 @@ class Resolver:
     def __init__(self, ctx: Context, deadline: Deadline) -> None:
         self._ctx = ctx
         self._registry = ctx.registry.with_deadline(deadline)
-        self._secrets: dict[str, Json | None] = {}
+        self._secrets: dict[tuple[str, str], Json | None] = {}
         self._secrets_lock = Lock()
         self._answers: dict[Hashable, Any] = {}
 
@@ -61,7 +72,9 @@ class Resolver:
             image = registry.inspect(pinned, platform)
             if image is None:
                 return None
-            return PlatformImage(image.size, image.manifest_digest, image.config_digest)
+            return PlatformImage(
+                image.size, image.manifest_digest, image.config_digest, layers.encode(image.layers)
+            )
 
         return self._ask(("image", pinned, platform), logins, question)
 
@@ -84,7 +97,7 @@ class Resolver:
         raise refusals[0]
 
     def _ask_once(self, key: Hashable, credentials: Credentials, question: Callable[[Registry], T]) -> T:
-        key = (key, credentials.pull_secrets)
+        key = (key, credentials.namespace, credentials.pull_secrets)
         if key not in self._answers:
             registry = self._registry.with_secrets(self._read_secrets(credentials))
             try:
@@ -97,17 +110,19 @@ class Resolver:
         return answer
 
     def _read_secrets(self, credentials: Credentials) -> list[Json]:
-        secrets = [self._read_secret(name) for name in credentials.pull_secrets]
+        namespace = credentials.namespace or self._ctx.namespace
+        secrets = [self._read_secret(namespace, name) for name in credentials.pull_secrets]
         return [secret for secret in secrets if secret]
 
-    def _read_secret(self, name: str) -> Json | None:
+    def _read_secret(self, namespace: str, name: str) -> Json | None:
+        key = (namespace, name)
         with self._secrets_lock:
-            if name not in self._secrets:
+            if key not in self._secrets:
                 try:
-                    self._secrets[name] = self._ctx.cluster.get(SECRET, self._ctx.namespace, name)
+                    self._secrets[key] = self._ctx.cluster.get(SECRET, namespace, name)
                 except Forbidden:
-                    self._secrets[name] = None  # The kubelet can still use it.
-            return self._secrets[name]
+                    self._secrets[key] = None  # The kubelet can still use it.
+            return self._secrets[key]
 
 
 def _details(registry: Registry, pinned: ImageRef) -> TagDetails:

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from random import Random
 
 from glowplug.capabilities.warm.images.index import Indexer
 from glowplug.events.triggers import Push
 from glowplug.reconcile.pushes import is_about
 from glowplug.registry.reference import ImageRef
+
+_SAMPLE_SIZE = 100
 
 
 def pushes_about(subjects: Iterable[str], pushes: Sequence[Push]) -> dict[str, list[Push]]:
@@ -34,7 +37,7 @@ def note_node_platforms(indexer: Indexer, sees_all_nodes: bool) -> list[str]:
         if not demand.patterns:
             continue
         before = set(stored.get(demand.owner, ()))
-        current = indexer.node_platforms.get(demand.owner, set())
+        current = indexer.node_platforms.get(demand.placement, set())
         if current - before:
             patterns += demand.patterns
         # A node pool that is scaled to zero keeps its platforms, so that its tags are right when it returns.
@@ -79,16 +82,40 @@ def check_due(indexer: Indexer, patterns: Sequence[str], has_triggers: bool, has
     check_unknown(indexer)
 
 
-def check_round(indexer: Indexer, patterns: Sequence[str]) -> None:
-    """A tick checks every subject. That is a round, and it may take many passes and several invocations."""
+def check_round(indexer: Indexer, patterns: Sequence[str], chance: Random) -> None:
+    """A tick checks the rules' subjects, and some of the workloads' images. That is a round.
+
+    It may take many passes and several invocations.
+    """
+    subjects = _subjects_of_round(indexer, chance)
     if _is_round_under_way(indexer):
         # A requeued tick looks like a new one. If it started a new round, the work would never end.
         check_due(indexer, patterns, has_triggers=True, has_tick=True)
         # Any time that is left goes to the other subjects, but the round does not wait for them.
-        indexer.check(_all_subjects(indexer), postpone=False)
+        indexer.check(subjects, postpone=False)
     else:
-        indexer.check([*patterns, *_unknown(indexer), *_all_subjects(indexer)])
+        indexer.check([*patterns, *_unknown(indexer), *subjects])
     check_unknown(indexer)
+
+
+def _subjects_of_round(indexer: Indexer, chance: Random) -> list[str]:
+    """A cluster may run thousands of images. Push events tell when their tags move, so a sample will do."""
+    named = []
+    troubled = []
+    others = []
+    for subject in _all_subjects(indexer):
+        resolved = indexer.index.images.get(subject)
+        if resolved is None or not indexer.wanted.is_automatic(subject):
+            named.append(subject)
+        elif resolved.problem:
+            troubled.append(subject)
+        else:
+            others.append(subject)
+
+    def sample(refs: list[str]) -> list[str]:
+        return chance.sample(refs, min(len(refs), _SAMPLE_SIZE))
+
+    return named + sample(others) + sample(troubled)
 
 
 def _is_round_under_way(indexer: Indexer) -> bool:

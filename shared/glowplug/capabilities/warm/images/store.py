@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from glowplug.capabilities.warm.auto.records import NamespaceWorkloads
 from glowplug.capabilities.warm.records import (
     INDEX,
     INDEX_NAME,
     INDEX_SHARD,
+    WORKLOADS,
+    WORKLOADS_PREFIX,
     Index,
     IndexShard,
     index_shard_name,
@@ -28,13 +31,24 @@ class StoredIndex:
 
     shards: Mapping[str, Record[IndexShard]] = field(default_factory=dict)
 
+    workloads: Mapping[str, Record[NamespaceWorkloads]] = field(default_factory=dict)
+    """By namespace."""
+
     @staticmethod
-    def read(ctx: Context) -> "StoredIndex":
+    def read(ctx: Context, has_auto: bool = False) -> "StoredIndex":
         root = INDEX.read(ctx, INDEX_NAME)
-        if not root.value.is_sharded:
-            return StoredIndex(root, root.value)
-        shards = INDEX_SHARD.read_all(ctx)
-        return StoredIndex(root, _join(root.value, [shard.value for shard in shards.values()]), shards)
+        value = root.value
+        shards = {}
+        if value.is_sharded:
+            shards = INDEX_SHARD.read_all(ctx)
+            value = _join(value, [shard.value for shard in shards.values()])
+
+        workloads = {}
+        if has_auto or value.has_workloads:
+            for name, record in WORKLOADS.read_all(ctx).items():
+                workloads[name.removeprefix(WORKLOADS_PREFIX)] = record
+            value = _with_workloads(value, workloads)
+        return StoredIndex(root, value, shards, workloads)
 
     @staticmethod
     def empty(namespace: str) -> "StoredIndex":
@@ -43,10 +57,11 @@ class StoredIndex:
     def save(self, index: Index) -> list[list[Action]]:
         """The writes that store `index`, in groups that do not depend on each other.
 
-        The first group is always the root's, and may be empty.
+        The first group is always the root's, and may be empty. The workloads are left to `save_workloads`.
         """
         if index == self.value:
             return [[]]
+        index = replace(index, namespaces={})
         if not index.is_sharded:
             return [self.root.save(index)]
 
@@ -56,6 +71,17 @@ class StoredIndex:
             # Readers ignore the shards until the root points to them, so an interruption loses nothing.
             return [shard_writes + root_writes]
         return [root_writes, *([write] for write in shard_writes)]
+
+    def save_workloads(self, index: Index) -> dict[str, list[Action]]:
+        """The writes for each namespace that needs any."""
+        writes = {}
+        for name in {*index.namespaces, *self.workloads}:
+            record = self.workloads.get(name) or WORKLOADS.empty(
+                self.root.target.namespace, WORKLOADS_PREFIX + name
+            )
+            if actions := record.save(index.namespaces.get(name, NamespaceWorkloads())):
+                writes[name] = actions
+        return writes
 
     def _save_shards(self, index: Index) -> list[Action]:
         parts = _shard_parts(index)
@@ -71,6 +97,12 @@ def has_outgrown_root(index: Index) -> bool:
     if index.is_sharded:
         return False
     return len({*index.images, *index.postponed}) > _MOST_UNSHARDED_IMAGES
+
+
+def _with_workloads(index: Index, records: Mapping[str, Record[NamespaceWorkloads]]) -> Index:
+    namespaces = {name: record.value for name, record in records.items() if not record.is_damaged}
+    is_whole = len(namespaces) == len(records)
+    return replace(index, namespaces=namespaces, knows_all_workloads=index.knows_all_workloads and is_whole)
 
 
 def _root_part(index: Index) -> Index:

@@ -72,7 +72,7 @@ def _of_failures(state: NodeState, images: Sequence[DesiredImage], now: float) -
     by_reason: dict[str, list[Failure]] = defaultdict(list)
     for image in images:
         failure = state.record.failures.get(image.key)
-        if failure and failure.reason != results.SUSPECT:
+        if failure and failure.reason != results.SUSPECT and not state.is_fault_of_workload(image):
             by_reason[failure.reason].append(failure)
 
     node = state.node

@@ -33,50 +33,59 @@ def with_collected(record: NodeRecord, keys: Collection[str], now: float) -> Nod
     return replace(record, collected=collected)
 
 
+def may_list_lag(record: NodeRecord, now: float) -> bool:
+    """Whether the kubelet's list of images may still be from before our last pull."""
+    return age(record.last_pull, now) < _LIST_LAG_SECONDS
+
+
 def check_image_list(
     record: NodeRecord, node_class: NodeClass, image_list: NodeImageList, now: float
 ) -> NodeRecord:
     """The record without the images that have gone, and with those marked that are due a refresh."""
-    if age(record.last_pull, now) < _LIST_LAG_SECONDS:
-        return record
     listed = set(image_list.name_hashes)
-    uncertain = [
-        image
-        for image in node_class.images
-        if image.name_hash not in listed or image.resolved.unchecked_since or image.key in record.warnings
-    ]
-    if not uncertain:
+    record = _without_gone(record, node_class, listed, image_list.shows_all_above, now)
+
+    # This spares most ticks from going through every image of every node.
+    if not any(_has_passed(record, interval, now) for interval in node_class.refresh_intervals):
+        return record
+    due = []
+    present = set(record.image_keys.split())
+    for image in node_class.images:
+        is_listed = image.name_hash in listed
+        is_uncertain = not is_listed or image.resolved.unchecked_since or image.key in record.warnings
+        if is_uncertain and image.key in present and _is_refresh_due(record, image, is_listed, now):
+            due.append(image)
+    return _with_refresh_due(record, due, now) if due else record
+
+
+def _without_gone(
+    record: NodeRecord, node_class: NodeClass, listed: set[int], shows_all_above: float, now: float
+) -> NodeRecord:
+    unlisted = set()
+    for image in node_class.largest_first:
+        if image.size <= shows_all_above:
+            break
+        if image.name_hash not in listed and record.warnings.get(image.key) != REWRITTEN:
+            unlisted.add(image.key)
+    if not unlisted:
         return record
 
     present = set(record.image_keys.split())
-    gone = set()
-    due = []
-    for image in uncertain:
-        if image.key not in present:
-            continue
-        is_listed = image.name_hash in listed
-        has_other_name = record.warnings.get(image.key) == REWRITTEN
-        if not is_listed and not has_other_name and image_list.would_show(image.size):
-            gone.add(image.key)
-        elif _is_refresh_due(record, image, is_listed, now):
-            due.append(image)
-
-    if gone:
-        record = replace(record, image_keys=" ".join(sorted(present - gone)))
-        record = with_collected(record, gone, now)
-    if due:
-        record = _with_refresh_due(record, due, now)
-    return record
+    gone = unlisted & present
+    if not gone:
+        return record
+    record = replace(record, image_keys=" ".join(sorted(present - gone)))
+    return with_collected(record, gone, now)
 
 
-def _refresh_interval(image: DesiredImage) -> int:
-    return round(min(demand.policy.refresh for demand in image.demands))
+def _has_passed(record: NodeRecord, interval: int, now: float) -> bool:
+    since = record.refreshed.get(interval, record.first_pull)
+    return age(since, now) >= interval
 
 
 def _is_refresh_due(record: NodeRecord, image: DesiredImage, is_listed: bool, now: float) -> bool:
-    interval = _refresh_interval(image)
-    since = record.refreshed.get(interval, record.first_pull)
-    if age(since, now) < interval:
+    interval = image.refresh_interval
+    if not _has_passed(record, interval, now):
         return False
     only_registry_is_in_doubt = is_listed and image.key not in record.warnings
     if only_registry_is_in_doubt:
@@ -90,5 +99,5 @@ def _with_refresh_due(record: NodeRecord, images: Collection[DesiredImage], now:
     refreshed = dict(record.refreshed)
     for image in images:
         keys.add(image.key)
-        refreshed[_refresh_interval(image)] = round(now)
+        refreshed[image.refresh_interval] = round(now)
     return replace(record, refresh_due=" ".join(sorted(keys)), refreshed=refreshed)

@@ -1,5 +1,6 @@
-"""The kubelet's list of a node's images. It is weak evidence: at most it shows that an image has gone."""
+"""The kubelet's list of a node's images. It lags, and it leaves out the smaller ones."""
 
+import math
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,27 +25,43 @@ class NodeImageList:
     truncated_at: int = 0
     """Images up to this size may have been left out, or may be listed without some of their names."""
 
+    name_counts: Sequence[int] = ()
+    """How many of the names, in their order, belong to each image."""
+
     @staticmethod
     def parse(images: Sequence[Json]) -> "NodeImageList":
         names: list[str] = []
+        name_counts = array("I")
         truncated_at = 0
         for image in images:
             image_names = image.get("names") or ()
             names += image_names
+            name_counts.append(len(image_names))
             if len(image_names) >= _MOST_NAMES:
                 truncated_at = max(truncated_at, image.get("sizeBytes", 1))
         if len(images) == _MOST_IMAGES:
             smallest = min(image.get("sizeBytes", 0) for image in images)
             truncated_at = max(truncated_at, smallest)
-        return NodeImageList(array("q", map(hash, names)), truncated_at)
+        return NodeImageList(array("q", map(hash, names)), truncated_at, name_counts)
 
-    def would_show(self, size: int) -> bool:
-        """Whether an image of this size must be listed by name if the node has it. An unknown size is 0."""
+    def names_beside(self, name: int) -> Sequence[int]:
+        """The hashes of all the names of the image that has this one."""
+        position = self.name_hashes.index(name)
+        start = 0
+        for count in self.name_counts:
+            if position < start + count:
+                return self.name_hashes[start : start + count]
+            start += count
+        return ()
+
+    @property
+    def shows_all_above(self) -> float:
+        """A larger image must be listed by name if the node has it. An unknown size counts as 0."""
         if not self.name_hashes:
-            return False
+            return math.inf
         if not self.truncated_at:
-            return True
-        return size * _SIZE_MARGIN_FACTOR - _SIZE_MARGIN_BYTES > self.truncated_at
+            return -1
+        return (self.truncated_at + _SIZE_MARGIN_BYTES) / _SIZE_MARGIN_FACTOR
 
 
 def name_hash(ref: str) -> int:

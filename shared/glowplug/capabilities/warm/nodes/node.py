@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from glowplug.capabilities.warm.nodes.image_list import NodeImageList
 from glowplug.cluster.kinds import NODE, Json, ObjectRef
+from glowplug.cluster.scheduling import NodeFilter, is_extended_resource
 from glowplug.cluster.units import parse_bytes, parse_time
 
 SKIP_REASONS = {
@@ -17,6 +18,15 @@ SKIP_REASONS = {
     "NotReady": "its kubelet is not ready",
     "DiskPressure": "its disk is nearly full",
 }
+
+# While a node has one of these, the labels that a rule selects may be yet to come.
+UNINITIALIZED_TAINTS = ("node.cloudprovider.kubernetes.io/uninitialized", "karpenter.sh/unregistered")
+
+_TEMPORARY_PREFIXES = (
+    "node.kubernetes.io/",
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+)
 
 _NEVER_WARMED = ("Windows", "Fargate", "VirtualNode")
 
@@ -40,6 +50,7 @@ class Node:
     labels: Mapping[str, str] = field(default_factory=dict)
     platform: str = "linux/amd64"
     disk: int = 0
+    allocatable: Mapping[str, str] = field(default_factory=dict)
 
     skip_reason: str = ""
     """Why it gets no pull Job at the moment: a key of SKIP_REASONS."""
@@ -71,6 +82,7 @@ class Node:
             labels=labels,
             platform=platform,
             disk=_disk_bytes(status.get("capacity", {}).get("ephemeral-storage", "0")),
+            allocatable=status.get("allocatable") or {},
             skip_reason=skip_reason,
             is_starting=skip_reason == "NotReady" and conditions.get("Ready") != "Unknown",
             taints=taints,
@@ -94,15 +106,33 @@ class Node:
     def has_taint(self, key: str) -> bool:
         return any(taint["key"] == key for taint in self.taints)
 
-    def is_tolerated(self, tolerations: Sequence[Json], gate_taints: Sequence[str]) -> bool:
-        """Whether a pod with these tolerations could run here, once the temporary taints have gone."""
-        for taint in self.taints:
-            is_temporary = taint["key"] in gate_taints or taint["key"].startswith("node.kubernetes.io/")
-            if is_temporary or taint["effect"] == "PreferNoSchedule":
-                continue
-            if not any(_tolerates(toleration, taint) for toleration in tolerations):
-                return False
+    def could_run(self, pod: NodeFilter, gate_taints: Sequence[str]) -> bool:
+        """Whether the pod could run here, once the node has started and its temporary taints have gone."""
+        if not self._admits(pod, gate_taints):
+            return False
+        return all(self._will_provide(resource, gate_taints) for resource in pod.lacks(self.allocatable))
+
+    def might_run(self, pod: NodeFilter, gate_taints: Sequence[str]) -> bool:
+        """The same, but it supposes that any device may yet appear. A gate must not keep a pod waiting."""
+        if not self._admits(pod, gate_taints):
+            return False
+        lacking = pod.lacks(self.allocatable)
+        return all(is_extended_resource(name) and self.allocatable.get(name, "0") == "0" for name in lacking)
+
+    def _admits(self, pod: NodeFilter, gate_taints: Sequence[str]) -> bool:
+        if not pod.selects(self.name, self.labels):
+            return False
+        return pod.tolerates(taint for taint in self.taints if not _is_temporary(taint["key"], gate_taints))
+
+    def _will_provide(self, resource: str, gate_taints: Sequence[str]) -> bool:
+        """The gate may keep a device plugin off a new node. A taint of the resource's name shows that."""
+        return self.has_taint(resource) and any(self.has_taint(key) for key in gate_taints)
+
+
+def _is_temporary(taint_key: str, gate_taints: Sequence[str]) -> bool:
+    if taint_key in gate_taints or taint_key in UNINITIALIZED_TAINTS:
         return True
+    return taint_key.startswith(_TEMPORARY_PREFIXES) or taint_key.endswith("/agent-not-ready")
 
 
 def _platform(labels: Mapping[str, str], node_info: Json) -> str:
@@ -142,18 +172,6 @@ def _tainted_since(body: Json) -> float:
     from glowplug.capabilities.warm.gate import failsafe
 
     return failsafe.gated_since(body)
-
-
-def _tolerates(toleration: Json, taint: Json) -> bool:
-    effect = toleration.get("effect")
-    if effect and effect != taint["effect"]:
-        return False
-    key = toleration.get("key")
-    if toleration.get("operator") == "Exists":
-        return not key or key == taint["key"]
-    tolerated_value = toleration.get("value") or ""
-    value = taint.get("value") or ""
-    return key == taint["key"] and tolerated_value == value
 
 
 @lru_cache(maxsize=256)

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from glowplug.capabilities.warm.nodes import garbage_collection
-from glowplug.capabilities.warm.nodes.classes import DesiredImage, NodeClass, demands_for, node_class
+from glowplug.capabilities.warm.nodes import garbage_collection, listed_images
+from glowplug.capabilities.warm.nodes.class_builder import ClassBuilder
+from glowplug.capabilities.warm.nodes.classes import DesiredImage, NodeClass
+from glowplug.capabilities.warm.nodes.matching import Matcher
 from glowplug.capabilities.warm.nodes.node import Node
-from glowplug.capabilities.warm.pulls import results
+from glowplug.capabilities.warm.pulls import blame, results
 from glowplug.capabilities.warm.pulls.job import Pull
 from glowplug.capabilities.warm.records import NodeRecord
 from glowplug.capabilities.warm.snapshot import Snapshot
@@ -40,6 +42,9 @@ class NodeState:
     def is_abandoned(self, image: DesiredImage, now: float) -> bool:
         return garbage_collection.is_abandoned(self.record, image, now)
 
+    def is_fault_of_workload(self, image: DesiredImage) -> bool:
+        return blame.is_on_workload(image, self.record.failures.get(image.key))
+
     def cannot_pull(self, image: DesiredImage) -> bool:
         """Whether the image's pulls fail here, and probably will go on failing."""
         failure = self.record.failures.get(image.key)
@@ -55,14 +60,16 @@ def node_states(snapshot: Snapshot) -> list[NodeState]:
         records.update(shard.value.nodes)
     pulls = _pulls_by_node(snapshot.cluster.pulls)
     classes: dict[object, NodeClass] = {}
+    matcher = Matcher(snapshot.demands, snapshot.index.taints)
+    builder = ClassBuilder(snapshot.index)
     pruner = _Pruner(snapshot)
 
     states = []
     for node in snapshot.cluster.nodes:
-        demands = demands_for(node, snapshot.demands, snapshot.index.taints)
-        class_key = (demands, node.platform, node.disk)
+        match = matcher.match(node)
+        class_key = (match, node.platform, node.disk)
         if class_key not in classes:
-            classes[class_key] = node_class(demands, snapshot.index, node.platform, node.disk)
+            classes[class_key] = builder.build(match.demands, node.platform, node.disk)
 
         stored = records.get(node.name, _EMPTY)
         # A node that was replaced under the same name starts with nothing.
@@ -97,10 +104,15 @@ def _update_record(snapshot: Snapshot, state: NodeState) -> None:
     node = state.node
     if state.pulls:
         _record_job(snapshot, state)
-    elif snapshot.check_image_lists and state.record.image_keys and not node.skip_reason:
+        return
+    if node.skip_reason or garbage_collection.may_list_lag(state.record, snapshot.now):
+        return
+    if snapshot.check_image_lists and state.record.image_keys:
         state.record = garbage_collection.check_image_list(
             state.record, state.node_class, node.image_list, snapshot.now
         )
+    if state.missing_images:
+        state.record = listed_images.with_listed(state.record, state.node_class, node, snapshot.now)
 
 
 def _record_job(snapshot: Snapshot, state: NodeState) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.records import NAME
@@ -18,6 +18,14 @@ SPEC_ANNOTATION = f"{ownership.DOMAIN}/pull"
 _SLOWEST_BYTES_PER_SECOND = 2_000_000
 _SECONDS_PER_FURTHER_IMAGE = 5
 _GRACE_SECONDS = 120  # We end a late Job before Kubernetes fails it, since a failed Job sets off alerts.
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """What pulling one image adds to a namespace's bytes for the day."""
+
+    namespace: str
+    size: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +45,9 @@ class PullSpec:
 
     images: Mapping[str, str]
     """From reference to image key, in the order of the containers."""
+
+    costs: Mapping[str, Cost] = field(default_factory=dict)
+    """By reference, for the images that count towards a daily limit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +97,8 @@ def encode_spec(spec: PullSpec) -> str:
         "seconds": spec.seconds,
         "images": dict(spec.images),
     }
+    if spec.costs:
+        stored["costs"] = {ref: [cost.namespace, cost.size] for ref, cost in spec.costs.items()}
     return json.dumps(stored)
 
 
@@ -100,6 +113,7 @@ def read_spec(annotations: Mapping[str, str]) -> PullSpec:
             at=float(stored["at"]),
             seconds=int(stored["seconds"]),
             images=dict(stored["images"]),
+            costs={ref: Cost(name, int(size)) for ref, (name, size) in dict(stored.get("costs", {})).items()},
         )
     except (KeyError, TypeError, ValueError):
         return PullSpec(node="", uid="", slot_group="", at=0, seconds=0, images={})

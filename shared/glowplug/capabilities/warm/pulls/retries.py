@@ -2,11 +2,14 @@
 
 from glowplug.capabilities.warm.nodes.classes import DesiredImage
 from glowplug.capabilities.warm.nodes.state import NodeState
+from glowplug.capabilities.warm.pulls import blame
 from glowplug.capabilities.warm.pulls.results import REFUSED, SUSPECT, TIMED_OUT, WRONG_CONTENT
 from glowplug.capabilities.warm.records import NodeRecord
 from glowplug.reconcile.backoff import Backoff, Failure
 
 _BACKOFF = Backoff(first=10, longest=900)
+# Only a person can correct a workload, and until then every one of its nodes would go on trying.
+_FOR_A_WORKLOAD = Backoff(first=60, longest=21600)
 _DAILY = Backoff(first=86400, longest=86400)
 _TRIES_FOR_WRONG_CONTENT = 8  # That is about half an hour, for a mirror to catch up.
 
@@ -52,7 +55,7 @@ def next_batch(record: NodeRecord, images: list[DesiredImage], now: float) -> li
         registry_answers = [image for image in untried if not image.resolved.unchecked_since]
         return registry_answers or untried
 
-    due = [image for image in images if seconds_to_retry(record, failures[image.key], now) == 0]
+    due = [image for image in images if _is_due(record, image, now)]
     suspects = [image for image in due if failures[image.key].reason == SUSPECT]
     if suspects:
         return _half_of(suspects, record)
@@ -62,6 +65,13 @@ def next_batch(record: NodeRecord, images: list[DesiredImage], now: float) -> li
         return harmless
     # Any of these would take the others down with it, so they take turns.
     return [min(due, key=lambda image: failures[image.key].at)]
+
+
+def _is_due(record: NodeRecord, image: DesiredImage, now: float) -> bool:
+    failure = record.failures[image.key]
+    if blame.is_on_workload(image, failure):
+        return _FOR_A_WORKLOAD.remaining(failure, now) == 0
+    return seconds_to_retry(record, failure, now) == 0
 
 
 def _half_of(suspects: list[DesiredImage], record: NodeRecord) -> list[DesiredImage]:

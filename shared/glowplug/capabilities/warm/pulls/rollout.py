@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from glowplug.capabilities.warm.auto.daily import Allowance
 from glowplug.capabilities.warm.nodes.classes import DesiredImage
 from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.pulls import job, results, retries
@@ -31,13 +32,14 @@ class _Capacity:
     for_other_nodes: int
 
 
-def plan_rollout(snapshot: Snapshot, states: Sequence[NodeState]) -> Plan:
+def plan_rollout(snapshot: Snapshot, states: Sequence[NodeState], allowance: Allowance) -> Plan:
     behind = [state for state in states if _needs_a_pull(state)]
     if snapshot.paused:
         return Plan(outcomes=[paused()] if behind else [])
 
     idle = [state for state in behind if not state.pulls]
-    steps = _start_jobs(snapshot, states, idle) if idle else []
+    starter = _Starter(snapshot, allowance)
+    steps = starter.start_jobs(states, idle) if idle else []
 
     waits = []
     for state in states:
@@ -45,7 +47,7 @@ def plan_rollout(snapshot: Snapshot, states: Sequence[NodeState]) -> Plan:
             waits.append(_seconds_to_next_look(pull, snapshot.now))
     if steps:
         waits.append(_POD_EXPECTED_SECONDS)
-    elif not waits and any(_next_batch(state, snapshot.now) for state in idle):
+    elif not waits and any(starter.next_batch(state) for state in idle):
         waits.append(HORIZON)  # Nodes outside this pass's scope hold the slots.
 
     if not waits:
@@ -71,25 +73,96 @@ def _seconds_to_next_look(pull: Pull, now: float) -> float:
     return max(seconds, _POD_EXPECTED_SECONDS)
 
 
-def _next_batch(state: NodeState, now: float) -> list[DesiredImage]:
-    return retries.next_batch(state.record, retries.images_to_pull(state, now), now)
+class _Starter:
+    """Plans the new Jobs of one pass."""
 
+    def __init__(self, snapshot: Snapshot, allowance: Allowance) -> None:
+        self._snapshot = snapshot
+        self._allowance = allowance
 
-def _start_jobs(snapshot: Snapshot, states: Sequence[NodeState], idle: Sequence[NodeState]) -> list[Step]:
-    capacity = _capacity(snapshot, states)
-    steps: list[Step] = []
-    ungated = []
-    for state in idle:
-        batch = _batch_for_gate(snapshot, state)
-        if not batch:
-            ungated.append(state)
-        elif len(steps) < capacity.for_gated_nodes:
-            steps.append(_create_job(snapshot, state, job.gate_name(state.node), _NO_SLOT_GROUP, batch))
+    def start_jobs(self, states: Sequence[NodeState], idle: Sequence[NodeState]) -> list[Step]:
+        capacity = _capacity(self._snapshot, states)
+        steps: list[Step] = []
+        ungated = []
+        for state in idle:
+            batch = self._batch_for_gate(state)
+            if not batch:
+                ungated.append(state)
+            elif len(steps) < capacity.for_gated_nodes:
+                steps.append(self._create_job(state, job.gate_name(state.node), _NO_SLOT_GROUP, batch))
 
-    if ungated and capacity.for_other_nodes:
-        slots = Slots(snapshot, states, capacity.for_other_nodes)
-        steps += _fill_slots(snapshot, slots, ungated, capacity.for_other_nodes)
-    return steps
+        if ungated and capacity.for_other_nodes:
+            slots = Slots(self._snapshot, states, capacity.for_other_nodes)
+            steps += self._fill_slots(slots, ungated, capacity.for_other_nodes)
+        return steps
+
+    def next_batch(self, state: NodeState) -> list[DesiredImage]:
+        return retries.next_batch(state.record, self._images_to_pull(state), self._snapshot.now)
+
+    def _images_to_pull(self, state: NodeState) -> list[DesiredImage]:
+        images = retries.images_to_pull(state, self._snapshot.now)
+        if awaited_secrets := self._snapshot.secret_copies.awaited:
+            images = [image for image in images if not image.pull_secrets & awaited_secrets]
+        return self._allowance.allowed(state, images)
+
+    def _batch_for_gate(self, state: NodeState) -> list[DesiredImage]:
+        gate = self._snapshot.gate
+        if not gate or not state.node.has_taint(gate.taint):
+            return []
+        awaited = []
+        for image in self._images_to_pull(state):
+            if any(demand.policy.hold_gate for demand in image.demands):
+                awaited.append(image)
+        return retries.next_batch(state.record, awaited, self._snapshot.now)
+
+    def _fill_slots(self, slots: Slots, idle: Sequence[NodeState], most_jobs: int) -> list[Step]:
+        if slots.are_all_taken:
+            return []
+        steps = []
+        for state in sorted(idle, key=_rollout_order):
+            step = self._job_in_slot(slots, state)
+            if step:
+                steps.append(step)
+                if len(steps) == most_jobs or slots.are_all_taken:
+                    break
+        return steps
+
+    def _job_in_slot(self, slots: Slots, state: NodeState) -> Step | None:
+        """Takes a free slot for the node's next images. Those that need another group's slot wait."""
+        batch = self.next_batch(state)
+        for group in slots.groups_for(batch):
+            job_name = slots.take(group)
+            if job_name:
+                allowed = [image for image in batch if slots.may_pull(group, image)]
+                return self._create_job(state, job_name, group, allowed)
+        return None
+
+    def _create_job(
+        self, state: NodeState, name: str, slot_group: str, batch: Sequence[DesiredImage]
+    ) -> Step:
+        # The kubelet tries all of a pod's Secrets for each of its images. So images with other Secrets
+        # wait for the node's next Job.
+        secrets = batch[0].pull_secrets
+        images = _first_images_with(secrets, batch)
+
+        timeout = 0.0
+        for image in images:
+            for demand in image.demands:
+                timeout = max(timeout, demand.policy.timeout)
+
+        snapshot = self._snapshot
+        node = state.node
+        spec = PullSpec(
+            node=node.name,
+            uid=node.uid,
+            slot_group=slot_group,
+            at=round(snapshot.planned_at, 1),
+            seconds=job.deadline_seconds(timeout, [image.size for image in images]),
+            images={image.ref: image.key for image in images},
+            costs=self._allowance.take(state, images),
+        )
+        body = job.job(snapshot.namespace, name, spec, snapshot.common, secrets, snapshot.user)
+        return Step(node.subject, "Pulling", [Create(JOB, body)], job.summary(spec.images))
 
 
 def _capacity(snapshot: Snapshot, states: Sequence[NodeState]) -> _Capacity:
@@ -116,70 +189,10 @@ def _capacity(snapshot: Snapshot, states: Sequence[NodeState]) -> _Capacity:
     return _Capacity(jobs_to_create(gated_waiting), jobs_to_create(others_waiting))
 
 
-def _batch_for_gate(snapshot: Snapshot, state: NodeState) -> list[DesiredImage]:
-    if not snapshot.gate or not state.node.has_taint(snapshot.gate.taint):
-        return []
-    awaited = []
-    for image in retries.images_to_pull(state, snapshot.now):
-        if any(demand.policy.hold_gate for demand in image.demands):
-            awaited.append(image)
-    return retries.next_batch(state.record, awaited, snapshot.now)
-
-
-def _fill_slots(snapshot: Snapshot, slots: Slots, idle: Sequence[NodeState], most_jobs: int) -> list[Step]:
-    if slots.are_all_taken:
-        return []
-    steps = []
-    for state in sorted(idle, key=_rollout_order):
-        step = _job_in_slot(snapshot, slots, state)
-        if step:
-            steps.append(step)
-            if len(steps) == most_jobs or slots.are_all_taken:
-                break
-    return steps
-
-
 def _rollout_order(state: NodeState) -> tuple[bool, str, str]:
     """Nodes that have failed go last. The others go shard by shard, so that a wave takes few writes."""
     name = state.node.name
     return (bool(state.record.failures), shard_name(name), name)
-
-
-def _job_in_slot(snapshot: Snapshot, slots: Slots, state: NodeState) -> Step | None:
-    """Takes a free slot for the node's next images. Those that need another group's slot wait."""
-    batch = _next_batch(state, snapshot.now)
-    for group in slots.groups_for(batch):
-        job_name = slots.take(group)
-        if job_name:
-            allowed = [image for image in batch if slots.may_pull(group, image)]
-            return _create_job(snapshot, state, job_name, group, allowed)
-    return None
-
-
-def _create_job(
-    snapshot: Snapshot, state: NodeState, name: str, slot_group: str, batch: Sequence[DesiredImage]
-) -> Step:
-    # The kubelet tries all of a pod's Secrets for each of its images. So images with other Secrets
-    # wait for the node's next Job.
-    secrets = batch[0].pull_secrets
-    images = _first_images_with(secrets, batch)
-
-    timeout = 0.0
-    for image in images:
-        for demand in image.demands:
-            timeout = max(timeout, demand.policy.timeout)
-
-    node = state.node
-    spec = PullSpec(
-        node=node.name,
-        uid=node.uid,
-        slot_group=slot_group,
-        at=round(snapshot.planned_at, 1),
-        seconds=job.deadline_seconds(timeout, [image.size for image in images]),
-        images={image.ref: image.key for image in images},
-    )
-    body = job.job(snapshot.namespace, name, spec, snapshot.common, secrets, snapshot.user)
-    return Step(node.subject, "Pulling", [Create(JOB, body)], job.summary(spec.images))
 
 
 def _first_images_with(secrets: frozenset[str], batch: Sequence[DesiredImage]) -> list[DesiredImage]:

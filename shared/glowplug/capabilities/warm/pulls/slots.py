@@ -9,11 +9,14 @@ from glowplug.capabilities.warm.pulls import job
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.demand import Demand
 
+_AUTO_GROUP = "auto/"  # No rule can have this name.
+
 
 class Slots:
     """Hands out the free slots for one pass.
 
     Demands with the same nodes and the same `maxParallel` share one group of slots, named after the first.
+    So do all the Demands of `auto`.
     """
 
     def __init__(self, snapshot: Snapshot, states: Sequence[NodeState], most_to_take: int) -> None:
@@ -26,15 +29,23 @@ class Slots:
 
         node_counts = _node_counts(states)
         groups_by_settings: dict[object, str] = {}
+        automatic = [demand for demand in snapshot.demands if demand.is_automatic]
+        if automatic:
+            limit = automatic[0].policy.most_parallel(sum(not state.node.skip_reason for state in states))
+            self._limits = dict.fromkeys(automatic, limit)
+            self._groups = dict.fromkeys(automatic, _AUTO_GROUP)
+            self._free[_AUTO_GROUP] = _free_names(snapshot, _AUTO_GROUP, limit, most_to_take)
+
         for demand in snapshot.demands:
+            if demand.is_automatic:
+                continue
             limit = demand.policy.most_parallel(node_counts[demand])
             self._limits[demand] = limit
             could_be_exceeded = limit < node_counts[demand] or not snapshot.cluster.has_all_nodes
             if demand.policy.max_parallel is not None and could_be_exceeded:
                 self._limited_by_user.add(demand)
 
-            placement = demand.placement
-            settings = (placement.nodes, str(placement.tolerations), demand.policy.max_parallel)
+            settings = (demand.placement, demand.policy.max_parallel)
             if settings not in groups_by_settings:
                 groups_by_settings[settings] = demand.owner
                 self._free[demand.owner] = _free_names(snapshot, demand.owner, limit, most_to_take)

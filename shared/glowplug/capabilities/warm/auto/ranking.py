@@ -1,0 +1,84 @@
+"""Chooses which of the workloads' images go onto one sort of node, when not all of them fit.
+
+The choice depends only on the workloads, the images and the node's size. So it is the same at every tick.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from glowplug.capabilities.warm.images.layers import Layers, Usage
+from glowplug.reconcile.demand import Demand
+
+MOST_IMAGES = 500  # For one node. More would outgrow the nodes' records.
+
+# A pull takes about this long: a moment to ask the registry, and then the download.
+_SECONDS_PER_PULL = 1.0
+_BYTES_PER_SECOND = 50e6
+
+
+@dataclass
+class Choice:
+    chosen: list[str] = field(default_factory=list)
+    """The most useful comes first."""
+
+    too_large: list[str] = field(default_factory=list)
+    too_many: list[str] = field(default_factory=list)
+
+
+def choose(
+    demands: Sequence[Demand], layers: Mapping[str, Layers], budget: int, free: Collection[str]
+) -> Choice:
+    """`layers` has the images to choose from. Those in `free` are on the node anyway, for a rule."""
+    usage = Usage()
+    choice = Choice()
+    for ref in _ranked(demands, layers, budget):
+        if ref in free:
+            choice.chosen.append(ref)
+        elif len(choice.chosen) >= MOST_IMAGES:
+            choice.too_many.append(ref)
+        elif usage.total + usage.cost(layers[ref]) > budget:
+            choice.too_large.append(ref)
+        else:
+            usage.add(layers[ref])
+            choice.chosen.append(ref)
+    return choice
+
+
+def _ranked(demands: Sequence[Demand], layers: Mapping[str, Layers], budget: int) -> list[str]:
+    """By the wait that an image saves for each of its bytes, except that namespaces take turns.
+
+    In each turn, a namespace gets an equal part of the budget. So none can crowd out the others.
+    """
+    weights: Counter[str] = Counter()
+    by_namespace: dict[str, set[str]] = defaultdict(set)
+    for demand in demands:
+        for ref, weight in demand.weights.items():
+            if ref in layers:
+                weights[ref] += weight
+                by_namespace[demand.namespace].add(ref)
+    if not weights:
+        return []
+
+    order = {ref: (-_saving_per_byte(weight, layers[ref]), ref) for ref, weight in weights.items()}
+    bytes_per_turn = max(budget // len(by_namespace), 1)
+    least_cost = budget // MOST_IMAGES  # A tiny image still takes up one of the node's places.
+    turns: dict[str, int] = {}
+    for refs in by_namespace.values():
+        usage = Usage()
+        used = 0
+        for ref in sorted(refs, key=order.__getitem__):
+            cost = usage.cost(layers[ref])
+            turn = (used + max(cost, least_cost)) // bytes_per_turn
+            turns[ref] = min(turn, turns.get(ref, turn))
+            # An image that can never fit must not push back the ones after it.
+            if cost <= budget:
+                used += max(cost, least_cost)
+                usage.add(layers[ref])
+    return sorted(turns, key=lambda ref: (turns[ref], order[ref]))
+
+
+def _saving_per_byte(weight: int, layers: Layers) -> float:
+    size = max(sum(layers.values()), 1)
+    seconds = _SECONDS_PER_PULL + size / _BYTES_PER_SECOND
+    return weight * seconds / size

@@ -1,0 +1,206 @@
+"""Brings the index's workloads up to date, in the namespaces that a pass's triggers point to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from glowplug.capabilities.warm.auto import logins, successors
+from glowplug.capabilities.warm.auto.demands import NAME
+from glowplug.capabilities.warm.auto.logins import CopyChanges, Login
+from glowplug.capabilities.warm.auto.records import REQUESTS, NamespaceWorkloads
+from glowplug.capabilities.warm.auto.settings import AutoSettings
+from glowplug.capabilities.warm.auto.workloads import revisions
+from glowplug.capabilities.warm.auto.workloads.listing import ALL_NAMESPACES, Namespace, list_workloads
+from glowplug.capabilities.warm.auto.workloads.namespace import NamespaceReading
+from glowplug.capabilities.warm.auto.workloads.templates import Template
+from glowplug.capabilities.warm.demand import requests
+from glowplug.capabilities.warm.records import Index, Problem
+from glowplug.cluster.kinds import CONFIG_MAP, NAMESPACE, NODE, SECRET, Json
+from glowplug.errors import GlowplugError
+from glowplug.events.triggers import Change, Tick, Trigger
+from glowplug.parallel import each
+from glowplug.reconcile.context import Context
+from glowplug.registry.credentials import only_login
+
+_MOST_NAMED_NAMESPACES = 8  # For more namespaces than this, listing the whole cluster is cheaper.
+
+
+@dataclass
+class _Reading:
+    namespaces: dict[str, NamespaceWorkloads]
+
+    logins: list[Login] = field(default_factory=list)
+    """Those that the workloads of `complete` need."""
+
+    complete: set[str] = field(default_factory=set)
+    """The namespaces whose logins are all known."""
+
+    errors: list[GlowplugError] = field(default_factory=list)
+
+
+def read_workloads(
+    ctx: Context, settings: AutoSettings | None, index: Index, triggers: Sequence[Trigger]
+) -> tuple[Index, CopyChanges]:
+    """What cannot be read keeps its last reading."""
+    if settings is None:
+        return _without_workloads(ctx, index)
+
+    requested = _requested_templates(ctx, triggers)
+    due = _due_namespaces(settings, index, triggers, requested)
+    if due and requested is None:
+        requested = _request_templates(ctx)
+
+    reading = _Reading(dict(index.namespaces))
+    for namespace in due:
+        try:
+            _read(ctx, settings, namespace, requested or (), reading)
+        except GlowplugError as error:
+            reading.errors.append(error)
+
+    has_read_all = due == [ALL_NAMESPACES] and not reading.errors
+    if due:
+        index = _with_reading(index, reading, has_read_all)
+    has_copies = reading.logins or (due and index.has_secret_copies) or logins.has_unwritten(ctx)
+    if not has_copies:
+        return index, CopyChanges()
+    try:
+        changes = logins.compare(ctx, reading.logins, None if has_read_all else reading.complete)
+    except GlowplugError as error:
+        return replace(index, problems={**index.problems, NAME: Problem.of(error)}), CopyChanges()
+    return replace(index, has_secret_copies=changes.may_exist), changes
+
+
+def _without_workloads(ctx: Context, index: Index) -> tuple[Index, CopyChanges]:
+    """Removes what `auto` has left. Each flag is cleared only by a pass that finds nothing left to remove."""
+    changes = CopyChanges()
+    if index.has_secret_copies:
+        changes = logins.compare(ctx, (), None)
+    if not index.has_workloads and not index.has_secret_copies:
+        return index, changes
+    cleared = replace(
+        index,
+        namespaces={},
+        has_workloads=bool(index.namespaces),
+        knows_all_workloads=False,
+        has_secret_copies=changes.may_exist,
+    )
+    return cleared, changes
+
+
+def _with_reading(index: Index, reading: _Reading, has_read_all: bool) -> Index:
+    problems = dict(index.problems)
+    if reading.errors:
+        problems[NAME] = min(map(Problem.of, reading.errors), key=lambda problem: problem.message)
+    elif has_read_all:
+        problems.pop(NAME, None)
+    return replace(
+        index,
+        namespaces=reading.namespaces,
+        has_workloads=True,
+        knows_all_workloads=index.knows_all_workloads or has_read_all,
+        problems=problems,
+    )
+
+
+def _due_namespaces(
+    settings: AutoSettings, index: Index, triggers: Sequence[Trigger], requested: Sequence[Template] | None
+) -> list[str]:
+    was_tried = index.knows_all_workloads or NAME in index.problems
+    if not was_tried or Tick() in triggers:
+        return [ALL_NAMESPACES]
+
+    names = set()
+    for trigger in triggers:
+        if not isinstance(trigger, Change) or trigger.resource in (NODE.plural, CONFIG_MAP.plural):
+            continue
+        names.add(trigger.name if trigger.resource == NAMESPACE.plural else trigger.namespace)
+    if requested is not None:
+        asked = {(template.namespace, template.name) for template in requested}
+        names.update(namespace for namespace, _ in asked ^ _stored_requests(index))
+
+    if ALL_NAMESPACES in names or len(names) > _MOST_NAMED_NAMESPACES:
+        return [ALL_NAMESPACES]
+    return sorted(names)
+
+
+def _stored_requests(index: Index) -> set[tuple[str, str]]:
+    stored: set[tuple[str, str]] = set()
+    for name, namespace in index.namespaces.items():
+        stored.update((name, each.name) for each in namespace.workloads if each.resource == REQUESTS)
+    return stored
+
+
+def _requested_templates(ctx: Context, triggers: Sequence[Trigger]) -> list[Template] | None:
+    """None if no trigger suggests that the requests have changed."""
+    if any(isinstance(trigger, Change) and trigger.resource == CONFIG_MAP.plural for trigger in triggers):
+        return _request_templates(ctx)
+    return None
+
+
+def _request_templates(ctx: Context) -> list[Template]:
+    templates = []
+    for key, request in requests.read(ctx).items():
+        if request.pod:
+            templates.append(Template(REQUESTS, request.namespace, key, uid=key, pods=(request.pod,)))
+    return templates
+
+
+def _read(
+    ctx: Context, settings: AutoSettings, scope: str, requested: Sequence[Template], reading: _Reading
+) -> None:
+    """Reads one namespace, or all."""
+    listing = list_workloads(ctx, settings, scope)
+    for template in requested:
+        if scope in (ALL_NAMESPACES, template.namespace):
+            listing.templates[template.namespace].append(template)
+            # A manifest may make its own namespace.
+            listing.namespaces.setdefault(template.namespace, Namespace(template.namespace))
+
+    readings = []
+    for name, namespace in listing.namespaces.items():
+        earlier = reading.namespaces.get(name, NamespaceWorkloads())
+        readings.append(NamespaceReading(settings, listing, namespace, earlier))
+    changed = [template for one in readings for template in one.changed_templates()]
+    previous = revisions.previous_images(ctx, scope, changed)
+    all_secrets = each(lambda one: _read_secrets(ctx, one), readings)
+
+    gone = [name for name in reading.namespaces if name not in listing.namespaces]
+    for name in gone:
+        if scope in (ALL_NAMESPACES, name):
+            del reading.namespaces[name]
+            reading.complete.add(name)
+    reading.errors += listing.errors.values()
+
+    for one, secrets in zip(readings, all_secrets, strict=True):
+        if isinstance(secrets, GlowplugError):
+            reading.errors.append(secrets)
+            continue
+        result = successors.brought_up_to_date(one.result(secrets, previous), ctx.clock())
+        _store(reading, one.name, result, secrets)
+        if not listing.errors:
+            reading.complete.add(one.name)
+
+
+def _store(reading: _Reading, name: str, result: NamespaceWorkloads, secrets: Mapping[str, Json]) -> None:
+    if not result.workloads:
+        reading.namespaces.pop(name, None)
+    elif result != reading.namespaces.get(name):
+        reading.namespaces[name] = result
+
+    in_use: set[str] = set()
+    for workload in result.workloads if secrets else ():
+        for pod in workload.pods:
+            for image in pod.images + pod.previous + pod.extra:
+                in_use.update(image.secrets)
+    reading.logins += [Login(name, secret, secrets[secret]) for secret in sorted(in_use & secrets.keys())]
+
+
+def _read_secrets(ctx: Context, reading: NamespaceReading) -> dict[str, Json] | GlowplugError:
+    secrets = {}
+    for name in reading.secrets_to_read():
+        try:
+            login = only_login(ctx.cluster.get(SECRET, reading.name, name))
+        except GlowplugError as error:
+            return error
+        if login:
+            secrets[name] = login
+    return secrets

@@ -1,0 +1,114 @@
+"""What `auto` stores. These classes are the stored JSON. A default is not stored, so it must never change."""
+
+from dataclasses import dataclass, field
+
+from glowplug.cluster.scheduling import NodeFilter
+
+REQUESTS = "requests"
+"""In place of a resource, for the pod of a manifest that `glowplug warm -f` asks about."""
+
+NOT_COVERED = "NotCovered"
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadImage:
+    ref: str
+
+    secrets: tuple[str, ...] = ()
+    """Those of the pod's pull Secrets that have a login for it."""
+
+
+@dataclass(frozen=True, slots=True)
+class WorkloadPod:
+    """One of a workload's pod templates. Most workloads have only one."""
+
+    nodes: NodeFilter = field(default_factory=NodeFilter)
+    images: tuple[WorkloadImage, ...] = ()
+
+    previous: tuple[WorkloadImage, ...] = ()
+    """What a rollback would need as well."""
+
+    extra: tuple[WorkloadImage, ...] = ()
+    """From the annotation glowplug.dev/images."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mistake:
+    """Something that the workload's owner should hear of."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    resource: str
+    """Such as deployments.apps."""
+
+    name: str
+    uid: str = ""
+    pods: tuple[WorkloadPod, ...] = ()
+
+    revision: str = ""
+    """A fingerprint of its images as they are written."""
+
+    replicas: int = 1
+    """Only roughly: it follows large changes, so that autoscaling does not reorder the images."""
+
+    follow: str = ""
+    """The annotation glowplug.dev/follow."""
+
+    mistakes: tuple[Mistake, ...] = ()
+
+    unlisted_secrets: tuple[str, ...] = ()
+    """The pull Secrets that it names, and that `auto.pullSecrets` does not."""
+
+
+@dataclass(frozen=True, slots=True)
+class Successor:
+    """A tag that was pushed lately, and that a workload will probably run next."""
+
+    tag: str
+    at: float
+
+
+@dataclass(frozen=True)
+class NamespaceWorkloads:
+    """The latest reading of one namespace. Each has its own record, so that none can fill another's."""
+
+    workloads: tuple[Workload, ...] = ()
+
+    successors: dict[str, tuple[Successor, ...]] = field(default_factory=dict)
+    """For each series of tags that the workloads follow, newest first."""
+
+    unlisted: tuple[str, ...] = ()
+    """The series whose tags have yet to be listed for the first time."""
+
+    is_full: bool = False
+    """Whether some workloads were left out, because the namespace has too many."""
+
+
+@dataclass(frozen=True)
+class SeenTags:
+    """The tags of a namespace's series, so that a listing shows which are new."""
+
+    series: dict[str, str] = field(default_factory=dict)
+    """Fingerprints, sorted and joined by spaces."""
+
+
+@dataclass(frozen=True)
+class DailyUsage:
+    day: int = 0
+    """In days since 1970, by UTC."""
+
+    pulled: dict[str, int] = field(default_factory=dict)
+    """Bytes by namespace."""
+
+    jobs: tuple[str, ...] = ()
+    """The UIDs of the Jobs that are counted in `pulled`, for as long as those Jobs exist."""
+
+
+@dataclass(frozen=True)
+class SentEvents:
+    findings: str = ""
+    """The fingerprints of what workloads have been told, sorted and joined by spaces."""

@@ -1,0 +1,95 @@
+"""`auto`'s part in a pass's reading: the workloads and pushes first, and the listing of tags last."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from glowplug.capabilities.warm.auto.logins import CopyChanges
+from glowplug.capabilities.warm.auto.new_tags import NewTags
+from glowplug.capabilities.warm.auto.reading import read_workloads
+from glowplug.capabilities.warm.auto.settings import AutoSettings
+from glowplug.capabilities.warm.images.budget import Budget
+from glowplug.capabilities.warm.images.resolver import Resolver
+from glowplug.capabilities.warm.index_update import IndexUpdate
+from glowplug.capabilities.warm.records import (
+    DAILY_USAGE,
+    DAILY_USAGE_NAME,
+    SEEN_TAGS,
+    SENT_EVENTS,
+    SENT_EVENTS_NAME,
+    Index,
+)
+from glowplug.capabilities.warm.snapshot import Snapshot
+from glowplug.cluster.kinds import NODE
+from glowplug.events.triggers import Change, Push, Tick, Trigger
+from glowplug.reconcile.context import Context
+from glowplug.reconcile.records import Record
+
+
+class AutoUpdate:
+    """Serves one pass."""
+
+    def __init__(self, ctx: Context, settings: AutoSettings | None, triggers: Sequence[Trigger]) -> None:
+        self._ctx = ctx
+        self._settings = settings
+        self._triggers = triggers
+        self._copies = CopyChanges()
+        self._new_tags: NewTags | None = None
+
+    def before_checks(self, index: Index) -> Index:
+        """The index with all the images that the workloads want, so that this pass checks and pulls them."""
+        before = index.namespaces
+        index, self._copies = read_workloads(self._ctx, self._settings, index, self._triggers)
+        if self._settings is None:
+            return index
+
+        self._new_tags = NewTags(self._ctx, index.namespaces)
+        self._new_tags.forget([name for name in before if name not in index.namespaces])
+        self._new_tags.take_pushes([trigger for trigger in self._triggers if isinstance(trigger, Push)])
+        return replace(index, namespaces=dict(self._new_tags.namespaces))
+
+    def after_checks(self, update: IndexUpdate, resolver: Resolver, budget: Budget) -> IndexUpdate:
+        """Lists tags in the time that is left. The next pass checks the successors that this finds."""
+        update = replace(update, secret_copies=self._copies)
+        new_tags = self._new_tags
+        if new_tags is None:
+            return update
+
+        lists_tags = self._ctx.mode.writes and self._has_time_to_list()
+        if lists_tags:
+            new_tags.list_tags(resolver, budget.start_by, is_tick=Tick() in self._triggers)
+        return replace(
+            update,
+            index=replace(update.index, namespaces=new_tags.namespaces),
+            seen_tags_updates=new_tags.updates,
+            is_complete=update.is_complete and not (lists_tags and new_tags.has_unlisted),
+        )
+
+    def _has_time_to_list(self) -> bool:
+        """After a push, or for a new node, a pod may be about to start."""
+        if self._ctx.has_tick:
+            return True
+        changes = [trigger for trigger in self._ctx.triggers if isinstance(trigger, Change)]
+        return any(change.resource != NODE.plural for change in changes)
+
+
+def with_auto_records(ctx: Context, snapshot: Snapshot) -> Snapshot:
+    """Adds the records that only some passes need."""
+    if snapshot.auto is None:
+        has_just_left = snapshot.stored.value.has_workloads and ctx.mode.asks_outside
+        return replace(snapshot, former_records=other_auto_records(ctx)) if has_just_left else snapshot
+
+    if snapshot.auto.max_daily_bytes is not None:
+        snapshot = replace(snapshot, daily_usage=DAILY_USAGE.read(ctx, DAILY_USAGE_NAME))
+    if snapshot.reviews_workloads and ctx.mode.writes:
+        snapshot = replace(snapshot, sent_events=SENT_EVENTS.read(ctx, SENT_EVENTS_NAME))
+    return snapshot
+
+
+def other_auto_records(ctx: Context) -> list[Record[Any]]:
+    """All of `auto`'s records but those of the workloads."""
+    records: list[Record[Any]] = []
+    records += SEEN_TAGS.read_all(ctx).values()
+    records += DAILY_USAGE.read_all(ctx).values()
+    records += SENT_EVENTS.read_all(ctx).values()
+    return records

@@ -1,0 +1,1 @@
+"""Reads the workloads: which images they run, on which nodes, and with which login."""

@@ -1,0 +1,257 @@
+"""Turns one namespace's templates into the workloads that are stored. This reads nothing."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from glowplug.capabilities.warm.auto.records import (
+    NOT_COVERED,
+    REQUESTS,
+    Mistake,
+    NamespaceWorkloads,
+    Workload,
+    WorkloadImage,
+    WorkloadPod,
+)
+from glowplug.capabilities.warm.auto.settings import AutoSettings
+from glowplug.capabilities.warm.auto.workloads import annotations
+from glowplug.capabilities.warm.auto.workloads.listing import Listing, Namespace
+from glowplug.capabilities.warm.auto.workloads.templates import IMAGES, PodTemplate, Template
+from glowplug.cluster import pod_spec
+from glowplug.cluster.kinds import NAMESPACE, Json
+from glowplug.registry import addresses
+from glowplug.registry.credentials import logins_for
+from glowplug.registry.reference import BadReference, ImageRef
+
+# These keep one namespace from filling the index, or from slowing every pass.
+MOST_IMAGES = 1000
+MOST_SECRETS = 20
+_MOST_CHARACTERS = 1_200_000  # Compressed, this always fits a ConfigMap. It is about 2,000 workloads.
+_MOST_MISTAKES = 5
+_LONGEST_MESSAGE = 400
+
+_REPLICAS_FACTOR = 4
+
+
+class NamespaceReading:
+    def __init__(
+        self, settings: AutoSettings, listing: Listing, namespace: Namespace, earlier: NamespaceWorkloads
+    ) -> None:
+        self._settings = settings
+        self._listing = listing
+        self._namespace = namespace
+        self._earlier = earlier
+        self._earlier_by_uid = {workload.uid: workload for workload in earlier.workloads}
+        self._is_covered = settings.covers(namespace.name) and settings.namespace_selector.matches(
+            namespace.labels
+        )
+        self._templates = self._all_templates()
+        self._wanted = [template for template in self._templates if self._is_wanted(template)]
+
+    @property
+    def name(self) -> str:
+        return self._namespace.name
+
+    def changed_templates(self) -> list[Template]:
+        """The wanted ones that had other images at the last reading, or were not there."""
+        return [template for template in self._wanted if self._has_changed(template)]
+
+    def secrets_to_read(self) -> list[str]:
+        names: dict[str, None] = {}
+        for template in self._wanted:
+            for pod in template.pods:
+                names.update(dict.fromkeys(self._pull_secrets(pod)))
+        return [name for name in names if self._settings.may_read(name)][:MOST_SECRETS]
+
+    def result(
+        self, secrets: Mapping[str, Json], previous: Mapping[str, Sequence[str]]
+    ) -> NamespaceWorkloads:
+        """`secrets` has the logins that were found, and `previous` the images of earlier revisions."""
+        # A kind that could not be listed keeps its last reading.
+        workloads = [each for each in self._earlier.workloads if each.resource in self._listing.errors]
+        for template in self._templates:
+            chosen = self._choices(template)
+            workload = Workload(template.resource, template.name, template.uid, mistakes=chosen.mistakes)
+            if template.resource == REQUESTS and not self._is_wanted(template):
+                workload = replace(workload, mistakes=(_not_covered(self.name),))
+            elif self._is_wanted(template):
+                workload = replace(
+                    workload,
+                    follow=chosen.follow,
+                    revision=template.revision,
+                    replicas=self._replicas(template),
+                )
+                workload = self._with_pods(workload, template, secrets, previous.get(template.uid, ()))
+            if workload.pods or workload.mistakes:
+                workloads.append(self._shared_with_earlier(workload))
+
+        kept = _within_limits(workloads)
+        by_name = sorted(kept, key=lambda workload: (workload.resource, workload.name))
+        return replace(self._earlier, workloads=tuple(by_name), is_full=kept != workloads)
+
+    def _has_changed(self, template: Template) -> bool:
+        earlier = self._earlier_by_uid.get(template.uid)
+        if earlier is None:
+            # In a namespace that is full, those that were left out would seem new every time.
+            return not self._earlier.is_full
+        return bool(earlier.pods) and earlier.revision != template.revision
+
+    def _all_templates(self) -> list[Template]:
+        """Oldest first, so that a flood of new ones displaces nothing."""
+        templates = sorted(self._listing.templates[self.name], key=lambda each: (each.created, each.name))
+        if not self._is_covered:
+            return [template for template in templates if template.resource == REQUESTS]
+        if IMAGES not in self._namespace.annotations:
+            return templates
+        # The namespace's own images go where a pod of it could run that asks for nothing.
+        itself = Template(
+            resource=NAMESPACE.plural,
+            namespace=self.name,
+            name=self.name,
+            uid=self._namespace.uid,
+            annotations=self._namespace.annotations,
+            pods=(PodTemplate(),),
+        )
+        return [itself, *templates]
+
+    def _choices(self, template: Template) -> annotations.Choices:
+        default = template.resource == REQUESTS or not self._settings.opt_in
+        return annotations.choices(template.annotations, self._namespace.annotations, default)
+
+    def _is_wanted(self, template: Template) -> bool:
+        return self._is_covered and self._choices(template).is_wanted
+
+    def _pull_secrets(self, pod: PodTemplate) -> tuple[str, ...]:
+        """Kubernetes does not merge the two: a pod gets its ServiceAccount's only if it names none."""
+        return pod.pull_secrets or self._listing.account_secrets.get((self.name, pod.service_account), ())
+
+    def _replicas(self, template: Template) -> int:
+        earlier = self._earlier_by_uid.get(template.uid)
+        if earlier and 1 / _REPLICAS_FACTOR < template.replicas / max(earlier.replicas, 1) < _REPLICAS_FACTOR:
+            return earlier.replicas
+        return template.replicas
+
+    def _with_pods(
+        self, workload: Workload, template: Template, secrets: Mapping[str, Json], previous: Sequence[str]
+    ) -> Workload:
+        mistakes = list(workload.mistakes)
+        if template.error:
+            mistakes.append(Mistake("InvalidTemplate", template.error))
+
+        pods = []
+        unlisted: set[str] = set()
+        for position, pod in enumerate(template.pods):
+            if pod.runtime_class and pod.runtime_class not in self._listing.runtime_classes:
+                mistakes.append(Mistake("NoRuntimeClass", f"there is no RuntimeClass {pod.runtime_class!r}"))
+                continue
+            named = self._pull_secrets(pod)
+            unlisted.update(name for name in named if not self._settings.may_read(name))
+            mistakes += [_no_secret(name) for name in named if name not in secrets and name not in unlisted]
+
+            reader = _ImageReader(self._settings, {name: secrets[name] for name in named if name in secrets})
+            images = reader.read(pod.images)
+            extra = reader.read(annotations.extra_images(template.annotations))
+            mistakes += reader.mistakes
+            before = previous or self._images_before(template, position, images)
+            rollback = tuple(image for image in reader.read(before) if image not in images)
+
+            scheduling = self._listing.runtime_classes.get(pod.runtime_class, {})
+            nodes = pod_spec.after_admission(pod.nodes, self._namespace.annotations, scheduling)
+            pods.append(WorkloadPod(nodes, images, rollback, extra))
+
+        return replace(
+            workload,
+            pods=tuple(pods),
+            mistakes=_few(mistakes),
+            unlisted_secrets=tuple(sorted(unlisted)[:MOST_SECRETS]),
+        )
+
+    def _images_before(self, template: Template, position: int, images: Sequence[WorkloadImage]) -> list[str]:
+        """What this pod ran before its images last changed, as far as we have seen."""
+        earlier = self._earlier_by_uid.get(template.uid)
+        if earlier is None or position >= len(earlier.pods):
+            return []
+        pod = earlier.pods[position]
+        has_changed = set(_refs(pod.images)) != set(_refs(images))
+        return _refs(pod.images if has_changed else pod.previous)
+
+    def _shared_with_earlier(self, workload: Workload) -> Workload:
+        """Nearly every workload is as it was. Keeping the stored object saves memory, and later comparing."""
+        earlier = self._earlier_by_uid.get(workload.uid)
+        return earlier if earlier == workload else workload
+
+
+class _ImageReader:
+    """Checks the names of one pod's images, and finds the Secrets that have a login for each."""
+
+    def __init__(self, settings: AutoSettings, secrets: Mapping[str, Json]) -> None:
+        self._settings = settings
+        self._secrets = secrets
+        self.mistakes: list[Mistake] = []
+
+    def read(self, texts: Sequence[str]) -> tuple[WorkloadImage, ...]:
+        images = []
+        # One more than the limit is enough to have the workload refused.
+        for text in texts[: MOST_IMAGES + 1]:
+            if ref := self._allowed_ref(text):
+                matching = [name for name, secret in self._secrets.items() if logins_for(ref, [secret])]
+                images.append(WorkloadImage(str(ref), tuple(matching)))
+        return tuple(dict.fromkeys(images))
+
+    def _allowed_ref(self, text: str) -> ImageRef | None:
+        try:
+            ref = ImageRef.parse(text)
+        except BadReference as error:
+            self.mistakes.append(Mistake("InvalidImageName", str(error)))
+            return None
+        if addresses.is_forbidden_host(ref.host):
+            message = f"{ref} is not warmed, because its host is a link-local or metadata address"
+        elif not ref.is_under(self._settings.registries):
+            message = f"{ref} is not warmed, because it is not in auto.registries"
+        else:
+            return ref
+        self.mistakes.append(Mistake("RegistryNotAllowed", message))
+        return None
+
+
+def _not_covered(namespace: str) -> Mistake:
+    return Mistake(NOT_COVERED, f"`auto` leaves out the namespace {namespace}")
+
+
+def _no_secret(name: str) -> Mistake:
+    message = f"the Secret {name} is missing, holds no registry login, or is past the first {MOST_SECRETS}"
+    return Mistake("NoPullSecret", message)
+
+
+def _few(mistakes: Iterable[Mistake]) -> tuple[Mistake, ...]:
+    first = list(dict.fromkeys(mistakes))[:_MOST_MISTAKES]
+    return tuple(Mistake(mistake.reason, mistake.message[:_LONGEST_MESSAGE]) for mistake in first)
+
+
+def _refs(images: Iterable[WorkloadImage]) -> list[str]:
+    return [image.ref for image in images]
+
+
+def _within_limits(workloads: Sequence[Workload]) -> list[Workload]:
+    """Leaves out what does not fit. The first few such workloads stay without pods, to be told."""
+    kept = []
+    refused = []
+    refs: set[str] = set()
+    characters = 0
+    for workload in workloads:
+        its_refs = set()
+        for pod in workload.pods:
+            its_refs.update(_refs(pod.images + pod.previous + pod.extra))
+        its_characters = len(repr(workload))
+        has_too_many_images = len(refs) + len(its_refs - refs) > MOST_IMAGES
+        if has_too_many_images or characters + its_characters > _MOST_CHARACTERS:
+            refused.append(workload)
+            continue
+        kept.append(workload)
+        refs |= its_refs
+        characters += its_characters
+
+    message = f"it is not warmed: a namespace may have {MOST_IMAGES:,} images and about 2,000 workloads"
+    too_many = (Mistake("NamespaceFull", message),)
+    for workload in refused[:_MOST_MISTAKES]:
+        kept.append(Workload(workload.resource, workload.name, workload.uid, mistakes=too_many))
+    return kept

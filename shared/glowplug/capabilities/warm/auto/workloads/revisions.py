@@ -1,0 +1,71 @@
+"""The earlier revisions that the cluster keeps for some kinds. For the others, we go by our last reading."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from glowplug.capabilities.warm.auto.workloads.kinds import CONTAINER_IMAGES
+from glowplug.capabilities.warm.auto.workloads.templates import Template, images_in, values_at
+from glowplug.cluster.kinds import Json, Kind
+from glowplug.cluster.query import Query
+from glowplug.reconcile.context import Context
+
+_REPLICA_SET = Kind("apps", "v1", "ReplicaSet", "replicasets")
+_CONTROLLER_REVISION = Kind("apps", "v1", "ControllerRevision", "controllerrevisions")
+
+# For each resource that has a history, the kind that holds it.
+HISTORY = {
+    "deployments.apps": _REPLICA_SET,
+    "rollouts.argoproj.io": _REPLICA_SET,
+    "statefulsets.apps": _CONTROLLER_REVISION,
+    "daemonsets.apps": _CONTROLLER_REVISION,
+}
+
+_NUMBER_ANNOTATIONS = ("deployment.kubernetes.io/revision", "rollout.argoproj.io/revision")
+
+
+@dataclass(frozen=True, slots=True)
+class _Revision:
+    number: int
+    owners: Sequence[str]
+    images: tuple[str, ...]
+
+
+def previous_images(
+    ctx: Context, namespace: str, templates: Collection[Template]
+) -> dict[str, tuple[str, ...]]:
+    """By each workload's UID, the images of its newest revision that has others than it has now."""
+    changed = [each for each in templates if each.resource in HISTORY and each.generation > 1 and each.pods]
+    revisions = defaultdict(list)
+    for kind in {HISTORY[template.resource] for template in changed}:
+        for revision in ctx.cluster.parsed(Query(kind, namespace), _parse):
+            for owner in revision.owners:
+                revisions[owner].append(revision)
+
+    previous = {}
+    for template in changed:
+        current = set(template.pods[0].images)
+        others = [revision for revision in revisions[template.uid] if set(revision.images) != current]
+        if others:
+            previous[template.uid] = max(others, key=lambda revision: revision.number).images
+    return previous
+
+
+def _parse(body: Json) -> _Revision:
+    owners = [owner["uid"] for owner in body["metadata"].get("ownerReferences") or ()]
+    # A ControllerRevision holds a part of its owner in `data`.
+    specs = values_at(body, "spec.template.spec") + values_at(body, "data.spec.template.spec")
+    try:
+        images = images_in(specs[0], CONTAINER_IMAGES)
+    except (IndexError, TypeError):
+        return _Revision(0, (), ())  # Other controllers keep other things in theirs.
+    return _Revision(_number(body), owners, images)
+
+
+def _number(body: Json) -> int:
+    annotations = body["metadata"].get("annotations") or {}
+    for key in _NUMBER_ANNOTATIONS:
+        text = annotations.get(key, "")
+        if text.isdecimal() and len(text) < 19:
+            return int(text)
+    return int(body.get("revision", 0))

@@ -1,0 +1,66 @@
+"""Kubernetes Events."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from glowplug.cluster.kinds import EVENT, Json, ObjectRef
+from glowplug.cluster.units import show_time
+from glowplug.errors import GlowplugError
+from glowplug.parallel import each
+from glowplug.reconcile import ownership
+from glowplug.reconcile.actions import Action
+from glowplug.reconcile.context import Context
+
+_LONGEST_MESSAGE = 1000
+
+
+def new_event(
+    about: ObjectRef,
+    reason: str,
+    message: str,
+    *,
+    is_warning: bool,
+    capability: str,
+    instance: str,
+    now: float,
+) -> Json:
+    """The name follows from the content, so two invocations cannot report the same thing twice."""
+    fingerprint = ownership.fingerprint(f"{about} {about.uid} {reason} {message}", 16)
+    return ownership.new_object(
+        EVENT,
+        capability,
+        about.namespace or "default",
+        f"{ownership.dns_label(about.name)}.{fingerprint}",
+        more_labels={ownership.INSTANCE: instance},
+        involvedObject={
+            "apiVersion": about.kind.api_version,
+            "kind": about.kind.name,
+            "name": about.name,
+            "namespace": about.namespace,
+            "uid": about.uid,
+        },
+        type="Warning" if is_warning else "Normal",
+        reason=reason,
+        message=(message or reason)[:_LONGEST_MESSAGE],
+        source={"component": "glowplug"},
+        firstTimestamp=show_time(now),
+        lastTimestamp=show_time(now),
+        count=1,
+    )
+
+
+@dataclass(frozen=True)
+class CreateEvents(Action):
+    events: Sequence[Json] = field(repr=False)
+
+    def run(self, ctx: Context) -> None:
+        def create(event: Json) -> None:
+            # An Event is not worth failing for, and a Conflict means that it exists already.
+            with suppress(GlowplugError):
+                ctx.cluster.create(EVENT, event)
+
+        each(create, self.events)
+
+    def __str__(self) -> str:
+        return f"create {len(self.events)} Events"
