@@ -14,11 +14,13 @@ from tests.sandbox.layout import VARIABLE
 
 SIMULATED = ["--simulated", "--nodes", "0"]
 SANDBOXES = {
+    "story": [],
     "pulls": [],
     "memory": SIMULATED,
     "reactions": SIMULATED,
     "scale": SIMULATED,
     "secrets": SIMULATED,
+    "workloads": SIMULATED,
 }
 
 
@@ -52,10 +54,10 @@ def _outside(name, arguments):
 
 def _inside(name, arguments):
     sandbox = Sandbox.current()
-    if name == "pulls" and not sandbox.real:
-        print("The pull benchmarks are skipped: they need real nodes.")
+    if name in ("story", "pulls") and not sandbox.real:
+        print(f"The benchmark {name} is skipped: it needs real nodes.")
         return 0
-    size = {"most": arguments.most} if name in ("memory", "scale", "secrets") else {}
+    size = {"most": arguments.most} if name in ("memory", "scale", "secrets", "workloads") else {}
     missed = False
     for figure in import_module(f"tests.bench.{name}").run(sandbox, arguments.rounds, **size):
         print(figure.row(), flush=True)

@@ -6,7 +6,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 import click
 
@@ -18,10 +17,13 @@ from tests.sandbox import Sandbox
 from tests.support.deployment import Deployment
 from tests.support.everything import others
 from tests.support.hosts import post, serve
+from tests.support.shop import Shop
 from tests.support.waiting import eventually
-from tests.support.warm import App, named
+from tests.support.warm import App
 
 MEGABYTES = 150
+RUNNING = "v1.9.3"
+NEXT = "v1.10.0"
 ECR = "123456789012.dkr.ecr.eu-west-1.amazonaws.com"
 
 
@@ -30,16 +32,15 @@ class Demo:
         self.stack, self.sandbox = stack, Sandbox.current()
         self.glowplug = Deployment(self.sandbox)
         self.web, self.twin = App(self.sandbox.registry, "shop/web"), App(self.sandbox.registry, "shop/twin")
-        rule = {"name": "shop", "images": [self.web.ref("v*")], "nodes": named(*self.sandbox.nodes)}
-        self.config = {"warm": [rule]}
+        self.config = {"auto": {}}
         self.megabytes = MEGABYTES if self.sandbox.real else 1
 
     def install(self):
-        stage.heading(1, "Install Glowplug, with one rule")
+        stage.heading(1, "A Deployment runs. Install Glowplug, with no list of images")
         stack, glowplug, token = self.stack, self.glowplug, secrets.token_hex(16)
-        stage.say(f"warm: [{{name: shop, images: [{self.web.ref('v*')}]}}]")
+        stage.say("auto: {}")
         with ThreadPoolExecutor() as pool:
-            twin = pool.submit(self._push, self.twin)
+            shop = pool.submit(self._open_shop)
             stack.callback(glowplug.remove)
             glowplug.install(self.config)
             self.others = stack.enter_context(others(glowplug, ECR, "shop"))
@@ -48,41 +49,41 @@ class Demo:
             # With no timer, only the webhook can tell of the push.
             server = stack.enter_context(serve(environ, "--watch", "--interval=0"))
             self.tick = partial(post, f"{server}/tick", token=token)
+            shop.result()
             self.tick()
-            twin.result()
         stack.enter_context(self.sandbox.registry.webhook_to(f"{server}/push", token))
         self.ctx = stack.enter_context(glowplug.connection.open(Deadline()))
 
     def push(self):
-        stage.heading(
-            2, f"Push {self.web.name}:v1 ({self.megabytes} MB). The registry's webhook tells Glowplug"
+        text = (
+            f"CI pushes {self.web.name}:{NEXT} ({self.megabytes} MB). The registry's webhook tells Glowplug"
         )
-        self._push(self.web)
+        stage.heading(2, text)
+        self._push(self.twin, NEXT, self.megabytes)
+        self._push(self.web, NEXT, self.megabytes)
         bar = stage.Bar(self.sandbox.real)
         for status in stage.statuses(self.glowplug, self.ctx):
-            ready = sum(item.ready for item in status.sections["warm"].rows)
+            ready = sum(row.ready for row in status.sections["warm"].rows if row.name == self.web.ref(NEXT))
             bar.draw(ready, len(self.sandbox.nodes))
             if ready == len(self.sandbox.nodes):
                 return
 
-    def start_pods(self):
-        stage.heading(3, "Start a pod, cold and warm")
+    def roll_out(self):
+        stage.heading(3, "CI deploys it, and a twin that has opted out")
         eventually(lambda: not self.glowplug.admin.list("Pod", self.glowplug.namespace))
-        cold, warm = self._start(self.twin, "IfNotPresent"), self._start(self.web, "Never")
+        cold = self._deploy(self.twin, NEXT)
+        warm = self._deploy(self.web, NEXT)
+        if not self.sandbox.real:
+            stage.say("There are no waits to show: a simulated node downloads and runs nothing.")
+            return
         stage.say(
             f"cold {click.style(f'{cold:5.1f} s', 'yellow', bold=True)}",
-            "an image of the same size that no rule names",
+            'the twin, with glowplug.dev/warm: "false"',
         )
+        stage.say(f"warm {click.style(f'{warm:5.1f} s', 'green', bold=True)}", f"{self.web.name}:{NEXT}")
         stage.say(
-            f"warm {click.style(f'{warm:5.1f} s', 'green', bold=True)}",
-            f"{self.web.name}:v1, with imagePullPolicy: Never",
+            "That is how long two pods waited for images, by the kubelets' Events. The registry is local."
         )
-        if self.sandbox.real:
-            stage.say(
-                "From creating the pod to its first instruction, on the faster node, with a local registry."
-            )
-        else:
-            stage.say("These are not real times: a simulated node downloads and runs nothing.")
 
     def turn_on_the_rest(self):
         stage.heading(4, "Turn on the other four capabilities")
@@ -119,23 +120,25 @@ class Demo:
             items = warm and items + warm
         return items and all(item.ready == item.total > 0 for item in items)
 
-    def _push(self, app):
-        digest = app.push("v1", busybox=True, size=self.megabytes * 10**6)
+    def _open_shop(self):
+        self.shop = Shop(self.sandbox, self.sandbox.registry.host, "shop")
+        self.stack.callback(self.sandbox.admin.delete, "Namespace", "shop")
+        for app in (self.web, self.twin):
+            self._push(app, RUNNING, megabytes=1)
+            self._deploy(app, RUNNING)
+
+    def _push(self, app, tag, megabytes):
+        digest = app.push(tag, busybox=True, size=megabytes * 10**6)
         self.stack.callback(app.registry.delete, app.name, digest)
 
-    def _start(self, app, policy):
-        return min(self._start_on(node, app.ref("v1"), policy) for node in self.sandbox.nodes[:2])
-
-    def _start_on(self, node, image, policy):
-        """The container reads the kernel's clock, so the kubelet's delay in reporting is left out."""
-        real = self.sandbox.real
-        before = _uptime(Path("/proc/uptime").read_text()) if real else time.monotonic()
-        log = self.sandbox.run_pod(image, node, ["cat", "/proc/uptime"], policy)
-        return (_uptime(log) if real else time.monotonic()) - before
-
-
-def _uptime(text):
-    return float(text.split()[0])
+    def _deploy(self, app, tag):
+        """Returns the seconds that its pods waited for their image."""
+        name = app.name.removeprefix("shop/")
+        before = sum(self.shop.waits().values())
+        annotations = {"glowplug.dev/warm": "false"} if app is self.twin else {}
+        self.shop.apply("Deployment", name, tag, annotations=annotations)
+        self.shop.until_running(name, tag, 2)
+        return sum(self.shop.waits().values()) - before
 
 
 def main():
@@ -147,7 +150,7 @@ def main():
         terminal.show(f"{title}, on a throwaway cluster: a real API server, a registry and {nodes}.")
         demo.install()
         demo.push()
-        demo.start_pods()
+        demo.roll_out()
         demo.turn_on_the_rest()
         demo.show_status()
     terminal.show(["", "Cleaned up. `make sandbox` opens a shell in such a cluster, to try things by hand."])
