@@ -60,9 +60,8 @@ def test_an_image_removed_from_the_node_is_pulled_again(glowplug, sandbox, app):
     sandbox.ctr(NODE, "images", "remove", app.ref())
 
     def is_unlisted():
-        return all(
-            app.ref() not in image["names"] for image in sandbox.admin.get("Node", NODE)["status"]["images"]
-        )
+        images = sandbox.admin.get("Node", NODE)["status"].get("images", [])
+        return all(app.ref() not in image["names"] for image in images)
 
     glowplug.advance(60)
     eventually(lambda: is_unlisted() and started(glowplug.sync()))
