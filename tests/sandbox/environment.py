@@ -43,6 +43,8 @@ def main(command: list[str]) -> None:
 
 def _keep_caches_in(folder: Path) -> None:
     """Else `sudo make test` would leave files in the checkout that its owner cannot remove."""
+    # Container images often set this. Every process of every test would then compile all that it imports.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.update(
         PYTHONPYCACHEPREFIX=str(folder / "python"),
         MYPY_CACHE_DIR=str(folder / "mypy"),
