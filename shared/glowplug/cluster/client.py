@@ -3,22 +3,25 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from pydantic_core import from_json
 
 from glowplug.cluster.errors import ClusterUnavailable, Expired, NotFound
-from glowplug.cluster.kinds import JOB, POD, Json, Kind, ObjectRef
+from glowplug.cluster.kinds import EVENT, JOB, POD, Json, Kind, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.cluster.transport import Transport
 from glowplug.cluster.watch import Watch
 from glowplug.deadline import Deadline
+from glowplug.parallel import both
 
 T = TypeVar("T")
 
 _PAGE_SIZE = 500
 # A pull pod may have a hundred containers, so pods and Jobs are listed in smaller pages.
-_SMALL_PAGE_SIZES = {JOB: 100, POD: 100}
+# Events are small and many, and each page costs the API server some time.
+_PAGE_SIZES = {JOB: 100, POD: 100, EVENT: 2000}
 _LIST_ATTEMPTS = 3
 _MAX_LOG_BYTES = 1 << 20
 
@@ -139,16 +142,24 @@ class Cluster:
     def _list_pages(self, query: Query, parse: Callable[[Json], T]) -> tuple[list[T], str]:
         headers = query.headers(listing=True)
         parameters = query.parameters
-        parameters["limit"] = _SMALL_PAGE_SIZES.get(query.kind, _PAGE_SIZE)
+        parameters["limit"] = _PAGE_SIZES.get(query.kind, _PAGE_SIZE)
         items: list[T] = []
-        while True:
-            page = self._call("GET", query.path, parameters, headers)
-            # The objects are taken out of the page, so that they are freed before the next page arrives.
+
+        def fetch(token: str) -> bytes:
+            page_parameters = parameters | {"continue": token} if token else parameters
+            return self.transport.call("GET", query.path, page_parameters, headers, None, self.deadline)
+
+        def take(page: Json) -> None:
+            # The objects are taken out of the page, so that they are freed before the next page is decoded.
             items.extend(map(parse, page.pop("items", None) or ()))
-            metadata = page["metadata"]
-            if not metadata.get("continue"):
-                return items, metadata.get("resourceVersion", "")
-            parameters["continue"] = metadata["continue"]
+
+        page = _decoded(fetch(""), "GET", query.path)
+        while token := page["metadata"].get("continue"):
+            # The API server prepares the next page while we parse this one.
+            _, content = both(partial(take, page), partial(fetch, token))
+            page = _decoded(content, "GET", query.path)
+        take(page)
+        return items, page["metadata"].get("resourceVersion", "")
 
     def _write(
         self,
@@ -182,9 +193,13 @@ class Cluster:
             encoded_body,
             self.deadline,
         )
-        try:
-            # This is faster than json.loads, and it shares the strings that thousands of nodes repeat.
-            answer: Json = from_json(content)
-        except ValueError:
-            raise ClusterUnavailable(f"the answer to {method} {path} is not JSON") from None
-        return answer
+        return _decoded(content, method, path)
+
+
+def _decoded(content: bytes, method: str, path: str) -> Json:
+    try:
+        # This is faster than json.loads, and it shares the strings that thousands of nodes repeat.
+        answer: Json = from_json(content)
+    except ValueError:
+        raise ClusterUnavailable(f"the answer to {method} {path} is not JSON") from None
+    return answer
