@@ -7,10 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 
-import click
-
 import tests.conftest  # noqa: F401  It keeps the cloud SDKs from any real account.
 from glowplug.cli import terminal
+from glowplug.cli.terminal import joined, styled
 from glowplug.deadline import Deadline
 from tests.demo import stage
 from tests.sandbox import Sandbox
@@ -61,12 +60,13 @@ class Demo:
         stage.heading(2, text)
         self._push(self.twin, NEXT, self.megabytes)
         self._push(self.web, NEXT, self.megabytes)
-        bar = stage.Bar(self.sandbox.real)
-        for status in stage.statuses(self.glowplug, self.ctx):
-            ready = sum(row.ready for row in status.sections["warm"].rows if row.name == self.web.ref(NEXT))
-            bar.draw(ready, len(self.sandbox.nodes))
-            if ready == len(self.sandbox.nodes):
-                return
+        with stage.bar(self.sandbox.real) as draw:
+            for status in stage.statuses(self.glowplug, self.ctx):
+                rows = status.sections["warm"].rows
+                ready = sum(row.ready for row in rows if row.name == self.web.ref(NEXT))
+                draw(ready, len(self.sandbox.nodes))
+                if ready == len(self.sandbox.nodes):
+                    return
 
     def roll_out(self):
         stage.heading(3, "CI deploys it, and a twin that has opted out")
@@ -77,10 +77,10 @@ class Demo:
             stage.say("There are no waits to show: a simulated node downloads and runs nothing.")
             return
         stage.say(
-            f"cold {click.style(f'{cold:5.1f} s', 'yellow', bold=True)}",
+            joined("cold ", styled(f"{cold:5.1f} s", "bold yellow")),
             'the twin, with glowplug.dev/warm: "false"',
         )
-        stage.say(f"warm {click.style(f'{warm:5.1f} s', 'green', bold=True)}", f"{self.web.name}:{NEXT}")
+        stage.say(joined("warm ", styled(f"{warm:5.1f} s", "bold green")), f"{self.web.name}:{NEXT}")
         stage.say(
             "That is how long two pods waited for images, by the kubelets' Events. The registry is local."
         )
@@ -121,6 +121,8 @@ class Demo:
         return items and all(item.ready == item.total > 0 for item in items)
 
     def _open_shop(self):
+        # `auto` would learn from the pods with which the sandbox tried its nodes.
+        self.sandbox.kubectl("delete", "events", "--all")
         self.shop = Shop(self.sandbox, self.sandbox.registry.host, "shop")
         self.stack.callback(self.sandbox.admin.delete, "Namespace", "shop")
         for app in (self.web, self.twin):
@@ -146,8 +148,8 @@ def main():
     with ExitStack() as stack:
         demo = Demo(stack)
         nodes = f"{len(demo.sandbox.nodes)} {'real' if demo.sandbox.real else 'simulated'} nodes"
-        title = click.style("Glowplug", bold=True)
-        terminal.show(f"{title}, on a throwaway cluster: a real API server, a registry and {nodes}.")
+        title = styled("Glowplug", "bold")
+        terminal.show(joined(title, f", on a throwaway cluster: a real API server, a registry and {nodes}."))
         demo.install()
         demo.push()
         demo.roll_out()

@@ -2,36 +2,36 @@
 
 import shutil
 import time
-
-import click
+from contextlib import contextmanager
 
 from glowplug.admin.status import read
 from glowplug.cli import screen, terminal
+from glowplug.cli.terminal import joined, styled
 
 _INDENT = "   "
 _PATIENCE = 120
 
 
 def heading(number, text):
-    terminal.show(["", click.style(f"{number}. {text}", "cyan", bold=True)])
+    terminal.show(["", styled(f"{number}. {text}", "bold cyan")])
 
 
 def say(text, note=""):
-    terminal.show(f"{_INDENT}{text}{note and click.style(f'  ({note})', dim=True)}")
+    terminal.show(joined(_INDENT, text, styled(f"  ({note})", "dim") if note else ""))
 
 
 def command(text):
-    say(click.style(f"$ {text}", bold=True))
+    say(styled(f"$ {text}", "bold"))
 
 
 def tick(name, text, note=""):
-    say(f"{click.style('✓', 'green')} {name:<12} {text}", note)
+    say(joined(styled("✓", "green"), f" {name:<12} {text}"), note)
 
 
 def quote(status):
     """What `glowplug status` prints, with room for every row."""
     lines = screen.overview(status, shutil.get_terminal_size().columns, 1000)
-    terminal.show(line and _INDENT + line for line in lines)
+    terminal.show(line and joined(_INDENT, line) for line in lines)
 
 
 def statuses(glowplug, ctx):
@@ -45,20 +45,20 @@ def statuses(glowplug, ctx):
         ctx.informers.wait(0.2)
 
 
-class Bar:
-    """A terminal sees it move, and a log gets a line for each node."""
+@contextmanager
+def bar(is_real):
+    """Yields a function that draws it. A terminal sees it move, and a log gets a line for each node."""
+    started = time.monotonic()
+    drawn = None
 
-    def __init__(self, real):
-        self._started, self._shown = time.monotonic(), None
-        self._real = real
+    def draw(ready, total):
+        nonlocal drawn
+        if ready == drawn and not terminal.is_interactive():
+            return
+        drawn = ready
+        note = f"{time.monotonic() - started:.1f} s after the push" if is_real else "(simulated)"
+        count = f" {ready}/{total} nodes warm  "
+        redraw(joined(_INDENT, screen.bar(ready, total), count, styled(note, "dim")))
 
-    def draw(self, ready, total):
-        note = f"{time.monotonic() - self._started:.1f} s after the push" if self._real else "(simulated)"
-        line = (
-            f"{_INDENT}{screen.bar(ready, total)} {ready}/{total} nodes warm  {click.style(note, dim=True)}"
-        )
-        if terminal.is_interactive():
-            terminal.rewrite(line + "\n" * (ready == total))
-        elif ready != self._shown:
-            terminal.show(line)
-        self._shown = ready
+    with terminal.live() as redraw:
+        yield draw

@@ -219,5 +219,6 @@ class Che:
         self.admin.delete("Namespace", self.namespace)
 
     def _apply_operator(self, spec, name="che-operator"):
-        metadata = {"name": name, "namespace": self.namespace}
+        # Its image does not exist.
+        metadata = {"name": name, "namespace": self.namespace, "annotations": {"glowplug.dev/warm": "false"}}
         self.admin.apply({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec})
