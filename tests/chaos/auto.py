@@ -80,6 +80,10 @@ class Auto(Part):
         )
         return []
 
+    def calm(self):
+        if self.is_on and not self.successor:
+            self.version_is_pushed()  # Its event is lost.
+
     def not_ready(self):
         return self._missing(self.running) if self.is_on else ()
 

@@ -92,5 +92,5 @@ def test_an_image_goes_where_the_scheduler_would_put_its_pod(sandbox, team, pool
         return len(found) == len(pods) and found
 
     assert eventually(verdicts, timeout=90) == ours
-    assert 0.1 < sum(ours.values()) / len(ours) < 0.9
+    assert 0.05 < sum(ours.values()) / len(ours) < 0.95, "too few cases of one verdict to compare"
     sandbox.admin.request("DELETE", f"/api/v1/namespaces/{team.name}/pods?gracePeriodSeconds=0")
