@@ -12,7 +12,7 @@ from glowplug.cluster.kinds import Json
 from glowplug.config.document import ConfigError
 from glowplug.errors import GlowplugError
 from glowplug.hosts.instance import FUNCTIONS
-from glowplug.manager.capabilities import CAPABILITIES, load
+from glowplug.manager.capabilities import CAPABILITIES, all_metrics
 from glowplug.manager.dispatcher import TICK_SUCCEEDED
 from glowplug.manager.reporter import FAILURES
 
@@ -94,14 +94,11 @@ def _about_the_functions() -> Json:
 
 
 def _metrics() -> Json:
-    metrics = [FAILURES]
-    for capability in CAPABILITIES:
-        metrics.extend(load(capability).metrics)
-
     described = {}
-    for metric in metrics:
+    for metric in (FAILURES, *all_metrics()):
         described[metric.name] = {
             "type": metric.type,
+            "counts_lines": metric.type == "counter" and not metric.counts_in_batches,
             "help": metric.help,
             "labels": metric.split_by,
         }

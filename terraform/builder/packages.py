@@ -31,7 +31,9 @@ GOOGLE_SDK = frozenset(
 )
 # Only `serve` and the other commands use these. A function reaches its cluster with its cloud identity, so it
 # reads no kubeconfig.
-NOT_IN_FUNCTIONS = frozenset({"cheroot", "click", "kubernetes", "prometheus-client", "rich"})
+NOT_IN_FUNCTIONS = frozenset(
+    {"cheroot", "click", "jinja2", "kubernetes", "markupsafe", "prometheus-client", "rich"}
+)
 
 _PROJECT = "glowplug"
 _REQUIREMENT = re.compile(r"(?P<name>[\w.-]+)==(?P<version>\S+) *(?P<marker>;[^\\\n]*)?")

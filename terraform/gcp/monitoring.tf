@@ -15,12 +15,12 @@ resource "google_logging_metric" "metric" {
   name             = "${local.metric_prefix}_${trimprefix(each.key, "glowplug_")}"
   description      = each.value.help
   filter           = "${local.own_logs} AND jsonPayload.message=\"metric\" AND jsonPayload.metric=\"${each.key}\""
-  value_extractor  = each.value.type == "counter" ? null : "EXTRACT(jsonPayload.value)"
+  value_extractor  = each.value.counts_lines ? null : "EXTRACT(jsonPayload.value)"
   label_extractors = { for label in each.value.labels : label => "EXTRACT(jsonPayload.labels.${label})" }
 
   metric_descriptor {
     metric_kind = "DELTA"
-    value_type  = each.value.type == "counter" ? "INT64" : "DISTRIBUTION"
+    value_type  = each.value.counts_lines ? "INT64" : "DISTRIBUTION"
 
     dynamic "labels" {
       for_each = each.value.labels
@@ -32,7 +32,7 @@ resource "google_logging_metric" "metric" {
   }
 
   dynamic "bucket_options" {
-    for_each = each.value.type == "counter" ? [] : [1]
+    for_each = each.value.counts_lines ? [] : [1]
 
     content {
       exponential_buckets {

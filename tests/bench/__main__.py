@@ -21,18 +21,20 @@ SANDBOXES = {
     "scale": SIMULATED,
     "secrets": SIMULATED,
     "workloads": SIMULATED,
+    "report": SIMULATED,
 }
+ALL = [*SANDBOXES, "ranking", "catalogs"]
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"of {', '.join(SANDBOXES)}, catalogs (default: all)")
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(ALL)} (default: all)")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--most", type=int, default=5000, help="nodes or namespaces (default: 5000)")
     parser.add_argument("--results", type=Path, default=Path("build/bench.jsonl"), help="is added to")
     parser.add_argument("--chart", type=Path, help="draw all that is in the results to this SVG file")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - {*SANDBOXES, "catalogs"}:
+    if unknown := set(arguments.names) - set(ALL):
         parser.error(f"there is no benchmark {unknown.pop()!r}")
     arguments.results.parent.mkdir(parents=True, exist_ok=True)
     arguments.results.touch()
@@ -41,12 +43,14 @@ def main():
         print(figures.table(figures.load(arguments.results)))
         return 0
     run = _inside if VARIABLE in os.environ else _outside
-    return max(run(name, arguments) for name in arguments.names or [*SANDBOXES, "catalogs"])
+    return max(run(name, arguments) for name in arguments.names or ALL)
 
 
 def _outside(name, arguments):
     if name == "catalogs":
         return subprocess.call([sys.executable, "-m", "tests.bench.catalogs", f"--runs={arguments.rounds}"])
+    if name == "ranking":
+        return subprocess.call([sys.executable, "-m", "tests.bench.ranking"])
     options = [f"--{key}={getattr(arguments, key)}" for key in ("rounds", "most", "results")]
     inner = [sys.executable, "-m", "tests.bench", name, *options]
     return subprocess.call([sys.executable, "-m", "tests.sandbox", *SANDBOXES[name], *inner])
@@ -57,7 +61,7 @@ def _inside(name, arguments):
     if name in ("story", "pulls") and not sandbox.real:
         print(f"The benchmark {name} is skipped: it needs real nodes.")
         return 0
-    size = {"most": arguments.most} if name in ("memory", "scale", "secrets", "workloads") else {}
+    size = {"most": arguments.most} if name in ("memory", "scale", "secrets", "workloads", "report") else {}
     missed = False
     for figure in import_module(f"tests.bench.{name}").run(sandbox, arguments.rounds, **size):
         print(figure.row(), flush=True)

@@ -9,6 +9,7 @@ from tests.sandbox import tools
 def main() -> int:
     try:
         tools.conda("awscli", ["awscli=2"])
+        tools.prometheus()
     except tools.Unavailable as why:
         tools.say(str(why))
         return 1

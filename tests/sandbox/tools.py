@@ -38,6 +38,11 @@ def node() -> Path:
     return conda("node", [f"kubernetes-node={KUBERNETES}", "runc", "cni-plugins"])
 
 
+def prometheus(name: str = "prometheus") -> Path:
+    """The server, or promtool. conda-forge's package has only the server."""
+    return program(name, "prometheus")
+
+
 def conda(name: str, specs: Sequence[str]) -> Path:
     """Installs conda-forge packages, once, and returns their prefix."""
     return once(name, specs, lambda prefix: asyncio.run(_install_conda(prefix, specs)))

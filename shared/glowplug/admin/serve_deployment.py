@@ -15,6 +15,7 @@ NAME = "glowplug"
 ENVIRONMENT_SECRET = "glowplug-environment"  # The user's own, for the webhook's token and other secrets.
 
 _PORT = 8080
+_METRICS_PORT = 9090  # It is not in the Service, which may be open to the internet for webhooks.
 _CA_FOLDER = "/etc/glowplug/ca"
 _CA_KEY = "ca-bundle.crt"
 # Python, boto3, google-auth and gRPC each read their own.
@@ -102,8 +103,11 @@ class ServeDeployment:
         return {
             "name": NAME,
             "image": self.image,
-            "args": ["serve", "--watch"],
-            "ports": [{"name": "http", "containerPort": _PORT}],
+            "args": ["serve", "--watch", f"--metrics-port={_METRICS_PORT}"],
+            "ports": [
+                {"name": "http", "containerPort": _PORT},
+                {"name": "metrics", "containerPort": _METRICS_PORT},
+            ],
             "env": self._environment(namespace),
             "envFrom": [{"secretRef": {"name": ENVIRONMENT_SECRET, "optional": True}}],
             "readinessProbe": {**health, "periodSeconds": 5},

@@ -34,6 +34,7 @@ class Section:
 
     rows: Sequence[StatusRow]
     outcomes: Sequence[Outcome]
+    summary: str = ""
 
     @property
     def ready(self) -> bool:
@@ -42,11 +43,14 @@ class Section:
         return all_rows_full and not has_failure
 
     def to_json(self) -> Json:
-        return {
+        section = {
             "ready": self.ready,
             "items": [asdict(row) for row in self.rows],
             "outcomes": [_outcome_json(outcome) for outcome in self.outcomes],
         }
+        if self.summary:
+            section["summary"] = self.summary
+        return section
 
 
 @dataclass(frozen=True)
@@ -153,11 +157,13 @@ def _sections_of_node(ctx: Context, config: ActiveConfig, node: str) -> dict[str
 
 def _section(ctx: Context, config: ActiveConfig, capability: str, trigger: Trigger) -> Section:
     rows = []
+    summary = ""
     if config.is_on(capability):
         result = single_pass(ctx, Request(capability, Mode.STATUS, [trigger], config))
         outcomes = result.conditions
         if not result.error:
             rows = load(capability).status(result.snapshot)
+            summary = load(capability).summary(result.snapshot)
     else:
         outcomes = [waiting(capability, TEARING_DOWN, "it has left the configuration", after=None)]
 
@@ -165,7 +171,7 @@ def _section(ctx: Context, config: ActiveConfig, capability: str, trigger: Trigg
     for problem in _recorded_problems(ctx, capability):
         if (problem.subject, problem.reason) not in seen:
             outcomes.append(problem)
-    return Section(rows, without_bookkeeping(outcomes))
+    return Section(rows, without_bookkeeping(outcomes), summary)
 
 
 def _recorded_problems(ctx: Context, capability: str) -> list[Outcome]:

@@ -13,6 +13,7 @@ from glowplug.cli.early import early_options
 from glowplug.errors import GlowplugError, OutOfTime
 
 COMMANDS = (
+    "report",
     "init",
     "check",
     "doctor",

@@ -104,9 +104,10 @@ def _overview(status: Status, limits: _Limits) -> Iterator[Line]:
         has_space_to_spare = limits.causes > 1
         if has_space_to_spare:
             yield ""
-        yield styled(name, "bold")
+        title = styled(name, "bold")
+        yield joined(title, "  ", section.summary) if section.summary else title
         lines = list(_section(section, limits))
-        if not lines:
+        if not lines and not section.summary:
             lines = ["no rule wants an image on this node" if status.node else "nothing to do"]
         for line in lines:
             yield joined("  ", line)
@@ -162,6 +163,8 @@ def _rows(rows: Sequence[StatusRow], limits: _Limits) -> Iterator[Line]:
         if row.detail and detail_fits:
             line.append(styled(f"  {one_line(row.detail)}", "dim"))
         yield line
+        if why := row.facts.get("why"):
+            yield styled(f"{' ' * _BAR_WIDTH} {one_line(why, limits.line_length - _BAR_WIDTH)}", "dim")
 
 
 def _causes(outcomes: Iterable[Outcome], limits: _Limits) -> Iterator[Line]:

@@ -13,6 +13,9 @@ from glowplug.clouds import queues
 @click.option("--host", default="0.0.0.0", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, envvar="PORT", show_default=True)
 @click.option(
+    "--metrics-port", type=click.IntRange(1, 65535), help="Also serve /metrics on this port, with no token."
+)
+@click.option(
     "--interval",
     type=click.FloatRange(0, 86400),
     default=60,
@@ -29,13 +32,19 @@ from glowplug.clouds import queues
 )
 @cluster_options
 def command(
-    environ: Mapping[str, str], host: str, port: int, interval: float, watch: bool, pull: tuple[str, ...]
+    environ: Mapping[str, str],
+    host: str,
+    port: int,
+    metrics_port: int | None,
+    interval: float,
+    watch: bool,
+    pull: tuple[str, ...],
 ) -> None:
     """Host /push, /tick and /audit, with a timer and a queue."""
     from glowplug.hosts.server import Server
 
     subscriptions = [queues.subscription(name) for name in pull]
-    server = Server(environ, host, port)
+    server = Server(environ, host, port, metrics_port)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: server.stopping.set())
     server.run(interval, watch, subscriptions)

@@ -67,6 +67,15 @@ def show_duration(seconds: float) -> str:
     return f"{max(seconds, 0):.0f}s"
 
 
+def show_seconds(seconds: float) -> str:
+    """For a measured time, where tenths matter: 0.8 s, 95 s, 41 min or 3.2 h."""
+    if seconds < 120:
+        return f"{round(seconds, 1):.3g} s"
+    if seconds < 2 * 3600:
+        return f"{round(seconds / 60, 1):.3g} min"
+    return f"{seconds / 3600:,.1f} h"
+
+
 def parse_time(text: str | None) -> float:
     """Returns epoch seconds, or 0 for a time that is not set."""
     if not text:

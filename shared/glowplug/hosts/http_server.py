@@ -142,7 +142,7 @@ class HttpServer(wsgi.Server):
             raise GlowplugError(
                 f"cannot listen on {host}:{port}: {error}",
                 reason="CannotListen",
-                fix="Choose another --host or --port.",
+                fix="Choose another --host or port.",
             ) from None
 
     def process_conn(self, conn: Any) -> None:

@@ -17,11 +17,15 @@ from glowplug.hosts.watcher import Watcher
 from glowplug.hosts.webhook import HttpResponse, json_response
 from glowplug.hosts.workqueue import QueueItem, WorkQueue
 from glowplug.logs import log
+from glowplug.manager import capabilities
+from glowplug.manager.dispatcher import TICKS
 from glowplug.reconcile import metrics
 
 
 class Server:
-    def __init__(self, environ: Mapping[str, str], host: str, port: int) -> None:
+    def __init__(
+        self, environ: Mapping[str, str], host: str, port: int, metrics_port: int | None = None
+    ) -> None:
         """Raises GlowplugError if the environment is wrong or the port is taken."""
         self.stopping = Event()
         self._queue = WorkQueue()
@@ -31,11 +35,17 @@ class Server:
             log("WARNING", "GLOWPLUG_WEBHOOK_TOKEN is not set, so every route but /healthz refuses")
         self._catalog_routes = CatalogRoutes(self._instance)
         self._http = HttpServer(host, port, self._application)
+        self._metrics_http = None
+        if metrics_port is not None:
+            self._metrics_http = HttpServer(host, metrics_port, _metrics_application)
+        metrics.start_at_zero([TICKS, *capabilities.all_metrics()])
 
     def run(self, interval: float, watch: bool, subscriptions: Sequence[queues.Subscription]) -> None:
         """Returns once `stopping` is set and the work in progress has stopped."""
         self._queue.start(self._handle_work)
-        _start_thread(self._serve_http)
+        _start_thread(self._serve_http, self._http)
+        if self._metrics_http:
+            _start_thread(self._serve_http, self._metrics_http)
         if interval:
             _start_thread(self._tick_every, interval)
         if watch:
@@ -54,12 +64,14 @@ class Server:
         self._queue.close()
         self._dispatcher.stop()
         self._http.stop()
+        if self._metrics_http:
+            self._metrics_http.stop()
         self._queue.join()
         log("INFO", "stopped")
 
-    def _serve_http(self) -> None:
+    def _serve_http(self, http: HttpServer) -> None:
         try:
-            self._http.serve()
+            http.serve()
         finally:
             self.stopping.set()
 
@@ -100,6 +112,13 @@ class Server:
             return json_response(200, {"status": "ok"})
         routes = "/push, /tick, /audit, /catalogs, /metrics and /healthz"
         return json_response(404, {"error": f"the routes are {routes}"})
+
+
+def _metrics_application(environ: dict[str, Any], start_response: Callable[..., object]) -> Iterable[bytes]:
+    """It asks for no token, and so it offers nothing else."""
+    if environ["PATH_INFO"].strip("/") == "metrics":
+        return wsgi.send(_metrics(), environ, start_response)
+    return wsgi.send(json_response(404, {"error": "this port has only /metrics"}), environ, start_response)
 
 
 def _metrics() -> HttpResponse:

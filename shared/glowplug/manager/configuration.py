@@ -9,7 +9,7 @@ from glowplug.config.common import Common
 from glowplug.config.document import ConfigError, Document, LineError, Path
 from glowplug.config.model import Settings, unknown_key
 from glowplug.config.validate import line_error, validate
-from glowplug.manager.capabilities import CAPABILITIES, WARM, load
+from glowplug.manager.capabilities import CAPABILITIES, REPORT, WARM, load
 
 CONFIG_NAME = "glowplug"
 CONFIG_KEY = "config.yaml"
@@ -52,6 +52,9 @@ def parse(text: str) -> Configuration:
             return None
 
     common = validated(Common, _only(sections, _COMMON_KEYS))
+
+    if "auto" in sections:
+        sections = {REPORT: None, **sections}
 
     settings = {}
     for name in CAPABILITIES:

@@ -14,10 +14,14 @@ from glowplug.manager.interests import may_matter
 from glowplug.manager.routing import merge, route
 from glowplug.manager.worker import CLOSING_SECONDS, TICK, Invocation, Worker
 from glowplug.parallel import each
+from glowplug.reconcile import metrics
 from glowplug.reconcile.outcome import Outcome
 
 # The clouds' alarms look for this log line.
 TICK_SUCCEEDED = "tick succeeded"
+TICKS = metrics.Metric(
+    "glowplug_ticks_succeeded_total", "counter", "Scheduled ticks that succeeded.", starts_at_zero=True
+)
 
 _WEBHOOK_SECONDS = 0.6
 # An instance's first event also has to import, connect and log in.
@@ -143,6 +147,7 @@ def _invoke(
     checked_everything = is_scheduled_tick and Tick() in triggers and config.configuration is not None
     if checked_everything and all(worker.succeeded for worker in workers):
         log("INFO", TICK_SUCCEEDED, event_id=invocation.event_id)
+        metrics.count_quietly(TICKS.of())
 
     outcomes = config.errors
     for worker in workers:

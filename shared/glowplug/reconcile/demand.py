@@ -176,8 +176,11 @@ class Demand:
     namespace: str = ""
     """For `auto`, the namespace of the workloads that it comes from."""
 
-    weights: Mapping[str, int] = field(default_factory=dict)
+    weights: Mapping[str, float] = field(default_factory=dict)
     """For `auto`, how likely each image is to be needed on any one node, beside other images."""
+
+    waits: Mapping[str, float] = field(default_factory=dict)
+    """For `auto`, the seconds that a cold start has been seen to wait for some of the images."""
 
     @property
     def is_automatic(self) -> bool:

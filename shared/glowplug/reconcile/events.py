@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from glowplug.cluster.kinds import EVENT, Json, ObjectRef
+from glowplug.cluster.kinds import CONFIG_MAP, EVENT, Json, ObjectRef
 from glowplug.cluster.units import show_time
 from glowplug.errors import GlowplugError
 from glowplug.parallel import each
@@ -13,6 +13,11 @@ from glowplug.reconcile.actions import Action
 from glowplug.reconcile.context import Context
 
 _LONGEST_MESSAGE = 1000
+
+
+def configuration_ref(namespace: str) -> ObjectRef:
+    """Glowplug's ConfigMap, which gets the Events that concern no other single object."""
+    return ObjectRef(CONFIG_MAP, namespace, "glowplug")
 
 
 def new_event(

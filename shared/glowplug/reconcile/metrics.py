@@ -1,6 +1,7 @@
 """Metrics. They are kept in memory for /metrics, and logged for the clouds' log-based metrics."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from threading import Lock
 from typing import TYPE_CHECKING, Literal
@@ -18,11 +19,22 @@ _MAX_LOGGED_COUNTS = 20
 @dataclass(frozen=True, order=True)
 class Metric:
     name: str
-    type: Literal["counter", "gauge", "summary"]
+    type: Literal["counter", "gauge", "summary", "histogram"]
     help: str
 
     split_by: tuple[str, ...] = ()
     """The labels that the clouds' metrics keep. They charge for each distinct value."""
+
+    known_values: tuple[str, ...] = ()
+    """All values of its only label, if they are known beforehand."""
+
+    starts_at_zero: bool = False
+    """Prometheus sees no increase in a series that appears with its first value. So `serve` begins with 0."""
+
+    buckets: tuple[float, ...] = ()
+
+    counts_in_batches: bool = False
+    """Whether one log line of this counter stands for many. A cloud must then add up values, not lines."""
 
     def of(self, value: float = 1, /, **labels: str) -> "Sample":
         sorted_labels = tuple(sorted(labels.items()))
@@ -43,6 +55,9 @@ class _Series:
     name: str
     labels: _Labels
 
+    upper_bound: float | None = None
+    """For a histogram's bucket."""
+
 
 class _Collector:
     """The current value of every series.
@@ -55,14 +70,14 @@ class _Collector:
         self._lock = Lock()
         self._values: dict[Metric, dict[_Series, float]] = {}
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: Sample, times: int = 1) -> None:
         metric = sample.metric
         with self._lock:
             values = self._values.setdefault(metric, {})
 
-            def increase(name: str, amount: float) -> None:
-                series = _Series(name, sample.labels)
-                values[series] = values.get(series, 0) + amount
+            def increase(name: str, amount: float, upper_bound: float | None = None) -> None:
+                series = _Series(name, sample.labels, upper_bound)
+                values[series] = values.get(series, 0) + amount * times
 
             if metric.type == "gauge":
                 values[_Series(metric.name, sample.labels)] = sample.value
@@ -71,9 +86,13 @@ class _Collector:
             else:
                 increase(f"{metric.name}_sum", sample.value)
                 increase(f"{metric.name}_count", 1)
+            if metric.type == "histogram":
+                for bound in (*metric.buckets, math.inf):
+                    increase(f"{metric.name}_bucket", sample.value <= bound, bound)
 
     def collect(self) -> Iterator["prometheus_client.Metric"]:
         import prometheus_client
+        from prometheus_client.utils import floatToGoString
 
         with self._lock:
             snapshot = {metric: dict(values) for metric, values in self._values.items()}
@@ -82,7 +101,10 @@ class _Collector:
             family_name = metric.name.removesuffix("_total")
             family = prometheus_client.Metric(family_name, metric.help, metric.type)
             for series, value in sorted(snapshot[metric].items()):
-                family.add_sample(series.name, dict(series.labels), value)
+                labels = dict(series.labels)
+                if series.upper_bound is not None:
+                    labels["le"] = floatToGoString(series.upper_bound)  # type: ignore[no-untyped-call]
+                family.add_sample(series.name, labels, value)
             yield family
 
 
@@ -94,6 +116,11 @@ def emit(sample: Sample) -> None:
     _log(sample)
 
 
+def count_quietly(sample: Sample) -> None:
+    """For what has a log line of its own, which the clouds count."""
+    _collector.add(sample)
+
+
 def emit_counts(samples: Sequence[Sample]) -> None:
     """Emits samples of one counter. If there are many, only their sum is logged."""
     for sample in samples:
@@ -103,6 +130,16 @@ def emit_counts(samples: Sequence[Sample]) -> None:
         return
     for sample in samples:
         _log(sample)
+
+
+def start_at_zero(metrics: Iterable[Metric]) -> None:
+    for metric in metrics:
+        if not metric.starts_at_zero:
+            continue
+        if not metric.split_by:
+            _collector.add(metric.of(), times=0)
+        for value in metric.known_values:
+            _collector.add(metric.of(**{metric.split_by[0]: value}), times=0)
 
 
 def render() -> str:

@@ -130,6 +130,10 @@ class Reconciler(ABC, Generic[SettingsT, SnapshotT]):
         It is called again until its plan is empty, or holds only notices.
         """
 
+    def summary(self, snapshot: SnapshotT) -> str:
+        """One line that status shows beside the capability's name."""
+        return ""
+
     def warnings(self, settings: SettingsT) -> list[str]:
         """Settings that are valid but risky, for `check` and `doctor` to point out."""
         return []

@@ -51,6 +51,7 @@ properties:
       che:
         $ref: "#/$defs/capability"
         properties: {items: {items: {properties: {facts: {$ref: "#/$defs/cheFacts"}}}}}
+      report: {$ref: "#/$defs/capability"}
 
 $defs:
   time:
@@ -69,6 +70,7 @@ $defs:
     required: [ready, items, outcomes]
     properties:
       ready: {type: boolean}
+      summary: {type: string}
       items: {type: array, items: {$ref: "#/$defs/item"}}
       outcomes: {type: array, items: {$ref: "#/$defs/outcome"}}
   item:
@@ -102,6 +104,7 @@ $defs:
       digest: {type: [string, "null"]}
       bytes: {type: [integer, "null"]}
       checked: {type: boolean}
+      why: {type: string}
   pullSecretsFacts:
     additionalProperties: false
     required: [expires, lacking]

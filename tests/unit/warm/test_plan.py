@@ -50,7 +50,7 @@ class Cluster:
             cluster=ClusterState(None, self.nodes, dict(self.shards), list(self.pulls.values())),
             stored=dataclasses.replace(StoredIndex.empty("g"), value=self.index),
             index=self.index,
-            demands=Collector(self.configuration.settings["warm"]).all_demands(self.index),
+            demands=Collector(self.configuration.settings["warm"], 0).all_demands(self.index),
             user=self.user,
         )
 

@@ -7,20 +7,15 @@ from glowplug.capabilities.pullsecrets.accounts import Account, PendingPod
 from glowplug.capabilities.pullsecrets.records import NAME
 from glowplug.capabilities.pullsecrets.snapshot import ObservedRegistry, SecretsByNamespace, Snapshot
 from glowplug.cluster.errors import Forbidden
-from glowplug.cluster.kinds import CONFIG_MAP, ObjectRef
 from glowplug.cluster.units import show_time
 from glowplug.errors import GlowplugError
 from glowplug.reconcile import ownership
+from glowplug.reconcile.events import configuration_ref
 from glowplug.reconcile.outcome import Outcome, done, failed, from_error
 from glowplug.wording import some
 
 # Status warns once this fraction of a token's life has passed. A 12-hour token then has 4.5 hours left.
 _WARN_AT = 0.625
-
-
-def configuration_ref(snapshot: Snapshot) -> ObjectRef:
-    """Glowplug's ConfigMap, which gets the Events that concern more than one namespace."""
-    return ObjectRef(CONFIG_MAP, snapshot.own_namespace, "glowplug")
 
 
 def denied_labels(snapshot: Snapshot) -> Iterator[Outcome]:
@@ -53,7 +48,7 @@ def unreadable_secrets(snapshot: Snapshot, registry: ObservedRegistry, error: Gl
         "NoGrant",
         "RBAC does not cover its Secrets",
         fix=fix,
-        about=configuration_ref(snapshot),
+        about=configuration_ref(snapshot.own_namespace),
     )
 
 
@@ -78,7 +73,7 @@ def secrets_in_the_way(
             unadoptable.append(namespace)
 
     subject = f"secret/{registry.host}"
-    about = configuration_ref(snapshot)
+    about = configuration_ref(snapshot.own_namespace)
     if newer:
         message = f"a newer Glowplug wrote it in {some(newer)}"
         yield failed(subject, "NewerState", message, fix="Upgrade this Glowplug.")

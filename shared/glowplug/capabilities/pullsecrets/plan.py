@@ -15,6 +15,7 @@ from glowplug.cluster.kinds import SECRET, ObjectRef
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.actions import Delete
 from glowplug.reconcile.context import Mode
+from glowplug.reconcile.events import configuration_ref
 from glowplug.reconcile.outcome import from_error, waiting
 from glowplug.reconcile.plan import Plan, Step
 from glowplug.reconcile.times import is_in_future
@@ -97,7 +98,7 @@ def _plan_writes(snapshot: Snapshot, registry: ObservedRegistry, writes: list[Wr
     result = Plan()
     provider = registry.provider
     if isinstance(provider, GlowplugError):
-        about = conditions.configuration_ref(snapshot)
+        about = configuration_ref(snapshot.own_namespace)
         result.outcomes.append(from_error(registry.subject, provider, about))
     if not isinstance(provider, TokenProvider) or not writes:
         result += _plan_without_writes(snapshot, registry)
@@ -150,7 +151,7 @@ def _write_step(
 
 def _event_target(snapshot: Snapshot, registry: ObservedRegistry, writes: list[Write]) -> ObjectRef:
     if len(writes) > 1:
-        return conditions.configuration_ref(snapshot)
+        return configuration_ref(snapshot.own_namespace)
     write = writes[0]
     if write.existing:
         return write.existing.target
@@ -181,7 +182,7 @@ def _plan_deletions(snapshot: Snapshot, registry: ObservedRegistry, secrets: Sec
             reason="SecretsRemoved",
             actions=[delete_secrets, *delete_record],
             message=f"from {namespaces}",
-            about=conditions.configuration_ref(snapshot),
+            about=configuration_ref(snapshot.own_namespace),
         )
         return Plan([step])
     if delete_record:

@@ -28,7 +28,7 @@ _MOST_IMAGES_IN_TRIAL = 50
 
 def checks(ctx: Context, settings: WarmSettings) -> Iterator[Outcome]:
     index = StoredIndex.read(ctx).value
-    all_demands = Collector(settings).all_demands(index)
+    all_demands = Collector(settings, ctx.clock()).all_demands(index)
     if settings.auto:
         yield from auto_checks(ctx, settings.auto, index, all_demands)
 

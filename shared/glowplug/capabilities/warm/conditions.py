@@ -1,6 +1,7 @@
 """What status says about images, patterns, sources and Demands."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from glowplug.capabilities.warm.demand import sources
 from glowplug.capabilities.warm.images import tag_selection
@@ -11,6 +12,7 @@ from glowplug.capabilities.warm.records import NAME, Problem, ResolvedImage
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.cluster.units import show_bytes
 from glowplug.reconcile.demand import Demand
+from glowplug.reconcile.events import configuration_ref
 from glowplug.reconcile.outcome import Outcome, done, failed, waiting
 
 _NOTICES = (*tag_selection.NOTICES, sources.IMAGE_LEFT_OUT, sources.SOURCE_MISSING)
@@ -24,7 +26,9 @@ def of_snapshot(snapshot: Snapshot, states: Sequence[NodeState]) -> list[Outcome
         if resolved.is_missing and snapshot.auto and ref not in named:
             continue  # Its workloads are told.
         if resolved.problem:
-            outcomes += of_image(ref, resolved)
+            # An image is no object, so the Event of its failure goes to the configuration that names it.
+            about = configuration_ref(snapshot.namespace)
+            outcomes += [replace(outcome, about=about) for outcome in of_image(ref, resolved)]
         elif resolved != snapshot.stored.value.images.get(ref):
             outcomes.append(done(ref, "Resolved", resolved.digest))
     for subject, problem in snapshot.index.problems.items():

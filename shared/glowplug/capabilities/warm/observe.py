@@ -43,9 +43,9 @@ class _Passes:
 
     collector: Collector | None = None
 
-    def collector_for(self, settings: WarmSettings) -> Collector:
+    def collector_for(self, settings: WarmSettings, now: float) -> Collector:
         if self.collector is None or self.collector.settings is not settings:
-            self.collector = Collector(settings)
+            self.collector = Collector(settings, now)
         return self.collector
 
 
@@ -88,7 +88,7 @@ class _Observer:
         self._settings = settings
         self._stored = stored
         self._triggers = triggers
-        self._collector = ctx.cache.get(_Passes).collector_for(settings)
+        self._collector = ctx.cache.get(_Passes).collector_for(settings, ctx.clock())
         self._stored_demands = self._collector.all_demands(stored.value)
         self._now = ctx.clock()
         self._budget = Budget(ctx)
@@ -123,7 +123,7 @@ class _Observer:
         index = read_demands(ctx, self._settings, index, self._triggers)
         index = _with_node_keys(index, self._settings, cluster)
         auto = AutoUpdate(ctx, self._settings.auto, self._triggers)
-        index = auto.before_checks(index)
+        index = auto.before_checks(index, cluster.nodes)
         indexer = Indexer(ctx, self._collector, index, cluster.nodes, self._resolver, self._budget)
         update = update_index(ctx, self._settings, indexer, cluster, self._triggers)
         return auto.after_checks(update, self._resolver, self._budget)

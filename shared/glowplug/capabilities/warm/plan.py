@@ -45,7 +45,7 @@ def plan(snapshot: Snapshot) -> Plan:
     if snapshot.cluster.has_all_nodes:
         result.samples.append(COLD_NODES.of(sum(map(_is_cold, states))))
     if snapshot.is_dry_run:
-        result.outcomes += forecast(states, snapshot.auto.max_daily_bytes if snapshot.auto else None)
+        result.outcomes += forecast(snapshot, states)
     return result
 
 

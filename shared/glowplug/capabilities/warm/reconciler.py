@@ -8,7 +8,7 @@ from glowplug.capabilities.warm.demand import sources
 from glowplug.capabilities.warm.demand.requests import REQUESTS_NAME
 from glowplug.capabilities.warm.gate.manifests import gate_manifests
 from glowplug.capabilities.warm.manifests import pipeline_manifests
-from glowplug.capabilities.warm.metrics import COLD_NODES, PUSH_TO_WARM
+from glowplug.capabilities.warm.metrics import COLD_NODES, GATE_SECONDS, PUSH_TO_WARM
 from glowplug.capabilities.warm.observe import observe
 from glowplug.capabilities.warm.plan import plan
 from glowplug.capabilities.warm.records import NAME
@@ -31,7 +31,7 @@ class Warm(Reconciler[WarmSettings, Snapshot]):
         Interest(CONFIG_MAP, name_contains=REQUESTS_NAME, own_namespace=True),
         *(Interest(kind) for kind in dict.fromkeys([*sources.KINDS, *auto.WATCHED_KINDS])),
     )
-    metrics = (PUSH_TO_WARM, COLD_NODES)
+    metrics = (PUSH_TO_WARM, GATE_SECONDS, COLD_NODES)
 
     observe = staticmethod(observe)
     plan = staticmethod(plan)

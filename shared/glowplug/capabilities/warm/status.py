@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from glowplug.capabilities.warm.auto.reasons import reasons
 from glowplug.capabilities.warm.demand.collect import Wanted
 from glowplug.capabilities.warm.nodes.classes import NodeClass
 from glowplug.capabilities.warm.nodes.state import node_states
@@ -38,6 +39,7 @@ def status(snapshot: Snapshot) -> list[StatusRow]:
         for name in demand.unread:
             wanted.setdefault(name, []).append(demand)
 
+    why = reasons(snapshot.index.namespaces, snapshot.now)
     rows = []
     for name, demands in wanted.items():
         if not total[name] and (demands[0].is_automatic or not snapshot.cluster.has_all_nodes):
@@ -46,7 +48,10 @@ def status(snapshot: Snapshot) -> list[StatusRow]:
         resolved = snapshot.index.images.get(name)
         if resolved:
             facts.update(_facts(resolved))
-        rows.append(StatusRow(name, ready[name], total[name], _detail(name, snapshot.index), facts))
+        detail = _detail(name, snapshot.index)
+        if name in why:
+            facts["why"] = why[name]
+        rows.append(StatusRow(name, ready[name], total[name], detail, facts))
     return rows
 
 

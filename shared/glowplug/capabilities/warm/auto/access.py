@@ -9,6 +9,7 @@ from glowplug.cluster.kinds import (
     CRON_JOB,
     DAEMON_SET,
     DEPLOYMENT,
+    EVENT,
     NAMESPACE,
     RUNTIME_CLASS,
     SECRET,
@@ -32,7 +33,7 @@ def concerns(settings: AutoSettings, change: Change) -> bool:
 
 def permissions(settings: AutoSettings, own_namespace: str) -> Iterator[Permission]:
     kinds = [each.kind for each in all_kinds(settings)]
-    for kind in dict.fromkeys([*kinds, *HISTORY.values(), NAMESPACE, RUNTIME_CLASS, SERVICE_ACCOUNT]):
+    for kind in dict.fromkeys([*kinds, *HISTORY.values(), NAMESPACE, RUNTIME_CLASS, SERVICE_ACCOUNT, EVENT]):
         yield Permission(kind, ("list", "watch") if kind in WATCHED_KINDS else ("list",))
     if not settings.pull_secrets:
         return

@@ -1,10 +1,11 @@
 """The Demands of the workloads. Pods of one namespace with the same nodes and the same login share one."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from enum import Enum
+from dataclasses import dataclass, field
+from enum import Enum, auto
 
+from glowplug.capabilities.warm.auto import usage
 from glowplug.capabilities.warm.auto.records import REQUESTS, NamespaceWorkloads, Workload
 from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.capabilities.warm.auto.successors import next_versions
@@ -18,12 +19,17 @@ _SELECTIVE_FACTOR = 4
 
 
 class Role(Enum):
-    """Why a workload needs an image. The value is the relative chance that a pod starts with it."""
+    """Why a workload needs an image."""
 
-    REQUESTED = 64
-    NEXT = 8
-    RUNNING = 4
-    PREVIOUS = 1
+    REQUESTED = auto()
+    NEXT = auto()
+    RUNNING = auto()
+    PREVIOUS = auto()
+    USED = auto()
+
+
+# The relative chance that a pod starts with the image. It is for each replica, or for each recent use.
+WEIGHTS = {Role.REQUESTED: 64, Role.NEXT: 8, Role.RUNNING: 4, Role.USED: 4, Role.PREVIOUS: 1}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,19 +52,30 @@ class Need:
     group: Group
 
 
-def demands_of(settings: AutoSettings, namespaces: Mapping[str, NamespaceWorkloads]) -> list[Demand]:
+@dataclass
+class _Worth:
+    """By reference, what warming each image of a group is worth."""
+
+    weights: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    waits: dict[str, float] = field(default_factory=dict)
+
+
+def demands_of(
+    settings: AutoSettings, namespaces: Mapping[str, NamespaceWorkloads], now: float
+) -> list[Demand]:
     policy = Policy(max_bytes=settings.max_bytes, yield_gate=True)
     demands = []
     for name in sorted(namespaces):
-        for group, weights in _weights(name, namespaces[name]).items():
+        for group, worth in _worth(name, namespaces[name], now).items():
             demand = Demand(
                 owner=group.owner,
-                images=tuple(weights),
+                images=tuple(worth.weights),
                 placement=Placement(pod=group.nodes),
                 credentials=Credentials.of_namespace(name, group.secrets),
                 policy=policy,
                 namespace=name,
-                weights=weights,
+                weights=dict(worth.weights),
+                waits=worth.waits,
             )
             demands.append(demand)
     return demands
@@ -86,6 +103,9 @@ def needs_of(name: str, namespace: NamespaceWorkloads, workload: Workload) -> It
             if is_requested:
                 yield Need(image.ref, Role.REQUESTED, group)
                 continue
+            if workload.use:
+                yield Need(image.ref, Role.USED, group)
+                continue
             yield Need(image.ref, Role.RUNNING, group)
             for ref in next_versions(namespace, image, workload.follow):
                 yield Need(ref, Role.NEXT, group)
@@ -95,10 +115,16 @@ def needs_of(name: str, namespace: NamespaceWorkloads, workload: Workload) -> It
             yield Need(image.ref, Role.PREVIOUS, Group(owner, pod.nodes, image.secrets))
 
 
-def _weights(name: str, namespace: NamespaceWorkloads) -> dict[Group, Counter[str]]:
-    weights: dict[Group, Counter[str]] = defaultdict(Counter)
+def _worth(name: str, namespace: NamespaceWorkloads, now: float) -> dict[Group, _Worth]:
+    by_group: dict[Group, _Worth] = defaultdict(_Worth)
     for workload in namespace.workloads:
+        use = workload.use
+        pods = usage.count_at(use, now) if use else workload.replicas
+        is_guessed = use is not None and use.is_guessed
         for need in needs_of(name, namespace, workload):
-            factor = _SELECTIVE_FACTOR if need.group.nodes.selects_nodes else 1
-            weights[need.group][need.ref] += need.role.value * workload.replicas * factor
-    return weights
+            factor = _SELECTIVE_FACTOR if need.group.nodes.selects_nodes and not is_guessed else 1
+            worth = by_group[need.group]
+            worth.weights[need.ref] += WEIGHTS[need.role] * pods * factor
+            if use and use.seconds:
+                worth.waits[need.ref] = use.seconds
+    return by_group

@@ -57,6 +57,8 @@ def findings(snapshot: Snapshot, states: Sequence[NodeState], allowance: Allowan
         for workload in namespace.workloads:
             if workload.resource == REQUESTS:
                 continue  # The command that asked shows these.
+            if workload.use:
+                continue  # There is no object to tell.
             for mistake in workload.mistakes:
                 yield Finding(name, workload, mistake.reason, mistake.message, mistake.message)
             for need in needs_of(name, namespace, workload):

@@ -1,9 +1,10 @@
 """Chooses which of the workloads' images go onto one sort of node, when not all of them fit.
 
-The choice depends only on the workloads, the images and the node's size. So it is the same at every tick.
+The choice depends only on the workloads, their uses, the images and the node's size. So it changes only when
+one of those does.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -50,17 +51,22 @@ def _ranked(demands: Sequence[Demand], layers: Mapping[str, Layers], budget: int
 
     In each turn, a namespace gets an equal part of the budget. So none can crowd out the others.
     """
-    weights: Counter[str] = Counter()
+    weights: dict[str, float] = defaultdict(float)
+    waits: dict[str, float] = defaultdict(float)
     by_namespace: dict[str, set[str]] = defaultdict(set)
     for demand in demands:
         for ref, weight in demand.weights.items():
             if ref in layers:
                 weights[ref] += weight
                 by_namespace[demand.namespace].add(ref)
+        for ref, seconds in demand.waits.items():
+            waits[ref] = max(waits[ref], seconds)
     if not weights:
         return []
 
-    order = {ref: (-_saving_per_byte(weight, layers[ref]), ref) for ref, weight in weights.items()}
+    order = {
+        ref: (-_saving_per_byte(weight, waits[ref], layers[ref]), ref) for ref, weight in weights.items()
+    }
     bytes_per_turn = max(budget // len(by_namespace), 1)
     least_cost = budget // MOST_IMAGES  # A tiny image still takes up one of the node's places.
     turns: dict[str, int] = {}
@@ -78,7 +84,8 @@ def _ranked(demands: Sequence[Demand], layers: Mapping[str, Layers], budget: int
     return sorted(turns, key=lambda ref: (turns[ref], order[ref]))
 
 
-def _saving_per_byte(weight: int, layers: Layers) -> float:
+def _saving_per_byte(weight: float, seen_wait: float, layers: Layers) -> float:
     size = max(sum(layers.values()), 1)
-    seconds = _SECONDS_PER_PULL + size / _BYTES_PER_SECOND
+    # A short wait may only mean that the node had most of the layers, which a new node does not.
+    seconds = max(seen_wait, _SECONDS_PER_PULL + size / _BYTES_PER_SECOND)
     return weight * seconds / size

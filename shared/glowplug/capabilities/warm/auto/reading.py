@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from glowplug.capabilities.warm.auto import logins, successors
 from glowplug.capabilities.warm.auto.demands import NAME
+from glowplug.capabilities.warm.auto.learning import Learner, Learnt, read_events
 from glowplug.capabilities.warm.auto.logins import CopyChanges, Login
 from glowplug.capabilities.warm.auto.records import REQUESTS, NamespaceWorkloads
 from glowplug.capabilities.warm.auto.settings import AutoSettings
@@ -13,6 +14,7 @@ from glowplug.capabilities.warm.auto.workloads.listing import ALL_NAMESPACES, Na
 from glowplug.capabilities.warm.auto.workloads.namespace import NamespaceReading
 from glowplug.capabilities.warm.auto.workloads.templates import Template
 from glowplug.capabilities.warm.demand import requests
+from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.records import Index, Problem
 from glowplug.cluster.kinds import CONFIG_MAP, NAMESPACE, NODE, SECRET, Json
 from glowplug.errors import GlowplugError
@@ -22,6 +24,9 @@ from glowplug.reconcile.context import Context
 from glowplug.registry.credentials import only_login
 
 _MOST_NAMED_NAMESPACES = 8  # For more namespaces than this, listing the whole cluster is cheaper.
+
+# A record with no workloads is kept for this long, so that the Events which it passed over stay passed over.
+_LONGEST_EVENT_SECONDS = 86400
 
 
 @dataclass
@@ -38,7 +43,11 @@ class _Reading:
 
 
 def read_workloads(
-    ctx: Context, settings: AutoSettings | None, index: Index, triggers: Sequence[Trigger]
+    ctx: Context,
+    settings: AutoSettings | None,
+    index: Index,
+    triggers: Sequence[Trigger],
+    nodes: Sequence[Node],
 ) -> tuple[Index, CopyChanges]:
     """What cannot be read keeps its last reading."""
     if settings is None:
@@ -52,7 +61,7 @@ def read_workloads(
     reading = _Reading(dict(index.namespaces))
     for namespace in due:
         try:
-            _read(ctx, settings, namespace, requested or (), reading)
+            _read(ctx, settings, namespace, requested or (), nodes, reading)
         except GlowplugError as error:
             reading.errors.append(error)
 
@@ -145,10 +154,19 @@ def _request_templates(ctx: Context) -> list[Template]:
 
 
 def _read(
-    ctx: Context, settings: AutoSettings, scope: str, requested: Sequence[Template], reading: _Reading
+    ctx: Context,
+    settings: AutoSettings,
+    scope: str,
+    requested: Sequence[Template],
+    nodes: Sequence[Node],
+    reading: _Reading,
 ) -> None:
     """Reads one namespace, or all."""
-    listing = list_workloads(ctx, settings, scope)
+    learns = scope == ALL_NAMESPACES and ctx.has_tick
+    # The Events come first. A pod that is then missing from the listing is gone, and not just new.
+    pulled = read_events(ctx) if learns else []
+    listing = list_workloads(ctx, settings, scope, started={event.pod_uid for event in pulled})
+    learner = Learner(ctx, settings, listing, pulled, nodes) if learns and not listing.errors else None
     for template in requested:
         if scope in (ALL_NAMESPACES, template.namespace):
             listing.templates[template.namespace].append(template)
@@ -158,7 +176,10 @@ def _read(
     readings = []
     for name, namespace in listing.namespaces.items():
         earlier = reading.namespaces.get(name, NamespaceWorkloads())
-        readings.append(NamespaceReading(settings, listing, namespace, earlier))
+        learnt = Learnt.stored_in(earlier)
+        if learner:
+            learnt = learner.learn(name, learnt)
+        readings.append(NamespaceReading(settings, listing, namespace, earlier, learnt))
     changed = [template for one in readings for template in one.changed_templates()]
     previous = revisions.previous_images(ctx, scope, changed)
     all_secrets = each(lambda one: _read_secrets(ctx, one), readings)
@@ -175,13 +196,15 @@ def _read(
             reading.errors.append(secrets)
             continue
         result = successors.brought_up_to_date(one.result(secrets, previous), ctx.clock())
-        _store(reading, one.name, result, secrets)
+        _store(reading, one.name, result, secrets, ctx.clock())
         if not listing.errors:
             reading.complete.add(one.name)
 
 
-def _store(reading: _Reading, name: str, result: NamespaceWorkloads, secrets: Mapping[str, Json]) -> None:
-    if not result.workloads:
+def _store(
+    reading: _Reading, name: str, result: NamespaceWorkloads, secrets: Mapping[str, Json], now: float
+) -> None:
+    if not result.workloads and now - result.counted_until > _LONGEST_EVENT_SECONDS:
         reading.namespaces.pop(name, None)
     elif result != reading.namespaces.get(name):
         reading.namespaces[name] = result

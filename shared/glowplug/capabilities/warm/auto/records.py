@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from glowplug.capabilities.warm.auto.workloads.templates import PodTemplate
 from glowplug.cluster.scheduling import NodeFilter
 
 REQUESTS = "requests"
 """In place of a resource, for the pod of a manifest that `glowplug warm -f` asks about."""
+
+USED = "used"
+"""In place of a resource, for an image that pods have used."""
 
 NOT_COVERED = "NotCovered"
 
@@ -41,6 +45,27 @@ class Mistake:
 
 
 @dataclass(frozen=True, slots=True)
+class Use:
+    """How much one sort of pod has used one image."""
+
+    pod: PodTemplate
+    """It has only that image."""
+
+    count: float = 0.0
+    """How many pods have used it, each counted for less with its age at `at`."""
+
+    at: float = 0.0
+
+    seconds: float = 0.0
+    """The typical wait of a cold start, if there has been one."""
+
+    is_opted_in: bool = False
+
+    is_guessed: bool = False
+    """Whether no tick has seen such a pod, so that `pod` is made up from the node where one ran."""
+
+
+@dataclass(frozen=True, slots=True)
 class Workload:
     resource: str
     """Such as deployments.apps."""
@@ -62,6 +87,9 @@ class Workload:
 
     unlisted_secrets: tuple[str, ...] = ()
     """The pull Secrets that it names, and that `auto.pullSecrets` does not."""
+
+    use: Use | None = None
+    """Set if the resource is USED."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +114,9 @@ class NamespaceWorkloads:
 
     is_full: bool = False
     """Whether some workloads were left out, because the namespace has too many."""
+
+    counted_until: float = 0.0
+    """The uses include the containers that started up to this time."""
 
 
 @dataclass(frozen=True)

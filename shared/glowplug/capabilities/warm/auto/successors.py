@@ -4,7 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from glowplug.capabilities.warm.auto.records import REQUESTS, NamespaceWorkloads, Successor, WorkloadImage
+from glowplug.capabilities.warm.auto.records import (
+    REQUESTS,
+    USED,
+    NamespaceWorkloads,
+    Successor,
+    WorkloadImage,
+)
 from glowplug.capabilities.warm.auto.series import series_of
 from glowplug.reconcile.times import is_in_future
 from glowplug.registry.reference import ImageRef
@@ -17,7 +23,7 @@ def followed(namespace: NamespaceWorkloads) -> dict[str, list[WorkloadImage]]:
     """Each series, with the running images that it may follow."""
     running = defaultdict(list)
     for workload in namespace.workloads:
-        if workload.resource == REQUESTS:
+        if workload.resource in (REQUESTS, USED):
             continue
         for pod in workload.pods:
             for image in pod.images:

@@ -11,6 +11,7 @@ from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.capabilities.warm.images.budget import Budget
 from glowplug.capabilities.warm.images.resolver import Resolver
 from glowplug.capabilities.warm.index_update import IndexUpdate
+from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.records import (
     DAILY_USAGE,
     DAILY_USAGE_NAME,
@@ -36,10 +37,10 @@ class AutoUpdate:
         self._copies = CopyChanges()
         self._new_tags: NewTags | None = None
 
-    def before_checks(self, index: Index) -> Index:
+    def before_checks(self, index: Index, nodes: Sequence[Node]) -> Index:
         """The index with all the images that the workloads want, so that this pass checks and pulls them."""
         before = index.namespaces
-        index, self._copies = read_workloads(self._ctx, self._settings, index, self._triggers)
+        index, self._copies = read_workloads(self._ctx, self._settings, index, self._triggers, nodes)
         if self._settings is None:
             return index
 

@@ -46,8 +46,10 @@ class Collector:
     kept from one call to the next.
     """
 
-    def __init__(self, settings: WarmSettings) -> None:
+    def __init__(self, settings: WarmSettings, now: float) -> None:
         self.settings = settings
+        # Uses age, and two invocations that run side by side must still agree on the weights.
+        self._hour = now // 3600 * 3600
         self._namespaces: dict[str, NamespaceWorkloads] = {}
         self._of_workloads: list[Demand] = []
 
@@ -63,7 +65,7 @@ class Collector:
     def _workload_demands(self, settings: AutoSettings, index: Index) -> list[Demand]:
         if index.namespaces != self._namespaces:
             self._namespaces = index.namespaces
-            self._of_workloads = auto.demands_of(settings, index.namespaces)
+            self._of_workloads = auto.demands_of(settings, index.namespaces, self._hour)
         if index.knows_all_workloads:
             return self._of_workloads
         return [*self._of_workloads, auto.unread_demand()]
@@ -113,4 +115,5 @@ def _with_pins(demand: Demand, index: Index) -> Demand:
     demand = replace(demand, images=tuple(dict.fromkeys([*demand.images, *requested])))
     if not demand.is_automatic:
         return demand
-    return replace(demand, weights={**dict.fromkeys(requested, auto.Role.REQUESTED.value), **demand.weights})
+    weights = dict.fromkeys(requested, auto.WEIGHTS[auto.Role.REQUESTED])
+    return replace(demand, weights={**weights, **demand.weights})

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from glowplug.capabilities.warm.auto.daily import Allowance
 from glowplug.capabilities.warm.demand import capabilities
 from glowplug.capabilities.warm.gate.waiting_pods import WaitingPod
+from glowplug.capabilities.warm.metrics import GATE_SECONDS
 from glowplug.capabilities.warm.nodes.classes import DesiredImage
 from glowplug.capabilities.warm.nodes.node import UNINITIALIZED_TAINTS, Node
 from glowplug.capabilities.warm.nodes.state import NodeState
@@ -19,6 +21,7 @@ from glowplug.reconcile.plan import Plan, Step
 OPENED = "GateOpened"
 GATE_REMOVED = "the gate has left the configuration"
 
+_TIMED_OUT = "GateTimedOut"
 _PAUSED = "Glowplug is paused"
 
 
@@ -55,7 +58,7 @@ def plan_timeouts(snapshot: Snapshot) -> Plan:
         return plan
     for node in _gated_nodes(snapshot, gate):
         if snapshot.paused:
-            plan.steps.append(lift(node, [gate.taint], OPENED, _PAUSED))
+            plan.steps.append(_open(snapshot, gate, node, OPENED, _PAUSED))
         else:
             plan += _hold_until_timeout(snapshot, gate, node)
     return plan
@@ -77,10 +80,16 @@ def plan_gate(snapshot: Snapshot, states: Sequence[NodeState], allowance: Allowa
         elif gate and node.has_taint(gate.taint):
             why_open = _why_open(snapshot, gate, state, allowance)
             if why_open:
-                plan.steps.append(lift(node, [gate.taint], OPENED, why_open))
+                plan.steps.append(_open(snapshot, gate, node, OPENED, why_open))
             else:
                 plan += _hold_until_timeout(snapshot, gate, node)
     return plan
+
+
+def _open(snapshot: Snapshot, gate: GateSettings, node: Node, reason: str, message: str) -> Step:
+    held = round(max(snapshot.planned_at - node.tainted_since, 0), 1)
+    sample = GATE_SECONDS.of(held, outcome="timed_out" if reason == _TIMED_OUT else "opened")
+    return replace(lift(node, [gate.taint], reason, message), samples=[sample])
 
 
 def _gated_nodes(snapshot: Snapshot, gate: GateSettings) -> list[Node]:
@@ -94,7 +103,7 @@ def _seconds_left(snapshot: Snapshot, gate: GateSettings, node: Node) -> float:
 def _hold_until_timeout(snapshot: Snapshot, gate: GateSettings, node: Node) -> Plan:
     seconds_left = _seconds_left(snapshot, gate, node)
     if seconds_left <= 0:
-        return Plan([lift(node, [gate.taint], "GateTimedOut", "the node is not warm yet")])
+        return Plan([_open(snapshot, gate, node, _TIMED_OUT, "the node is not warm yet")])
     return Plan(outcomes=[waiting(node.subject, "Gated", after=min(seconds_left, HORIZON))])
 
 

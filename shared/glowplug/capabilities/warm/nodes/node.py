@@ -106,6 +106,9 @@ class Node:
     def has_taint(self, key: str) -> bool:
         return any(taint["key"] == key for taint in self.taints)
 
+    def lasting_taints(self, gate_taints: Sequence[str]) -> list[Json]:
+        return [taint for taint in self.taints if not _is_temporary(taint["key"], gate_taints)]
+
     def could_run(self, pod: NodeFilter, gate_taints: Sequence[str]) -> bool:
         """Whether the pod could run here, once the node has started and its temporary taints have gone."""
         if not self._admits(pod, gate_taints):
@@ -122,7 +125,7 @@ class Node:
     def _admits(self, pod: NodeFilter, gate_taints: Sequence[str]) -> bool:
         if not pod.selects(self.name, self.labels):
             return False
-        return pod.tolerates(taint for taint in self.taints if not _is_temporary(taint["key"], gate_taints))
+        return pod.tolerates(self.lasting_taints(gate_taints))
 
     def _will_provide(self, resource: str, gate_taints: Sequence[str]) -> bool:
         """The gate may keep a device plugin off a new node. A taint of the resource's name shows that."""

@@ -3,14 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from glowplug.capabilities.warm.auto.reasons import reasons
 from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.records import NAME
+from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.cluster.units import show_bytes
 from glowplug.reconcile.outcome import Outcome, done
 from glowplug.wording import some
 
 
-def forecast(states: Sequence[NodeState], max_daily_bytes: int | None) -> list[Outcome]:
+def forecast(snapshot: Snapshot, states: Sequence[NodeState]) -> list[Outcome]:
     alike = defaultdict(list)
     for state in states:
         if not state.node.skip_reason:
@@ -27,11 +29,15 @@ def forecast(states: Sequence[NodeState], max_daily_bytes: int | None) -> list[O
     if not nodes:
         return []
 
+    why = reasons(snapshot.index.namespaces, snapshot.now)
     outcomes = []
     for ref, names in nodes.items():
         message = f"{show_bytes(sizes[ref])} in all, to {len(names):,} of the nodes: {some(names, most=5)}"
+        if ref in why:
+            message += f" ({why[ref]})"
         outcomes.append(done(ref, "WouldPull", message))
     total = f"{show_bytes(sizes.total())}, with each shared layer counted once for a node"
+    max_daily_bytes = snapshot.auto.max_daily_bytes if snapshot.auto else None
     if max_daily_bytes is not None:
         total += f"; auto pulls at most {show_bytes(max_daily_bytes)} a day"
     return [*outcomes, done(NAME, "WouldPullInAll", total)]

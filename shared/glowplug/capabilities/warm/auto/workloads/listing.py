@@ -1,7 +1,7 @@
 """Lists the workloads of one namespace or of all, with the objects that decide where their pods run."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -9,11 +9,12 @@ from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.capabilities.warm.auto.workloads.kinds import WorkloadKind, all_kinds
 from glowplug.capabilities.warm.auto.workloads.templates import Template, TemplateReader, secret_names
 from glowplug.cluster.errors import NotFound
-from glowplug.cluster.kinds import NAMESPACE, RUNTIME_CLASS, SERVICE_ACCOUNT, Json
+from glowplug.cluster.kinds import NAMESPACE, POD, RUNTIME_CLASS, SERVICE_ACCOUNT, Json
 from glowplug.cluster.query import Query
 from glowplug.errors import GlowplugError
 from glowplug.parallel import each
 from glowplug.reconcile.context import Context
+from glowplug.reconcile.starts.pods import Pod
 
 ALL_NAMESPACES = ""
 
@@ -35,6 +36,14 @@ class Namespace:
         return Namespace(metadata["name"], metadata["uid"], metadata.get("labels") or {}, annotations)
 
 
+@dataclass(frozen=True, slots=True)
+class StartedPod:
+    pod: Pod
+
+    template: Template | None
+    """None if a workload stands for it."""
+
+
 @dataclass
 class Listing:
     namespaces: dict[str, Namespace]
@@ -48,12 +57,17 @@ class Listing:
     templates: dict[str, list[Template]] = field(default_factory=lambda: defaultdict(list))
     """By namespace."""
 
+    started_pods: dict[str, StartedPod] = field(default_factory=dict)
+    """By UID, those of the pods asked about that still exist."""
+
     errors: dict[str, GlowplugError] = field(default_factory=dict)
     """The resources that could not be listed."""
 
 
-def list_workloads(ctx: Context, settings: AutoSettings, namespace: str) -> Listing:
-    """One kind's failure ends up in `errors`. Any other raises."""
+def list_workloads(
+    ctx: Context, settings: AutoSettings, namespace: str, started: Collection[str] = ()
+) -> Listing:
+    """`started` has UIDs of pods to ask about. One kind's failure ends up in `errors`. Any other raises."""
     namespaces = ctx.cluster.parsed(Query(NAMESPACE, name=namespace), Namespace.parse)
     listing = Listing(
         namespaces={found.name: found for found in namespaces},
@@ -63,9 +77,14 @@ def list_workloads(ctx: Context, settings: AutoSettings, namespace: str) -> List
     kinds = all_kinds(settings)
     reader = TemplateReader(kinds)
 
+    def read(kind: WorkloadKind, body: Json) -> Template | None:
+        if kind.kind == POD and (uid := body["metadata"].get("uid")) in started:
+            listing.started_pods[uid] = StartedPod(Pod.parse(body), reader.read_started_pod(kind, body))
+        return reader.read(kind, body)
+
     def list_kind(kind: WorkloadKind) -> list[Template | None]:
         try:
-            return ctx.cluster.parsed(Query(kind.kind, namespace), partial(reader.read, kind))
+            return ctx.cluster.parsed(Query(kind.kind, namespace), partial(read, kind))
         except NotFound:
             return []  # Its CRD is not installed.
         except GlowplugError as error:

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from glowplug.capabilities.warm.auto.learning import Learnt
 from glowplug.capabilities.warm.auto.records import (
     NOT_COVERED,
     REQUESTS,
+    USED,
     Mistake,
     NamespaceWorkloads,
     Workload,
@@ -15,7 +17,7 @@ from glowplug.capabilities.warm.auto.records import (
 from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.capabilities.warm.auto.workloads import annotations
 from glowplug.capabilities.warm.auto.workloads.listing import Listing, Namespace
-from glowplug.capabilities.warm.auto.workloads.templates import IMAGES, PodTemplate, Template
+from glowplug.capabilities.warm.auto.workloads.templates import IMAGES, WARM, PodTemplate, Template
 from glowplug.cluster import pod_spec
 from glowplug.cluster.kinds import NAMESPACE, Json
 from glowplug.registry import addresses
@@ -34,8 +36,14 @@ _REPLICAS_FACTOR = 4
 
 class NamespaceReading:
     def __init__(
-        self, settings: AutoSettings, listing: Listing, namespace: Namespace, earlier: NamespaceWorkloads
+        self,
+        settings: AutoSettings,
+        listing: Listing,
+        namespace: Namespace,
+        earlier: NamespaceWorkloads,
+        learnt: Learnt,
     ) -> None:
+        self._learnt = learnt
         self._settings = settings
         self._listing = listing
         self._namespace = namespace
@@ -53,7 +61,7 @@ class NamespaceReading:
 
     def changed_templates(self) -> list[Template]:
         """The wanted ones that had other images at the last reading, or were not there."""
-        return [template for template in self._wanted if self._has_changed(template)]
+        return [each for each in self._wanted if each.resource != USED and self._has_changed(each)]
 
     def secrets_to_read(self) -> list[str]:
         names: dict[str, None] = {}
@@ -81,12 +89,24 @@ class NamespaceReading:
                     replicas=self._replicas(template),
                 )
                 workload = self._with_pods(workload, template, secrets, previous.get(template.uid, ()))
+            if template.resource == USED:
+                workload = self._with_use(workload)
             if workload.pods or workload.mistakes:
                 workloads.append(self._shared_with_earlier(workload))
 
         kept = _within_limits(workloads)
         by_name = sorted(kept, key=lambda workload: (workload.resource, workload.name))
-        return replace(self._earlier, workloads=tuple(by_name), is_full=kept != workloads)
+        return replace(
+            self._earlier,
+            workloads=tuple(by_name),
+            is_full=kept != workloads,
+            counted_until=self._learnt.counted_until if self._is_covered else 0.0,
+        )
+
+    def _with_use(self, workload: Workload) -> Workload:
+        """Its pods are gone, so there is nobody to tell of a mistake."""
+        pods = tuple(pod for pod in workload.pods if pod.images)
+        return Workload(USED, workload.name, workload.uid, pods, use=self._learnt.uses[workload.name])
 
     def _has_changed(self, template: Template) -> bool:
         earlier = self._earlier_by_uid.get(template.uid)
@@ -100,6 +120,11 @@ class NamespaceReading:
         templates = sorted(self._listing.templates[self.name], key=lambda each: (each.created, each.name))
         if not self._is_covered:
             return [template for template in templates if template.resource == REQUESTS]
+        for key, use in self._learnt.uses.items():
+            own_annotations = {WARM: "true"} if use.is_opted_in else {}
+            templates.append(
+                Template(USED, self.name, key, key, annotations=own_annotations, pods=(use.pod,))
+            )
         if IMAGES not in self._namespace.annotations:
             return templates
         # The namespace's own images go where a pod of it could run that asks for nothing.
@@ -252,6 +277,6 @@ def _within_limits(workloads: Sequence[Workload]) -> list[Workload]:
 
     message = f"it is not warmed: a namespace may have {MOST_IMAGES:,} images and about 2,000 workloads"
     too_many = (Mistake("NamespaceFull", message),)
-    for workload in refused[:_MOST_MISTAKES]:
+    for workload in [each for each in refused if each.resource != USED][:_MOST_MISTAKES]:
         kept.append(Workload(workload.resource, workload.name, workload.uid, mistakes=too_many))
     return kept

@@ -6,17 +6,16 @@ from dataclasses import dataclass
 
 from glowplug.capabilities.warm.auto.workloads.kinds import CONTAINER_IMAGES
 from glowplug.capabilities.warm.auto.workloads.templates import Template, images_in, values_at
-from glowplug.cluster.kinds import Json, Kind
+from glowplug.cluster.kinds import REPLICA_SET, Json, Kind
 from glowplug.cluster.query import Query
 from glowplug.reconcile.context import Context
 
-_REPLICA_SET = Kind("apps", "v1", "ReplicaSet", "replicasets")
 _CONTROLLER_REVISION = Kind("apps", "v1", "ControllerRevision", "controllerrevisions")
 
 # For each resource that has a history, the kind that holds it.
 HISTORY = {
-    "deployments.apps": _REPLICA_SET,
-    "rollouts.argoproj.io": _REPLICA_SET,
+    "deployments.apps": REPLICA_SET,
+    "rollouts.argoproj.io": REPLICA_SET,
     "statefulsets.apps": _CONTROLLER_REVISION,
     "daemonsets.apps": _CONTROLLER_REVISION,
 }

@@ -51,6 +51,9 @@ class Template:
     error: str = ""
     """Why its pods could not be read."""
 
+    has_started: bool = False
+    """Whether it is a bare pod that has run."""
+
     @property
     def revision(self) -> str:
         return fingerprint(" ".join(image for pod in self.pods for image in pod.images))
@@ -69,7 +72,19 @@ class TemplateReader:
             return None
         if _is_suspended(kind, body) or _is_finished_job(kind, body):
             return None
+        return self._template(kind, body)
 
+    def read_started_pod(self, kind: WorkloadKind, body: Json) -> Template | None:
+        """None unless it is a bare pod or a Job's. Any other has a workload that outlasts it."""
+        owners = body["metadata"].get("ownerReferences") or ()
+        is_of_job = any(owner["kind"] == JOB.name for owner in owners)
+        if self._has_known_owner(body["metadata"]) and not is_of_job:
+            return None
+        return self._template(kind, body)
+
+    def _template(self, kind: WorkloadKind, body: Json) -> Template:
+        metadata = body["metadata"]
+        phases = values_at(body, "status.phase") if kind.kind == POD else []
         template = Template(
             resource=kind.resource,
             namespace=metadata.get("namespace", ""),
@@ -79,6 +94,7 @@ class TemplateReader:
             generation=metadata.get("generation", 0),
             replicas=_replicas(kind, body),
             annotations=our_annotations(metadata),
+            has_started="Running" in phases or "Succeeded" in phases,
         )
         try:
             return replace(template, pods=self._pods(kind, body))

@@ -1,0 +1,130 @@
+"""Tells cold starts from warm ones.
+
+Under `imagePullPolicy: Always`, the kubelet says "Successfully pulled" even if it downloaded nothing. Only
+the time that it took, and the node's earlier Events, show the difference.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from glowplug.reconcile.starts.events import PulledEvent
+from glowplug.reconcile.starts.pods import Pod, is_our_pod
+from glowplug.registry.reference import BadReference, ImageRef
+
+# How long the kubelet may take to ask the registry about an image that it has. The more reason there is to
+# think that it did only that, the more time it is allowed.
+_CHECK_SECONDS = 0.25
+_CHECK_SECONDS_IF_ALWAYS = 1.0
+_CHECK_SECONDS_IF_SEEN = 3.0
+_LONGEST_CHECK_SECONDS = 10.0
+
+# No runtime downloads and unpacks faster than this.
+_FASTEST_BYTES_PER_SECOND = 400e6
+
+
+@dataclass(slots=True)
+class Start:
+    """The container starts of one Event. At most one is cold, since the node has the image after that."""
+
+    event: PulledEvent
+
+    pod: Pod | None
+    """None if it is gone."""
+
+    is_ours: bool
+
+    count: int = 1
+    """How many starts it stands for. More than one means that the container has restarted."""
+
+    is_cold: bool = False
+
+    is_estimate: bool = False
+    """Whether it is called cold or warm only because of the time that it took."""
+
+    downloaded: int = 0
+    """The image's size, unless another pod's pull of it was under way already."""
+
+    @property
+    def waited(self) -> float:
+        return self.event.waited if self.is_cold else 0.0
+
+    @property
+    def restarts(self) -> int:
+        """How many of its starts are not the first of the Event."""
+        return min(self.count, self.event.count - 1)
+
+
+@dataclass(slots=True)
+class _OnNode:
+    """What earlier Events have shown of one image on one node."""
+
+    size: int = 0
+    download: PulledEvent | None = None
+
+
+def classify(events: Iterable[PulledEvent], pods: Mapping[str, Pod], own_namespace: str) -> list[Start]:
+    """Oldest first. `pods` is by UID."""
+    # Within one second, a download comes before the starts that it made fast.
+    in_order = sorted(events, key=lambda event: (event.at, -event.seconds))
+    seen: dict[tuple[str, str], _OnNode] = {}
+    starts = []
+    for event in in_order:
+        pod = pods.get(event.pod_uid)
+        start = Start(event, pod, is_our_pod(event, pod, own_namespace), event.count)
+        key = (event.node, full_name(event.image))
+        earlier = seen.get(key)
+        on_node = earlier or seen.setdefault(key, _OnNode())
+        if event.asked_registry:
+            _judge(start, earlier)
+            on_node.size = event.size
+        if start.is_cold and not _joined_download(event, earlier):
+            start.downloaded = event.size
+            on_node.download = event
+        starts.append(start)
+    return starts
+
+
+@lru_cache(maxsize=16384)
+def full_name(image: str) -> str:
+    """`nginx` and `docker.io/library/nginx:latest` are one image."""
+    try:
+        return str(ImageRef.parse(image))
+    except BadReference:
+        return image
+
+
+def _judge(start: Start, earlier: _OnNode | None) -> None:
+    event = start.event
+    pulls_only_if_absent = start.pod is not None and event.image not in start.pod.always_pulled
+    tag_has_moved = earlier is not None and earlier.size and event.size not in (0, earlier.size)
+    if pulls_only_if_absent or tag_has_moved:
+        start.is_cold = True
+        return
+
+    least_download = _least_download_seconds(start, earlier)
+    waited_for_download = _joined_download(event, earlier) and event.waited - event.seconds > _CHECK_SECONDS
+    start.is_cold = event.seconds >= least_download or waited_for_download
+    start.is_estimate = event.seconds < _LONGEST_CHECK_SECONDS
+
+
+def _joined_download(event: PulledEvent, earlier: _OnNode | None) -> bool:
+    """Whether it began to wait before an earlier download of its image had ended."""
+    if earlier is None or earlier.download is None or event.size != earlier.download.size:
+        return False
+    return event.at - event.waited < earlier.download.at
+
+
+def _least_download_seconds(start: Start, earlier: _OnNode | None) -> float:
+    """If the runtime took less time than this, it only asked the registry."""
+    event = start.event
+    # Without the pod, all that is known is that `Always` is the default for `latest`.
+    is_always = start.pod is not None or start.is_ours or full_name(event.image).endswith(":latest")
+    seconds = _CHECK_SECONDS_IF_ALWAYS if is_always else _CHECK_SECONDS
+    seconds = min(seconds + event.size / _FASTEST_BYTES_PER_SECOND, _CHECK_SECONDS_IF_SEEN)
+    if earlier is None:
+        return seconds
+    if earlier.download is None:
+        return _CHECK_SECONDS_IF_SEEN
+    # If the image has been removed since, it takes about as long as it did then.
+    return max(seconds, min(earlier.download.seconds / 2, _LONGEST_CHECK_SECONDS))
