@@ -43,7 +43,7 @@ bench: prefetch ## Measure against floors; BENCH='scale --most 500' picks and sh
 
 SEEDS ?= 20
 
-chaos: ## Run all five capabilities under faults; SEEDS=200 or 7-7, and BREAK=name plants a bug
+chaos: ## Run all capabilities under faults; SEEDS=200 or 7-7, and BREAK=name plants a bug
 	@$(SANDBOX) --simulated --nodes 0 python -m tests.chaos $(SEEDS) $(if $(BREAK),--break $(BREAK))
 
 sandbox: ## Open a shell inside a throwaway cluster

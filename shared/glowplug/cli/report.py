@@ -14,6 +14,7 @@ from glowplug.admin.report import sentences
 from glowplug.admin.report.as_json import as_json
 from glowplug.admin.report.build import Report, build
 from glowplug.admin.report.evidence import Reader
+from glowplug.admin.report.page import page
 from glowplug.capabilities.report.records import Subtotal
 from glowplug.capabilities.report.totals import worst
 from glowplug.cli import screen, terminal
@@ -65,12 +66,12 @@ def command(
         start = evidence.now - (since or _DEFAULT_SECONDS)
     report = build(evidence, start, connection.namespace)
 
-    terminal.show(json.dumps(as_json(report), indent=2) if wants_json else _lines(report))
-    if html:
-        from glowplug.admin.report.page import page
-
-        html.write_text(page(report, connection.transport.endpoint.server), encoding="utf-8")
-        terminal.warn(f"Wrote {html}.")
+    # An hour of watching must not be lost to a full disk, or to a pipe that has closed.
+    try:
+        if html:
+            html.write_text(page(report, connection.transport.endpoint.server), encoding="utf-8")
+    finally:
+        terminal.show(json.dumps(as_json(report), indent=2) if wants_json else _lines(report))
 
 
 class _Progress:
