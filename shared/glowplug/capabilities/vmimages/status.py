@@ -7,10 +7,13 @@ from glowplug.reconcile.reconciler import StatusRow
 def status(snapshot: Snapshot) -> list[StatusRow]:
     is_skipped = bool(snapshot.provider_name) and snapshot.provider is None
     total = 1 if snapshot.wanted and not is_skipped else 0
+    ready = total if snapshot.image_id else 0
+    if snapshot.wanted is False and snapshot.state.images:
+        total = 1  # The image has yet to be deleted.
     job = snapshot.claimed_job
     row = StatusRow(
         name=SUBJECT,
-        ready=total if snapshot.image_id else 0,
+        ready=ready,
         total=total,
         detail=_detail(snapshot),
         facts={
