@@ -98,6 +98,7 @@ class StubRegistry(ThreadingHTTPServer):
         self.url = f"{'https' if certificate else 'http'}://{self.host}"
         self.realm = f"{self.url}/token"
         self.blobs, self.tags, self.requests = {}, {}, []
+        self.media_types = {}
         self.intercept = lambda request: None
         self.closing = threading.Event()
 
@@ -119,6 +120,7 @@ class StubRegistry(ThreadingHTTPServer):
     def put(self, content, media_type):
         data = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.blobs[digest_of(data)] = data
+        self.media_types[digest_of(data)] = media_type
         return {"mediaType": media_type, "digest": digest_of(data), "size": len(data)}
 
     def tag(self, name, descriptor):
@@ -167,7 +169,8 @@ class StubRegistry(ThreadingHTTPServer):
             link = {"Link": f'<{url.path}?last={page[-1]}>; rel="next"'} if rest != page else {}
             return 200, link, json.dumps({"tags": page}).encode()
         if (digest := tags.get(name, name)) in self.blobs:
-            return 200, {"Docker-Content-Digest": digest}, self.blobs[digest]
+            headers = {"Docker-Content-Digest": digest, "Content-Type": self.media_types.get(digest, "")}
+            return 200, headers, self.blobs[digest]
         return registry_error("NAME_UNKNOWN" if kind == "tags" else "MANIFEST_UNKNOWN")
 
 

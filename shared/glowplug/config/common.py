@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from glowplug.config.model import Host, Image, LabelKey, ObjectName, Settings, Text, error_at, unique
 from glowplug.events.triggers import Push
-from glowplug.registry.reference import ImageRef, is_host, split_name
+from glowplug.registry.reference import ImageRef, canonical_host, is_host, split_name
 from glowplug.registry.settings import RegistrySettings
 
 # This image exists for many platforms. Its busybox is linked statically, so it runs inside any other image.
@@ -141,7 +141,7 @@ class Common(Settings):
             if sent_name == source or sent_name.startswith(f"{source}/"):
                 pulled_name = self.push_aliases[source] + sent_name.removeprefix(source)
                 host, repository = split_name(pulled_name)
-                return replace(push, host=host, repository=repository)
+                return replace(push, host=canonical_host(host), repository=repository)
         return push
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from glowplug.cluster.scheduling import NodeFilter
 from glowplug.cluster.selectors import Selector
 from glowplug.reconcile.ownership import fingerprint
-from glowplug.registry.reference import ImageRef
+from glowplug.registry.reference import ImageRef, canonical_host
 
 _MOST_NODES = 1_000_000
 _DEFAULT_PARALLEL_FRACTION = 0.25
@@ -101,10 +101,11 @@ class Exclusion:
                 raise ValueError(f"{text!r} is not a tag or a tag pattern, such as '*-debug'") from None
         ref = ImageRef.parse(text, patterns=True)
         has_tag = ":" in text.rpartition("/")[2]
-        return Exclusion(ref.tag if has_tag else "*", ref.name)
+        return Exclusion(ref.tag if has_tag else "*", f"{ref.registry}/{ref.repository}")
 
     def applies_to(self, name: str) -> bool:
-        return self.name in ("", name)
+        host, _, repository = name.partition("/")
+        return self.name in ("", f"{canonical_host(host)}/{repository}")
 
     def matches(self, ref: ImageRef) -> bool:
         return self.applies_to(ref.name) and fnmatchcase(ref.tag, self.tag)

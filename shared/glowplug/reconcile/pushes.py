@@ -15,7 +15,7 @@ def matches(wanted: ImageRef, tag: str) -> bool:
 
 def is_about(push: Push, wanted: ImageRef) -> bool:
     # Some senders do not name their host. Such a push may be to any registry.
-    if push.host and canonical_host(push.host) != wanted.host:
+    if push.host and canonical_host(push.host) != wanted.registry:
         return False
     # Docker Hub leaves the prefix out of its official images' names.
     if wanted.repository not in (push.repository, f"library/{push.repository}"):

@@ -44,18 +44,28 @@ class Challenge:
         return None
 
     def token_url(self, repository: str) -> str:
-        scopes = [f"repository:{repository}:pull"]
-        # A mirror may know the repository by another name, which its challenge then gives.
-        for scope in self.scope.split():
-            if scope not in scopes:
-                scopes.append(scope)
-
         query: dict[str, str | list[str]] = {}
         if self.service:
             query["service"] = self.service
-        query["scope"] = scopes
+        query["scope"] = self._scopes(repository)
         separator = "&" if "?" in self.realm else "?"
         return self.realm + separator + urlencode(query, doseq=True)
+
+    def token_form(self, repository: str, username: str, password: str) -> str:
+        """The same request in OAuth's form."""
+        form = {
+            "grant_type": "password",
+            "client_id": "glowplug",
+            "service": self.service,
+            "scope": " ".join(self._scopes(repository)),
+            "username": username,
+            "password": password,
+        }
+        return urlencode(form, errors="replace")
+
+    def _scopes(self, repository: str) -> list[str]:
+        # A mirror may know the repository by another name, which its challenge then gives.
+        return list(dict.fromkeys([f"repository:{repository}:pull", *self.scope.split()]))
 
 
 def read_token(body: bytes) -> Authorization | None:

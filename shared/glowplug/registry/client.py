@@ -174,7 +174,7 @@ class Registry:
         return image
 
     def _repository(self, ref: ImageRef) -> Repository:
-        settings = self._settings.get(ref.host) or RegistrySettings(ref.host)
+        settings = self._settings.get(ref.registry) or RegistrySettings(ref.registry)
         logins = logins_for(ref, self._secrets)
         session = Session(self._connections, self._transport, settings, ref, logins)
         return Repository(ref, session)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
+from glowplug.registry import go_json
 from glowplug.registry.reference import ImageRef, canonical_host
 
 # For each type of pull Secret, the key in its data that holds the logins.
@@ -38,13 +39,15 @@ class _Scope:
     @staticmethod
     def parse(key: str) -> "_Scope":
         address = key.removeprefix("https://").removeprefix("http://")
-        host, _, path = address.partition("/")
+        authority, _, path = address.partition("?")[0].partition("#")[0].partition("/")
+        host = authority.rpartition("@")[2]
         if path.startswith(("v1/", "v2/")):  # This is the version of the API, and no part of a name.
             path = path[3:]
         return _Scope(canonical_host(host), path)
 
     def covers(self, ref: ImageRef) -> bool:
-        return _host_matches(self.host_pattern, ref.host) and ref.repository.startswith(self.path_prefix)
+        has_host = any(_host_matches(self.host_pattern, host) for host in (ref.registry, ref.host.lower()))
+        return has_host and ref.repository.startswith(self.path_prefix)
 
     def __str__(self) -> str:
         return f"{self.host_pattern}/{self.path_prefix}"
@@ -83,10 +86,10 @@ def _read_entries(secret: dict[str, Any]) -> dict[str, object]:
     try:
         data_key = DATA_KEYS[secret["type"]]
         content = base64.b64decode(secret["data"][data_key])
-        entries = json.loads(content)
+        entries = json.loads(content.decode(errors="replace"))
         if data_key == ".dockerconfigjson":
-            entries = entries["auths"]
-    except (KeyError, TypeError, ValueError):
+            entries = go_json.fields(entries)["auths"]
+    except (AttributeError, KeyError, TypeError, ValueError):
         return {}
     return entries if isinstance(entries, dict) else {}
 
@@ -94,6 +97,7 @@ def _read_entries(secret: dict[str, Any]) -> dict[str, object]:
 def _read_login(entry: object) -> Login | None:
     if not isinstance(entry, dict):
         return None
+    entry = go_json.fields(entry)
     username = entry.get("username", "")
     password = entry.get("password", "")
     if entry.get("auth"):

@@ -14,6 +14,9 @@ class HttpRequest:
     authorization: str = field(default="", repr=False)
     ca: str = ""
 
+    form: str = field(default="", repr=False)
+    """The body of a POST, which holds a login."""
+
     is_layer: bool = False
     """A layer may be of any size, so only the deadline limits how long it takes."""
 
@@ -27,6 +30,8 @@ class HttpRequest:
         headers = {"User-Agent": "glowplug", "Accept": self.accept}
         if self.authorization:
             headers["Authorization"] = self.authorization
+        if self.form:
+            headers["Content-Type"] = "application/x-www-form-urlencoded"
         return headers
 
     def redirected_to(self, location: str) -> "HttpRequest":
@@ -36,7 +41,7 @@ class HttpRequest:
         new = urlsplit(url)
         if new.scheme == old.scheme and new.netloc == old.netloc:
             return replace(self, url=url)
-        return replace(self, url=url, authorization="")
+        return replace(self, url=url, authorization="", form="")
 
     def ping(self) -> "HttpRequest":
         """The cheapest request that this host can answer."""

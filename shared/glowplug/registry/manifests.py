@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from glowplug.registry import platforms
+from glowplug.registry import go_json, platforms
 from glowplug.registry.errors import NotAnImage
 from glowplug.registry.reference import ImageRef, is_digest
 
@@ -83,26 +83,23 @@ class Image:
 def is_manifest(body: bytes) -> bool:
     """Whether this is any kind of manifest, and not a page or a message from something on the way."""
     document = _parse_object(body)
-    return any(key in document for key in ("schemaVersion", "mediaType", "manifests", "layers"))
+    return any(key in document for key in ("schemaversion", "mediatype", "manifests", "layers"))
 
 
 def is_schema_1(body: bytes) -> bool:
-    return _parse_object(body).get("schemaVersion") == 1
+    return _parse_object(body).get("schemaversion") == 1
 
 
 def read_manifest(ref: ImageRef, body: bytes) -> Index | Manifest:
     """Raises NotAnImage for anything that a node cannot run, such as a chart or a signature."""
     with _refusing_malformed(ref, "manifest"):
-        document = json.loads(body)
-        if document.get("schemaVersion") == 1:
+        document = go_json.fields(json.loads(body))
+        if document.get("schemaversion") == 1:
             raise NotAnImage(
                 f"{ref} has a schema 1 manifest, which runtimes have dropped",
                 fix="Push it again.",
             )
-        artifact_type = _artifact_type(document)
-        if artifact_type:
-            raise _artifact_error(ref, artifact_type)
-        if "manifests" in document:
+        if "manifests" in document and "config" not in document:
             return _read_index(ref, document)
         return _read_image_manifest(ref, document, len(body))
 
@@ -110,7 +107,7 @@ def read_manifest(ref: ImageRef, body: bytes) -> Index | Manifest:
 def read_image(ref: ImageRef, manifest: Manifest, config: bytes) -> Image:
     layers_size = sum(layer.size for layer in manifest.layers)
     with _refusing_malformed(ref, "configuration"):
-        document = json.loads(config)
+        document = go_json.fields(json.loads(config))
         return Image(
             manifest_digest=ref.digest,
             config_digest=manifest.config.digest,
@@ -127,7 +124,7 @@ def _parse_object(body: bytes) -> dict[str, Any]:
         document = json.loads(body)
     except (ValueError, RecursionError):
         return {}
-    return document if isinstance(document, dict) else {}
+    return go_json.fields(document) if isinstance(document, dict) else {}
 
 
 def _read_index(ref: ImageRef, document: dict[str, Any]) -> Index:
@@ -138,7 +135,9 @@ def _read_index(ref: ImageRef, document: dict[str, Any]) -> Index:
         except _MALFORMED:
             continue  # It does not keep a node from pulling the other entries.
         is_attestation = descriptor.platform == _ATTESTATION_PLATFORM
-        if not is_attestation and not _artifact_type(entry):
+        # Runtimes go by the platform alone, so only an entry without one is judged by its `artifactType`.
+        is_artifact = not descriptor.platform and _artifact_type(go_json.fields(entry))
+        if not is_attestation and not is_artifact:
             images.append(descriptor)
     if not images:
         raise NotAnImage(f"{ref} is an index without images")
@@ -147,7 +146,7 @@ def _read_index(ref: ImageRef, document: dict[str, Any]) -> Index:
 
 def _artifact_type(document: dict[str, Any]) -> object:
     """Returns None for an image. Some tools give an image its configuration's type as `artifactType`."""
-    artifact_type = document.get("artifactType")
+    artifact_type = document.get("artifacttype")
     if artifact_type in _CONFIG_TYPES:
         return None
     return artifact_type
@@ -157,15 +156,17 @@ def _read_image_manifest(ref: ImageRef, document: dict[str, Any], size: int) -> 
     config = _read_descriptor(document["config"])
     layers = [_read_descriptor(layer) for layer in document.get("layers") or ()]
     if config.media_type not in _CONFIG_TYPES:
-        raise _artifact_error(ref, config.media_type)
+        raise _artifact_error(ref, _artifact_type(document) or config.media_type)
     # Signatures and attestations have an image's configuration, and differ only in their layers.
-    for layer in layers:
-        if not layer.media_type.startswith(_LAYER_TYPE_PREFIXES):
-            raise _artifact_error(ref, layer.media_type)
-    return Manifest(size, config, tuple(layers))
+    # Beside real layers, newer runtimes pass over such a blob.
+    real_layers = [layer for layer in layers if layer.media_type.startswith(_LAYER_TYPE_PREFIXES)]
+    if layers and not real_layers:
+        raise _artifact_error(ref, _artifact_type(document) or layers[0].media_type)
+    return Manifest(size, config, tuple(real_layers))
 
 
 def _read_descriptor(entry: dict[str, Any]) -> Descriptor:
+    entry = go_json.fields(entry)
     digest = entry["digest"]
     size = entry["size"]
     is_valid_size = isinstance(size, int) and 0 <= size <= _MAX_SIZE
@@ -174,23 +175,22 @@ def _read_descriptor(entry: dict[str, Any]) -> Descriptor:
     return Descriptor(
         digest=digest,
         size=size,
-        media_type=str(entry.get("mediaType", "")),
+        media_type=str(entry.get("mediatype", "")),
         platform=_read_platform(entry.get("platform") or {}),
     )
 
 
 def _read_platform(document: dict[str, Any]) -> str:
-    parts = [document.get("os", ""), document.get("architecture", "")]
-    if not all(parts):
+    document = go_json.fields(document)
+    if not document.get("architecture"):
         return ""
-    if document.get("variant"):
-        parts.append(document["variant"])
-    return _printable("/".join(parts))
+    name = platforms.normalised(document.get("os", ""), document["architecture"], document.get("variant", ""))
+    return _printable(name)
 
 
 def _read_labels(document: dict[str, Any]) -> dict[str, str]:
-    config = document.get("config") or {}
-    labels = config.get("Labels") or {}
+    config = go_json.fields(document.get("config") or {})
+    labels = config.get("labels") or {}
     valid_labels = {}
     for name, value in labels.items():
         if isinstance(value, str):

@@ -8,8 +8,22 @@ _LAST_RESORT = 99
 # The variants that a node of each architecture runs, the best first.
 _VARIANTS = {
     "amd64": ["", "v1"],
-    "arm64": ["", "v8"],
+    "arm64": ["", "v8", "v8.0"],
     "arm": ["v7", "", "v6", "v5"],
+}
+
+# If an index has nothing better, containerd takes a 32-bit image for a 64-bit node.
+_FALLBACKS = {"amd64": "386", "arm64": "arm"}
+_FALLBACK_PENALTY = 10
+
+# Other names that containerd accepts, each with its architecture and variant.
+_ALIASES = {
+    "x86_64": ("amd64", ""),
+    "x86-64": ("amd64", ""),
+    "i386": ("386", ""),
+    "aarch64": ("arm64", ""),
+    "armhf": ("arm", "v7"),
+    "armel": ("arm", "v6"),
 }
 
 
@@ -31,6 +45,15 @@ class _Platform:
         return [variant for variant in variants if variant and variant <= self.variant]
 
 
+def normalised(system: str, architecture: str, variant: str) -> str:
+    architecture = architecture.lower()
+    architecture, implied_variant = _ALIASES.get(architecture, (architecture, ""))
+    variant = implied_variant or variant.lower()
+    if variant[:1].isdigit():
+        variant = f"v{variant}"
+    return "/".join(filter(None, [system.lower() or "linux", architecture, variant]))
+
+
 def rank(image_platform: str, node_platform: str) -> int | None:
     """How well an image suits a node. Lower is better, and None means that the node cannot run it."""
     if image_platform == node_platform:
@@ -40,6 +63,9 @@ def rank(image_platform: str, node_platform: str) -> int | None:
 
     image = _Platform.parse(image_platform)
     node = _Platform.parse(node_platform)
+    if image.architecture == _FALLBACKS.get(node.architecture):
+        as_fallback = rank(image_platform, f"{node.os}/{image.architecture}")
+        return None if as_fallback is None else _FALLBACK_PENALTY + as_fallback
     if image.os != node.os or image.architecture != node.architecture:
         return None
     variants = node.runnable_variants()

@@ -8,14 +8,15 @@ from functools import lru_cache
 from glowplug.errors import GlowplugError
 
 DOCKER_HUB = "docker.io"
-_DOCKER_HUB_ALIASES = ("index.docker.io", "registry-1.docker.io")
+_LEGACY_DOCKER_HUB = "index.docker.io"
+_DOCKER_HUB_ALIASES = (_LEGACY_DOCKER_HUB, "registry-1.docker.io")
 
 _LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
 _HOST = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9a-fA-F:]+\])(?::[0-9]{{1,5}})?")
 _SEGMENT = re.compile(r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 _TAG_PATTERN = re.compile(r"[\w*?][\w.*?-]{0,127}", re.ASCII)
-_DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}")
 _ATTACHMENT = re.compile(r"sha(256|512)-[0-9a-f]{64,128}(\.\w+)?")
 _MAX_NAME_LENGTH = 255
 
@@ -26,9 +27,11 @@ class BadReference(GlowplugError, ValueError):
 
 @dataclass(frozen=True, slots=True, order=True)
 class ImageRef:
-    """A normalised reference: it has a host, and a tag, a digest or both."""
+    """A reference with the defaults filled in: it has a host, and a tag, a digest or both."""
 
     host: str
+    """As it is spelled, because a node keeps an image under the spelling that it was pulled with."""
+
     repository: str
     tag: str = ""
     digest: str = ""
@@ -47,6 +50,11 @@ class ImageRef:
         return f"{self.host}/{self.repository}"
 
     @property
+    def registry(self) -> str:
+        """The same for all spellings of the host."""
+        return canonical_host(self.host)
+
+    @property
     def is_pattern(self) -> bool:
         return "*" in self.tag or "?" in self.tag
 
@@ -55,7 +63,7 @@ class ImageRef:
         if not prefixes:
             return True
         # With the slashes, "host/team" does not let "host/team-other" in.
-        return any(f"{self.name}/".startswith(f"{prefix}/") for prefix in prefixes)
+        return any(f"{self.registry}/{self.repository}/".startswith(f"{prefix}/") for prefix in prefixes)
 
     def with_tag(self, tag: str) -> "ImageRef":
         return replace(self, tag=tag, digest="")
@@ -79,11 +87,12 @@ def join_reference(name: str, tag: str, digest: str) -> str:
 
 def split_name(name: str) -> tuple[str, str]:
     """Splits a name into host and repository, with Docker Hub's defaults filled in."""
-    host, slash, repository = name.partition("/")
-    if not slash or not _looks_like_host(host):
+    host, _, repository = name.partition("/")
+    if not names_its_host(name):
         host = DOCKER_HUB
         repository = name
-    host = canonical_host(host)
+    if host == _LEGACY_DOCKER_HUB:
+        host = DOCKER_HUB
     if host == DOCKER_HUB and "/" not in repository:
         repository = f"library/{repository}"
     return host, repository
@@ -135,8 +144,11 @@ def _parse(text: str, patterns: bool) -> ImageRef:
     return ImageRef(host, repository, tag, digest)
 
 
-def _looks_like_host(first_segment: str) -> bool:
+def names_its_host(name: str) -> bool:
     """This is how runtimes tell `example.com/app` from `someone/app` on Docker Hub."""
+    first_segment, slash, _ = name.partition("/")
+    if not slash:
+        return False
     if first_segment == "localhost":
         return True
     has_upper_case = first_segment != first_segment.lower()
@@ -144,9 +156,10 @@ def _looks_like_host(first_segment: str) -> bool:
 
 
 def _check_name(host: str, repository: str) -> None:
-    if len(f"{host}/{repository}") > _MAX_NAME_LENGTH:
-        raise ValueError(f"a name is at most {_MAX_NAME_LENGTH} characters")
-    if not is_host(host):
+    if max(len(host), len(repository)) > _MAX_NAME_LENGTH:
+        raise ValueError(f"a host and a repository are at most {_MAX_NAME_LENGTH} characters each")
+    # Runtimes also take a host with an underscore, since it passes for a part of the repository.
+    if not is_host(host) and not _SEGMENT.fullmatch(host):
         raise ValueError(f"{host!r} is not a host")
     if "*" in repository or "?" in repository:
         raise ValueError("only the tag may be a pattern")

@@ -9,6 +9,7 @@ from urllib3 import BaseHTTPResponse, exceptions
 from glowplug.deadline import Deadline
 from glowplug.errors import OutOfTime
 from glowplug.registry.errors import CannotConnect, ConnectionDropped, TimedOut, Unreachable
+from glowplug.registry.http_request import HttpRequest
 
 _CHUNK_BYTES = 256 * 1024
 _MAX_DRAINED_BYTES = 4096
@@ -19,13 +20,18 @@ _TLS_FIX = "Under `registries`, give this host its `ca`, or `plainHttp: true` if
 class Response:
     """Its body has not been read yet. Either read it or call `discard`."""
 
-    host: str
+    request: HttpRequest
+    """After redirects, the last one."""
+
     raw: BaseHTTPResponse
     deadline: Deadline
-    is_layer: bool
 
     timeout_is_ours: bool
     """The deadline leaves too little time, so a timeout would say nothing about the registry."""
+
+    @property
+    def host(self) -> str:
+        return self.request.host
 
     @property
     def status(self) -> int:
@@ -42,10 +48,10 @@ class Response:
                     return
                 yield chunk
                 is_complete = self.raw.length_remaining == 0
-                if self.is_layer and not is_complete:
+                if self.request.is_layer and not is_complete:
                     self.deadline.check()
         except (exceptions.HTTPError, OSError) as error:
-            if self.is_layer:
+            if self.request.is_layer:
                 self.deadline.check()
             raise explain_failure(self.host, error, self.timeout_is_ours) from None
         finally:

@@ -19,6 +19,7 @@ from glowplug.registry.transport import Transport
 from glowplug.registry.urls import base_url, resolve_url
 
 _REFUSALS = (401, 403)
+_NO_SUCH_METHOD = (404, 405)
 _CACHE_SECONDS = 3600.0  # For challenges and Basic logins, which do not say when they expire.
 _USED_PART_OF_LIFETIME = 0.9
 _MAX_TOKEN_BYTES = 1 << 20
@@ -80,13 +81,28 @@ class Session:
 
     def _send(self, request: HttpRequest, authorization: str) -> Response:
         response = self._transport.send(replace(request, authorization=authorization))
+        if response.status == 401 and self._is_from_other_host(response):
+            response = self._answer_other_host(response)
         if response.status in _REFUSALS:
             response.discard()
         return response
 
+    def _is_from_other_host(self, response: Response) -> bool:
+        return response.host != urlsplit(self._base_url).netloc
+
+    def _answer_other_host(self, refusal: Response) -> Response:
+        """The registry has redirected us. Our logins are not for that host, so we ask anonymously."""
+        challenge = Challenge.parse(refusal.header("WWW-Authenticate"))
+        if challenge is None or not challenge.realm:
+            return refusal
+        refusal.discard()
+        token = self._fetch_token(challenge, None, asked_by=refusal.request.url)
+        if token is None:
+            return refusal
+        return self._transport.send(replace(refusal.request, authorization=token.header))
+
     def _read_challenge(self, refusal: Response) -> Challenge | None:
-        # After a redirect it is another host that asks, and our logins are not for that host.
-        if refusal.host != urlsplit(self._base_url).netloc:
+        if self._is_from_other_host(refusal):
             return None
         challenge = Challenge.parse(refusal.header("WWW-Authenticate"))
         if challenge:
@@ -120,27 +136,33 @@ class Session:
         yield from self._logins
         if self._uses_identity:
             try:
-                yield own_login(self._ref.host, self._connections)
+                yield own_login(self._ref.registry, self._connections)
             except GlowplugError as error:
                 self._identity_error = error  # It matters only if the image is not public.
         yield None
 
     def _authorize(self, challenge: Challenge, login: Login | None) -> Authorization | None:
         if challenge.realm:
-            return self._fetch_token(challenge, login)
+            return self._fetch_token(challenge, login, asked_by=self._base_url)
         if login:
             return Authorization(login.basic, _CACHE_SECONDS)
         return None
 
-    def _fetch_token(self, challenge: Challenge, login: Login | None) -> Authorization | None:
+    def _fetch_token(self, challenge: Challenge, login: Login | None, asked_by: str) -> Authorization | None:
         token_url = challenge.token_url(self._ref.repository)
         request = HttpRequest(
             method="GET",
-            url=resolve_url(self._base_url, token_url),
+            url=resolve_url(asked_by, token_url),
             authorization=login.basic if login else "",
             ca=self._ca,
         )
         response = self._transport.send(request)
+        if login and response.status in _NO_SUCH_METHOD:
+            # containerd asks with OAuth's POST first, so a token service need not offer the GET.
+            response.discard()
+            form = challenge.token_form(self._ref.repository, login.username, login.password)
+            url = resolve_url(asked_by, challenge.realm)
+            response = self._transport.send(HttpRequest("POST", url, ca=self._ca, form=form))
         if response.status != 200:
             response.discard()
             return None

@@ -152,6 +152,7 @@ class Transport:
                 raw = pool.urlopen(
                     request.method,
                     request.url,
+                    body=request.form or None,
                     headers=request.headers,
                     timeout=min(seconds, TIMEOUT),
                     retries=False,
@@ -163,7 +164,7 @@ class Transport:
 
         limit.total = body_seconds
         limit.silence = LONG_TIMEOUT
-        response = Response(request.host, raw, self.deadline, request.is_layer, timeout_is_ours)
+        response = Response(request, raw, self.deadline, timeout_is_ours)
         if response.status >= 500:
             response.discard()
             raise ServerError(f"{request.host} answers HTTP {response.status}")

@@ -60,9 +60,12 @@ def test_credentials_do_not_follow_a_redirect_to_another_host(stub):
         stub.intercept = lambda request: (307, {"Location": cdn.url + request.path}, b"")
         assert b"".join(registry.blob(stub.app, layer)) == b"layer"
         cdn.auth = "bearer"
+        assert b"".join(registry.blob(stub.app, layer)) == b"layer"
+        cdn.login = "u:p"
         with pytest.raises(Denied):
             list(registry.blob(stub.app, layer))
-        assert {request.authorization for request in cdn.requests} == {""}
+        anonymous_token = "Bearer token-1/repository:app:pull"
+        assert {request.authorization for request in cdn.requests} == {"", anonymous_token}
 
 
 def test_a_private_ca(tmp_path):

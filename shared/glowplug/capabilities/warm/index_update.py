@@ -76,7 +76,7 @@ def _handle_pushes_and_requests(ctx: Context, indexer: Indexer, triggers: Sequen
     requested = []
     for pin in new_pins.values():
         ref = ImageRef.parse(pin.ref)
-        requested.append(Push(ref.host, ref.repository, ref.tag, ref.digest, received=ctx.clock()))
+        requested.append(Push(ref.registry, ref.repository, ref.tag, ref.digest, received=ctx.clock()))
 
     pushes = [trigger for trigger in triggers if isinstance(trigger, Push)]
     unhandled: list[Trigger] = []

@@ -228,7 +228,7 @@ class _ImageReader:
         except BadReference as error:
             self.mistakes.append(Mistake("InvalidImageName", str(error)))
             return None
-        if addresses.is_forbidden_host(ref.host):
+        if addresses.is_forbidden_host(ref.registry):
             message = f"{ref} is not warmed, because its host is a link-local or metadata address"
         elif not ref.is_under(self._settings.registries):
             message = f"{ref} is not warmed, because it is not in auto.registries"
