@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from glowplug.events.triggers import Change
+from glowplug.manager.dispatcher import Dispatcher
 from tests.support.vmimages import (
     AWS_CONFIG,
     AWS_SECRET,
@@ -16,8 +17,10 @@ from tests.support.vmimages import (
     create_job,
     custom_object,
     delete_job,
+    job,
 )
 from tests.support.waiting import eventually
+from tests.support.warm import App
 
 pytestmark = pytest.mark.real_nodes
 
@@ -148,3 +151,27 @@ def test_the_default_jobs_run_under_restricted_pod_security(glowplug, peer, sand
     glowplug.configure(peer.config(state="absent", **settings))
     glowplug.sync()
     assert peer.image_id == ""
+
+
+def test_a_push_starts_a_job_that_writes_the_id_by_itself(glowplug, sandbox, peer):
+    """The operator's Job patches the ConfigMap with kubectl, which the test does in its place."""
+    source = App(sandbox.registry)
+    source.push("stable")
+    glowplug.install(peer.config(sourceImage=source.ref("stable")))
+    create = job("osc-podvm-image-creation", peer.image, create='test "$UPDATE_PEERPODS_CM" = yes && sleep 1')
+    delete = job("osc-podvm-image-deletion", peer.image, delete='test -n "$AMI_ID"')
+    peer.use_jobs({"osc-podvm-create-job.yaml": create, "osc-podvm-delete-job.yaml": delete})
+
+    for image_id in ("ami-1", "ami-2"):
+        digest = source.push("stable", {"disk": image_id})
+        assert "BuildStarted" in by_reason(
+            Dispatcher(glowplug.connection, None, 30).handle("push", [source.event("stable")])
+        )
+        peer.set(PODVM_AMI_ID=image_id)
+        glowplug.sync()
+        assert section(glowplug)["items"][0]["facts"]["built"][-1] == image_id
+        assert peer.record["images"][-1]["source_digest"] == digest
+
+    glowplug.configure(peer.config(state="absent"))
+    glowplug.sync()
+    assert not peer.image_id and "images" not in peer.record

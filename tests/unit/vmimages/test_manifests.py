@@ -32,13 +32,12 @@ def pod(**fields):
         ({"spec": {"backoffLimit": None}}, "backoffLimit must be 1"),
         ({"spec": {"template": "none"}}, "Never; the pod must have a list of containers"),
         (pod(restartPolicy="OnFailure"), "restartPolicy must be Never"),
-        (pod(containers=[{"name": "create"}]), "container named result"),
         (pod(containers=[{"name": "result", "env": {"A": "b"}}]), "env must be a list"),
     ],
 )
 def test_a_broken_rule_is_named(patch, fault):
     with pytest.raises(BadManifest, match=f"^{CREATE}: .*{fault}"):
-        parse(CREATE, json.dumps(merged(create_job(), patch)), "create")
+        parse(CREATE, json.dumps(merged(create_job(), patch)))
 
 
 @pytest.mark.parametrize(
@@ -52,12 +51,12 @@ def test_a_broken_rule_is_named(patch, fault):
 )
 def test_what_is_no_manifest_is_refused(text, fault):
     with pytest.raises(BadManifest, match=fault):
-        parse(CREATE, text, "create")
+        parse(CREATE, text)
 
 
 @pytest.mark.parametrize("text", [f"\ufeff{TEXT}", TEXT.replace("\n", "\r\n"), f"---\n{TEXT}---\n"])
 def test_a_manifest_is_read_however_it_was_saved(text):
-    assert parse(CREATE, text, "create") == create_job()
+    assert parse(CREATE, text) == create_job()
 
 
 def test_a_job_saved_from_a_cluster_loses_what_would_refuse_it_or_lose_the_id():
@@ -83,7 +82,7 @@ def test_the_default_jobs_keep_the_rules(provider, vm_type):
     assert "NoSourceImage" in model.tick()
     model.configure(provider=provider, vmType=vm_type, sourceImage="prebuilt")
     model.tick()
-    build, _ = all_containers(parse("default", json.dumps(model.started[0]), "create"))
+    build, _ = all_containers(parse("default", json.dumps(model.started[0])))
     assert build["command"][-1] == script(provider, "create")
     assert subprocess.run(["sh", "-n", "-c", build["command"][-1]]).returncode == 0
     assert "$$" not in build["command"][-1]  # The kubelet would make it one.

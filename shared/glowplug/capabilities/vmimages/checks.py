@@ -12,7 +12,7 @@ from glowplug.capabilities.vmimages.peer_pods import PeerSettings
 from glowplug.capabilities.vmimages.records import Image, Verb
 from glowplug.capabilities.vmimages.settings import VmImageSettings
 from glowplug.capabilities.vmimages.snapshot import SUBJECT, Snapshot
-from glowplug.capabilities.vmimages.user_manifests import USER_JOBS
+from glowplug.capabilities.vmimages.user_manifests import USER_JOBS, has_jobs_for
 from glowplug.cluster.errors import Conflict
 from glowplug.cluster.kinds import JOB
 from glowplug.errors import GlowplugError
@@ -34,7 +34,9 @@ def _check_both_jobs(ctx: Context, settings: VmImageSettings) -> Iterator[Outcom
         yield replace(conditions.PROVIDER_UNKNOWN, state="failed")
         return
     provider = settings.find_provider(provider_name)
-    if provider is None:
+    user_manifests = read_user_manifests(ctx)
+    lacks_jobs = settings.needs_users_jobs(provider_name) and not has_jobs_for(provider_name, user_manifests)
+    if provider is None or lacks_jobs:
         yield conditions.unsupported_provider(provider_name)
         return
 
@@ -47,7 +49,7 @@ def _check_both_jobs(ctx: Context, settings: VmImageSettings) -> Iterator[Outcom
         provider_name=provider_name,
         namespace=settings.namespace,
         peer=PeerSettings.read(ctx.cluster, settings.namespace),
-        user_manifests=read_user_manifests(ctx),
+        user_manifests=user_manifests,
         run_as_user=pods.user_id(ctx),
     )
     image = Image(provider_name, settings.vm_type, provider.key, build="check")
@@ -56,7 +58,7 @@ def _check_both_jobs(ctx: Context, settings: VmImageSettings) -> Iterator[Outcom
 
 
 def _check_job(ctx: Context, snapshot: Snapshot, verb: Verb, image: Image) -> Outcome:
-    key = manifest_key(verb, image)
+    key = manifest_key(snapshot, verb, image)
     desired = desired_job(snapshot, verb, image)
     if isinstance(desired, Outcome):
         return replace(desired, state="failed", subject=key)

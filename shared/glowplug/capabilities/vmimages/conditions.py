@@ -4,8 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from glowplug.capabilities.vmimages.peer_pods import PEER_CONFIG
+from glowplug.capabilities.vmimages.providers import BUILT_IN
 from glowplug.capabilities.vmimages.records import JobClaim
 from glowplug.capabilities.vmimages.snapshot import SUBJECT, Snapshot
+from glowplug.capabilities.vmimages.user_manifests import USER_JOBS
+from glowplug.errors import GlowplugError
 from glowplug.reconcile.backoff import Backoff
 from glowplug.reconcile.outcome import Outcome, done, failed, waiting
 
@@ -54,10 +57,18 @@ def id_keeps_vanishing(snapshot: Snapshot, claim: JobClaim) -> Outcome | None:
 
 def unsupported_provider(name: str) -> Outcome:
     fix = "To build there, add it to vmImages.providers."
+    if name in BUILT_IN:
+        fix = f"To build there, put the operator's Jobs into the ConfigMap {USER_JOBS}."
     return done(SUBJECT, "Skipped", f"there are no pod VM images for {name}", fix=fix)
 
 
 def notices(snapshot: Snapshot) -> Iterator[Outcome]:
+    error = snapshot.source_reading
+    if isinstance(error, GlowplugError) and snapshot.provider:
+        # The Jobs may have a login that we lack, so they still run.
+        message = f"{error}; a push of sourceImage starts no build"
+        fix = "If the registry needs a login, set vmImages.sourcePullSecret."
+        yield waiting(SUBJECT, "SourceUnchecked", message, after=None, fix=fix)
     if snapshot.wanted is None:
         fix = "Install the sandboxed-containers operator, or set vmImages.state."
         yield done(SUBJECT, "NoKataConfigApi", "the cluster has no KataConfig API", fix=fix)

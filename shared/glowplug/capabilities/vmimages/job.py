@@ -3,9 +3,11 @@
 import json
 
 from glowplug.capabilities.vmimages.own_jobs import CLAIM_NUMBER, NOT_STARTED
-from glowplug.capabilities.vmimages.peer_pods import PEER_CONFIG, PEER_SECRET, PeerSettings
+from glowplug.capabilities.vmimages.peer_pods import BOOT_FIPS, PEER_CONFIG, PEER_SECRET, PeerSettings
+from glowplug.capabilities.vmimages.providers import BUILT_IN
 from glowplug.capabilities.vmimages.records import NAME, JobClaim
 from glowplug.capabilities.vmimages.snapshot import Snapshot
+from glowplug.capabilities.vmimages.source import Source
 from glowplug.cluster.kinds import JOB, Json
 from glowplug.reconcile import ownership
 
@@ -76,6 +78,7 @@ def _environment(snapshot: Snapshot, claim: JobClaim, container: Json) -> list[J
     if claim.verb == "delete":
         # The ConfigMap may name another image by now, and `env` wins over `envFrom`.
         ours[claim.image.key] = claim.image.id
+    ours |= _for_operators_scripts(snapshot, claim)
     theirs = [entry for entry in container.get("env") or () if entry.get("name") not in ours]
 
     environment: list[Json] = [{"name": name, "value": value} for name, value in ours.items()]
@@ -85,6 +88,24 @@ def _environment(snapshot: Snapshot, claim: JobClaim, container: Json) -> list[J
             if name not in already_set:
                 environment.append({"name": name, "valueFrom": source})
     return environment + theirs
+
+
+def _for_operators_scripts(snapshot: Snapshot, claim: JobClaim) -> dict[str, str]:
+    """What the operator would set itself, or put into its ConfigMap <provider>-podvm-image-cm."""
+    image = claim.image
+    variables = {}
+    built_in = BUILT_IN.get(image.provider)
+    if claim.verb == "delete" and built_in and built_in.delete_variable:
+        variables[built_in.delete_variable] = image.id
+    if claim.job_writes_id:
+        variables["UPDATE_PEERPODS_CM"] = "yes"
+        if fips := snapshot.peer.config_value(BOOT_FIPS):
+            variables[BOOT_FIPS] = fips
+    if source := Source.of(snapshot.settings):
+        variables["IMAGE_TYPE"] = "pre-built"
+        variables["PODVM_IMAGE_URI"] = source.uri(image.source_digest)
+        variables["GLOWPLUG_SOURCE_DIGEST"] = image.source_digest
+    return variables
 
 
 def _sources_of_half_blank_keys(peer: PeerSettings) -> dict[str, Json]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from glowplug.capabilities.vmimages.own_jobs import RESULT_CONTAINER, UNSCHEDULABLE
+from glowplug.capabilities.vmimages.peer_pods import PEER_CONFIG
 from glowplug.capabilities.vmimages.records import JobClaim
 from glowplug.reconcile.jobs import Container, Job, Pod
 from glowplug.reconcile.times import age
@@ -56,6 +57,9 @@ class StartedJob:
     read_log: Callable[[str, str], str]
     """Takes the name of a pod and the name of a container."""
 
+    read_key: Callable[[str], str]
+    """Reads a key of peer-pods-cm as it is now."""
+
 
 def job_result(started: StartedJob, now: float) -> JobResult:
     job = started.job
@@ -79,6 +83,8 @@ def job_result(started: StartedJob, now: float) -> JobResult:
 def _result_of_success(started: StartedJob, succeeded: Sequence[Pod]) -> JobResult:
     if started.claim.verb == "delete":
         return Succeeded(started.claim.image.id)
+    if started.claim.job_writes_id:
+        return _result_in_config_map(started)
     if not succeeded:
         return Failed("ResultLost", "its pod was deleted before the id was read; an image may be left behind")
 
@@ -91,6 +97,15 @@ def _result_of_success(started: StartedJob, succeeded: Sequence[Pod]) -> JobResu
     return Failed(
         "BadResult", f"container {RESULT_CONTAINER} of pod {pod_name} printed {printed}, not one id"
     )
+
+
+def _result_in_config_map(started: StartedJob) -> JobResult:
+    image = started.claim.image
+    image_id = started.read_key(image.key)
+    if image_id not in ("", image.replaces) and _is_image_id(image_id):
+        return Succeeded(image_id)
+    message = f"it has no container {RESULT_CONTAINER}, and put no new id into {image.key} in {PEER_CONFIG}"
+    return Failed("BadResult", message)
 
 
 def _is_image_id(word: str) -> bool:

@@ -1,13 +1,16 @@
 """Chooses the manifest for a Job: the user's if there is one, and otherwise the default."""
 
 from importlib.resources import files
+from pathlib import PurePosixPath
 
 import yaml
 
 from glowplug.capabilities.vmimages import user_manifests
 from glowplug.capabilities.vmimages.own_jobs import RESULT_CONTAINER
+from glowplug.capabilities.vmimages.providers import BUILT_IN
 from glowplug.capabilities.vmimages.records import Image, Verb
 from glowplug.capabilities.vmimages.snapshot import Snapshot
+from glowplug.capabilities.vmimages.source import Source
 from glowplug.capabilities.vmimages.user_manifests import USER_JOBS, BadManifest
 from glowplug.cluster.kinds import Json
 
@@ -17,15 +20,19 @@ CLI_IMAGES = {
 }
 
 
-def manifest_key(verb: Verb, image: Image) -> str:
-    """The key under which the user may supply this Job's manifest."""
-    return f"{image.provider}-{image.vm_type}-image-{verb}-job.yaml"
+def manifest_key(snapshot: Snapshot, verb: Verb, image: Image) -> str:
+    """The key under which the user has supplied this Job's manifest, or may supply it."""
+    for_provider = f"{image.provider}-{image.vm_type}-image-{verb}-job.yaml"
+    for_all = user_manifests.operators_key(verb)
+    if for_provider not in snapshot.user_manifests and for_all in snapshot.user_manifests:
+        return for_all
+    return for_provider
 
 
 def find_manifest(snapshot: Snapshot, verb: Verb, image: Image) -> Json:
-    key = manifest_key(verb, image)
+    key = manifest_key(snapshot, verb, image)
     if key in snapshot.user_manifests:
-        return user_manifests.parse(key, snapshot.user_manifests[key], verb)
+        return user_manifests.parse(key, snapshot.user_manifests[key])
 
     where = f"the ConfigMap {USER_JOBS}, in Glowplug's namespace"
     if image.provider not in CLI_IMAGES:
@@ -39,6 +46,12 @@ def find_manifest(snapshot: Snapshot, verb: Verb, image: Image) -> Json:
             "the default Job has no image to copy",
             reason="NoSourceImage",
             fix=f"Set vmImages.sourceImage, or add {key} to {where}.",
+        )
+    if verb == "create" and Source.of(snapshot.settings):
+        raise BadManifest(
+            "the default Job copies only an image that is in the cloud, and sourceImage is in a registry",
+            reason="NoJob",
+            fix=f"Add the operator's {user_manifests.operators_key(verb)} to {where}.",
         )
     return _default_manifest(snapshot, verb, image.provider)
 
@@ -57,6 +70,7 @@ def _default_manifest(snapshot: Snapshot, verb: Verb, provider: str) -> Json:
 
     template = pod["containers"][0]
     template["image"] = str(snapshot.settings.cli_image or CLI_IMAGES[provider])
+    _mount_token(snapshot, provider, pod, template)
     worker = {
         **template,
         "name": verb,
@@ -78,6 +92,17 @@ def _default_manifest(snapshot: Snapshot, verb: Verb, provider: str) -> Json:
     pod["initContainers"] = [worker]
     pod["containers"] = [result]
     return job
+
+
+def _mount_token(snapshot: Snapshot, provider: str, pod: Json, container: Json) -> None:
+    """For a keyless login. The audience is the one that OpenShift's cloud identities trust."""
+    path = PurePosixPath(snapshot.peer.value(BUILT_IN[provider].token_file))
+    has_stored_login = all(map(snapshot.peer.has, BUILT_IN[provider].stored_login))
+    if has_stored_login or not path.name:
+        return
+    token = {"serviceAccountToken": {"path": path.name, "audience": "openshift"}}
+    pod["volumes"].append({"name": "token", "projected": {"sources": [token]}})
+    container["volumeMounts"].append({"name": "token", "mountPath": str(path.parent), "readOnly": True})
 
 
 def _read_default(name: str) -> str:

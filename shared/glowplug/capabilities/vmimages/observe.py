@@ -13,6 +13,7 @@ from glowplug.capabilities.vmimages.peer_pods import BOOT_FIPS, PeerSettings, da
 from glowplug.capabilities.vmimages.records import BACKUP_NAME, NAME, RECORD_NAME, STATE, State
 from glowplug.capabilities.vmimages.settings import VmImageSettings
 from glowplug.capabilities.vmimages.snapshot import Snapshot
+from glowplug.capabilities.vmimages.source import read_digest
 from glowplug.capabilities.vmimages.user_manifests import USER_JOBS
 from glowplug.cluster.errors import Forbidden, NotFound
 from glowplug.cluster.kinds import CONFIG_MAP, JOB, NAMESPACE, POD
@@ -29,11 +30,13 @@ _LONGEST_MESSAGE = 600
 
 def observe(ctx: Context, settings: VmImageSettings) -> Snapshot:
     wanted = openshift.is_image_wanted(ctx.cluster, settings)
-    return take_snapshot(ctx, settings, wanted)
+    source_reading = read_digest(ctx, settings) if wanted else ""
+    return replace(take_snapshot(ctx, settings, wanted), source_reading=source_reading)
 
 
 def take_snapshot(ctx: Context, settings: VmImageSettings, wanted: bool | None) -> Snapshot:
     provider_name = openshift.provider_name(ctx.cluster, settings)
+    user_manifests = read_user_manifests(ctx) if settings.needs_users_jobs(provider_name) else {}
     record = read_record(ctx)
     for _ in range(_READ_ATTEMPTS):
         snapshot = Snapshot(
@@ -44,6 +47,7 @@ def take_snapshot(ctx: Context, settings: VmImageSettings, wanted: bool | None) 
             wanted=wanted,
             provider_name=provider_name,
             namespace=_job_namespace(settings, record.value),
+            user_manifests=user_manifests,
             paused=ctx.paused,
             write_errors=tuple(error for _, error in ctx.failed_actions),
         )
@@ -125,7 +129,7 @@ def _read_namespace(ctx: Context, snapshot: Snapshot) -> Snapshot:
     result = _read_job_result(ctx, snapshot)
     if result:
         return replace(snapshot, job_result=result)
-    if snapshot.wanted and snapshot.image_id:
+    if snapshot.wanted and snapshot.image_id and not snapshot.is_outdated:
         return snapshot
     return _read_inputs_of_next_job(ctx, snapshot)
 
@@ -162,6 +166,8 @@ def _read_job_result(ctx: Context, snapshot: Snapshot) -> JobResult | None:
         pod_refusal=pod_refusal,
         gone_errors=provider.gone if provider else (),
         read_log=partial(ctx.cluster.log, snapshot.namespace),
+        # The Job may have written the key, and ended, since the snapshot's copy was read.
+        read_key=lambda key: PeerSettings.read(ctx.cluster, snapshot.namespace).config_value(key),
     )
     result = job_result(started, snapshot.now)
     if isinstance(result, Succeeded):

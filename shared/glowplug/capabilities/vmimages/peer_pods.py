@@ -35,7 +35,7 @@ class PeerSettings:
     config_data: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     secret_data: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The Secret's values, decoded. They are only masked and hashed, and never copied anywhere."""
+    """The Secret's values, decoded. Its credentials are only masked and hashed, and never copied."""
 
     secret_uid: str | None = None
 
@@ -56,6 +56,10 @@ class PeerSettings:
 
     def config_value(self, key: str) -> str:
         return self.config_data.get(key, "").strip()
+
+    def value(self, key: str) -> str:
+        """From either of the two. Use it only for a key that holds no credential."""
+        return self.config_value(key) or self.secret_data.get(key, "").strip()
 
     def is_in_secret(self, key: str) -> bool:
         return bool(self.secret_data.get(key, "").strip())

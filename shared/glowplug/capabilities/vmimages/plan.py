@@ -46,6 +46,9 @@ def _with_next_pass(snapshot: Snapshot, result: Plan) -> Plan:
 
 def _next_step(snapshot: Snapshot) -> Plan:
     state = snapshot.state
+    digest = snapshot.source_reading
+    if isinstance(digest, str) and digest not in ("", snapshot.source_digest) and snapshot.provider:
+        return _record_source(snapshot, digest)
     if state.claim:
         return claims.follow_claim(snapshot, state.claim)
 
@@ -64,12 +67,20 @@ def _next_step(snapshot: Snapshot) -> Plan:
     return Plan()
 
 
+def _record_source(snapshot: Snapshot, digest: str) -> Plan:
+    # An image from before the source could be looked up is taken to be current. A build costs money.
+    images = [replace(image, source_digest=image.source_digest or digest) for image in snapshot.state.images]
+    source = snapshot.settings.source_image
+    state = replace(snapshot.state, images=tuple(images), source_image=source, source_digest=digest)
+    return one_step("SourceResolved", snapshot.save(state), f"{source} is {digest}")
+
+
 def _publish_id(snapshot: Snapshot, image: Image) -> Plan:
-    """Writes the id only once, and only into an empty key, so that the user's own changes to it last."""
+    """Writes the id only once, and never over a value of the user's, so that their changes to it last."""
     images = list(snapshot.state.images)
     images[images.index(image)] = replace(image, offered=True)
     save_record = snapshot.save(replace(snapshot.state, images=tuple(images)))
-    if snapshot.peer.config_value(image.key):
+    if snapshot.peer.config_value(image.key) not in ("", image.replaces):
         return one_step("ImageNoted", save_record)
 
     set_id = snapshot.peer.set_key(image.key, image.id)

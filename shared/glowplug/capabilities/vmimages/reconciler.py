@@ -10,11 +10,13 @@ from glowplug.capabilities.vmimages.plan import plan
 from glowplug.capabilities.vmimages.records import NAME
 from glowplug.capabilities.vmimages.settings import VmImageSettings
 from glowplug.capabilities.vmimages.snapshot import Snapshot
+from glowplug.capabilities.vmimages.source import Source
 from glowplug.capabilities.vmimages.status import status
 from glowplug.capabilities.vmimages.teardown import teardown
 from glowplug.cluster.kinds import CONFIG_MAP, JOB, NAMESPACE, POD, SECRET, ObjectRef
 from glowplug.events.triggers import Change, Push
 from glowplug.reconcile import jobs
+from glowplug.reconcile.pushes import is_about
 from glowplug.reconcile.reconciler import READ, Interest, Permission, Reconciler
 
 
@@ -34,8 +36,9 @@ class VmImages(Reconciler[VmImageSettings, Snapshot]):
     checks = staticmethod(checks)
 
     def concerns(self, settings: VmImageSettings, trigger: Push | Change) -> bool:
-        if not isinstance(trigger, Change):
-            return False
+        if isinstance(trigger, Push):
+            source = Source.of(settings)
+            return source is not None and is_about(trigger, source.ref)
         if trigger.resource == openshift.KATA_CONFIG.plural:
             return settings.state == "auto"
         return trigger.namespace == settings.namespace
@@ -43,6 +46,8 @@ class VmImages(Reconciler[VmImageSettings, Snapshot]):
     def permissions(self, settings: VmImageSettings, namespace: str) -> Iterator[Permission]:
         yield from _peer_namespace_permissions(settings.namespace)
         yield from _openshift_permissions(settings)
+        if settings.source_pull_secret:
+            yield Permission(SECRET, ("get",), namespace, names=(settings.source_pull_secret,))
 
 
 def _peer_namespace_permissions(namespace: str) -> Iterator[Permission]:

@@ -33,6 +33,12 @@ class Image:
     offered: bool = False
     """Its id was written to peer-pods-cm, or the key had a value already. It is never written again."""
 
+    source_digest: str = ""
+    """What it was built from, if `sourceImage` is in a registry."""
+
+    replaces: str = ""
+    """The id of our image from an older source. The key may be overwritten while it has that value."""
+
 
 @dataclass(frozen=True)
 class JobClaim:
@@ -49,6 +55,9 @@ class JobClaim:
 
     job_uid: str = ""
     """The only Job that may be started for this claim."""
+
+    job_writes_id: bool = False
+    """Whether the Job puts the id into peer-pods-cm by itself, and has no container that prints it."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,11 @@ class State:
 
     settings: dict[str, Any] = field(default_factory=dict)
     """The settings at the time of the latest claim. Teardown needs them, and has no configuration."""
+
+    source_image: str = ""
+
+    source_digest: str = ""
+    """What the registry last said that `source_image` names."""
 
     @property
     def claim(self) -> JobClaim | None:

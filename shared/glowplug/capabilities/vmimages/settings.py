@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from glowplug.capabilities.vmimages.providers import BUILT_IN
 from glowplug.config.model import Image, Name, Seconds, Settings, Text
 
 
@@ -47,33 +48,6 @@ class Provider(Settings):
     )
 
 
-_BUILT_IN_PROVIDERS = {
-    "aws": {
-        "key": "PODVM_AMI_ID",
-        "required": [
-            "AWS_ACCESS_KEY_ID",
-            "AWS_SECRET_ACCESS_KEY",
-            "AWS_REGION",
-            "AWS_SUBNET_ID",
-            "AWS_VPC_ID",
-            "AWS_SG_IDS",
-        ],
-        "gone": ["InvalidAMIID.NotFound", "InvalidAMIID.Unavailable"],
-    },
-    "azure": {
-        "key": "AZURE_IMAGE_ID",
-        "required": [
-            "AZURE_TENANT_ID",
-            "AZURE_CLIENT_ID",
-            "AZURE_CLIENT_SECRET",
-            "AZURE_RESOURCE_GROUP",
-            "AZURE_SUBSCRIPTION_ID",
-            "AZURE_REGION",
-        ],
-    },
-}
-
-
 class VmImageSettings(Settings):
     state: Literal["auto", "present", "absent"] = Field(
         "auto",
@@ -97,7 +71,11 @@ class VmImageSettings(Settings):
     )
     source_image: Word = Field(
         "",
-        description="The prebuilt image that the default Jobs copy.",
+        description="The prebuilt image: a cloud's id for the default Jobs, or a registry reference.",
+    )
+    source_pull_secret: Name | None = Field(
+        None,
+        description="The Secret in Glowplug's namespace with which to look sourceImage up.",
     )
     source_region: Word = Field(
         "",
@@ -118,12 +96,20 @@ class VmImageSettings(Settings):
     )
     providers: dict[ProviderName, Provider] = Field(
         default_factory=dict,
-        description="More clouds, or other keys for aws and azure.",
+        description="More clouds, or other keys for those that are built in.",
     )
 
     def find_provider(self, name: str) -> Provider | None:
         if name in self.providers:
             return self.providers[name]
-        if name in _BUILT_IN_PROVIDERS:
-            return Provider.model_validate(_BUILT_IN_PROVIDERS[name])
-        return None
+        built_in = BUILT_IN.get(name)
+        if built_in is None:
+            return None
+        required = built_in.stored_login + built_in.settings
+        return Provider(key=built_in.key, required=required, gone=built_in.gone)
+
+    def needs_users_jobs(self, provider: str) -> bool:
+        """Whether this cloud is passed over unless the user has supplied Jobs for it."""
+        if provider in self.providers or provider not in BUILT_IN:
+            return False
+        return not BUILT_IN[provider].has_default_jobs

@@ -8,6 +8,7 @@ from glowplug.capabilities.vmimages.own_jobs import OwnJob, OwnPod
 from glowplug.capabilities.vmimages.peer_pods import PeerSettings
 from glowplug.capabilities.vmimages.records import State
 from glowplug.capabilities.vmimages.settings import Provider, VmImageSettings
+from glowplug.capabilities.vmimages.user_manifests import has_jobs_for
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.actions import Action
 from glowplug.reconcile.records import Record
@@ -42,6 +43,10 @@ class Snapshot:
     """None until the claimed Job has been started."""
 
     user_manifests: Mapping[str, str] = field(default_factory=dict)
+
+    source_reading: str | GlowplugError = ""
+    """The digest of `sourceImage`, or why it is not known. Empty if this pass did not ask."""
+
     needs_fips_key: bool = False
     run_as_user: int | None = None
     paused: bool = False
@@ -63,7 +68,24 @@ class Snapshot:
 
     @property
     def provider(self) -> Provider | None:
-        return self.settings.find_provider(self.provider_name)
+        name = self.provider_name
+        if self.settings.needs_users_jobs(name) and not has_jobs_for(name, self.user_manifests):
+            return None
+        return self.settings.find_provider(name)
+
+    @property
+    def source_digest(self) -> str:
+        """Plans go by the stored one, so that status and a registry's outage do not change them."""
+        is_current = self.state.source_image == self.settings.source_image
+        return self.state.source_digest if is_current else ""
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the image in use is ours, and was built from another source than today's."""
+        for image in self.state.images:
+            if image.id == self.image_id and image.source_digest and self.source_digest:
+                return image.source_digest != self.source_digest
+        return False
 
     @property
     def image_id(self) -> str:

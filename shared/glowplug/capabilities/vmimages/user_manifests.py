@@ -1,7 +1,7 @@
 """Reads a Job manifest that the user supplied, and checks that Glowplug can run it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import yaml
@@ -20,14 +20,28 @@ class BadManifest(GlowplugError):
     fix = f"Correct it in the ConfigMap {USER_JOBS}, in Glowplug's namespace."
 
 
-def parse(key: str, text: str, verb: Verb) -> Json:
+def operators_key(verb: Verb) -> str:
+    """The operator has one file for all clouds."""
+    return f"osc-podvm-{verb}-job.yaml"
+
+
+def has_jobs_for(provider: str, keys: Iterable[str]) -> bool:
+    return any(key == operators_key("create") or key.startswith(f"{provider}-") for key in keys)
+
+
+def has_result_container(job: Json) -> bool:
+    containers = job["spec"]["template"]["spec"]["containers"]
+    return any(container.get("name") == RESULT_CONTAINER for container in containers)
+
+
+def parse(key: str, text: str) -> Json:
     """Reads the manifest under one key of the ConfigMap. The error names every rule that it breaks."""
     documents = _load_yaml(key, text)
     if len(documents) != 1 or not _is_job(documents[0]):
         raise BadManifest(f"{key}: expected one manifest, of a batch/v1 Job")
 
     job: Json = documents[0]
-    faults = [*_metadata_faults(job), *_spec_faults(job), *_container_faults(job, verb)]
+    faults = [*_metadata_faults(job), *_spec_faults(job), *_container_faults(job)]
     if faults:
         raise BadManifest(f"{key}: {'; '.join(faults)}")
     return job
@@ -78,7 +92,7 @@ def _spec_faults(job: Json) -> Iterator[str]:
         yield "the pod's restartPolicy must be Never"
 
 
-def _container_faults(job: Json, verb: Verb) -> Iterator[str]:
+def _container_faults(job: Json) -> Iterator[str]:
     containers = _field(job, "spec.template.spec.containers")
     init_containers = _field(job, "spec.template.spec.initContainers") or []
     are_lists = _is_list_of_mappings(containers) and _is_list_of_mappings(init_containers)
@@ -90,10 +104,6 @@ def _container_faults(job: Json, verb: Verb) -> Iterator[str]:
         if not _is_list_of_mappings(container.get("env") or []):
             yield "a container's env must be a list of names and values"
             break
-
-    names = [container.get("name") for container in containers]
-    if verb == "create" and RESULT_CONTAINER not in names:
-        yield f"the pod must have a container named {RESULT_CONTAINER}"
 
 
 def _field(value: Any, path: str) -> Any:

@@ -17,8 +17,12 @@ fail() {
 }
 
 login() {
-  az login --service-principal --username "$AZURE_CLIENT_ID" --password="$AZURE_CLIENT_SECRET" \
-    --tenant "$AZURE_TENANT_ID"
+  if [ -n "${AZURE_CLIENT_SECRET:-}" ]; then
+    proof="--password=$AZURE_CLIENT_SECRET"
+  else
+    proof="--federated-token=$(cat "$AZURE_FEDERATED_TOKEN_FILE")"
+  fi
+  az login --service-principal --username "$AZURE_CLIENT_ID" "$proof" --tenant "$AZURE_TENANT_ID"
   az account set --subscription "$AZURE_SUBSCRIPTION_ID"
 }
 
