@@ -4,6 +4,8 @@ from html.parser import HTMLParser
 
 import pytest
 
+from glowplug.admin.report.build import build
+from glowplug.admin.report.evidence import Evidence
 from glowplug.admin.report.page import page
 from glowplug.cli.report import _lines
 from glowplug.cluster.errors import Forbidden
@@ -86,6 +88,34 @@ def test_a_node_that_was_replaced_is_not_taken_for_new(cluster):
     assert cluster.json()["estimate"]["secondsAutoWouldSave"] == 20
 
 
+def test_without_the_nodes_none_is_taken_for_new(cluster):
+    cluster.add(REPLICA_SET, workload("ReplicaSet", "shop", "web-1", pod_spec("web:v1")), age=86400)
+    cluster.record(event(pulled("web:v2", 20), cluster.now))
+    assert cluster.json()["estimate"]["secondsAutoWouldSave"] == 20
+
+
+def test_a_restart_after_a_cold_start_has_an_event_of_its_own(cluster):
+    cluster.record(event(pulled("a:1", 20), cluster.now - 9, "a"), event(present("a:1"), cluster.now, "a"))
+    assert pick(cluster.json(), "starts", "restarts") == (2, 1)
+
+
+def test_a_quiet_beginning_of_a_watch_is_in_the_period(cluster):
+    began = cluster.now - 8 * HOUR
+    assert build(Evidence(cluster.now, watched_since=began), began, "glowplug").period.start == began
+
+
+def test_a_pod_that_picks_one_node_of_a_pool_costs_nothing_on_the_others(cluster):
+    for name in ("a", "b", "c"):
+        cluster.add_node(name, images={"example.com/db:1": 100} if name == "a" else {})
+        cluster.api.get(NODE, "", name)["metadata"]["labels"] |= {
+            "kubernetes.io/hostname": name,
+            "disk": name,
+        }
+    cluster.add_pod("one", "example.com/db:1", 60, nodeSelector={"disk": "a"})
+    cluster.add_pod("two", "example.com/db:1", 60, nodeSelector={"kubernetes.io/hostname": "a"})
+    assert cluster.json()["estimate"]["bytesAutoWouldPull"] == 0
+
+
 def test_the_cost_is_each_image_on_each_node_that_could_run_it_and_lacks_it(cluster):
     cluster.add_node("a", images={"example.com/web:1": 100})
     cluster.add_node("b")
@@ -126,7 +156,7 @@ def test_the_history_and_the_newest_events_add_up_and_are_compared(cluster):
     assert pick(report, "source", "starts", "secondsWaited") == ("history", 26, 11)
     assert pick(report["previous"], "starts", "secondsWaited", "to") == (24, 480, report["from"])
     assert pick(cluster.json(30 * 24 * HOUR), "starts", "previous") == (61, None)
-    assert pick(cluster.json(600), "source", "starts") == ("events", 2)
+    assert pick(cluster.json(600), "source", "starts", "previous") == ("events", 2, None)
     assert "before: 8 min" in page(cluster.report(), "here")
     assert any("before" in str(line) for line in _lines(cluster.report()))
 

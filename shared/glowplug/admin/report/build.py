@@ -55,8 +55,9 @@ class Report:
 def build(evidence: Evidence, since: float, own_namespace: str) -> Report:
     pods = {uid: reading.pod for uid, reading in evidence.pods.items()}
     all_starts = classify(evidence.events, pods, own_namespace)
+    first_look = min(evidence.watched_since, evidence.now)
     # Events have whole seconds.
-    events_since = max(int(since), int(visible_since(evidence.events, evidence.now)))
+    events_since = max(int(since), int(visible_since(evidence.events, first_look)))
     starts = Counted(events_since).take_new(all_starts)
 
     pools = {name: reading.pool for name, reading in evidence.nodes.items()}
@@ -112,6 +113,8 @@ def _previous(history: History, period: Period) -> Period | None:
     parts = [part for part in periods_since(history, since) if part.end <= period.start]
     if since < history.began or not parts:
         return None
+    if period.end - period.start < max(part.end - part.start for part in parts):
+        return None  # Ten minutes cannot be compared with a whole hour.
     totals: Totals = merged(part.totals for part in parts)
     return Period(min(since, parts[0].start), parts[-1].end, totals)
 

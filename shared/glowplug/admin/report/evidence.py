@@ -1,5 +1,6 @@
 """Reads what a report is made from. Only the Events are essential, and the rest may be refused."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -44,6 +45,8 @@ _RIGHTS_FIX = (
 class Evidence:
     now: float = 0.0
 
+    watched_since: float = math.inf
+
     events: list[PulledEvent] = field(default_factory=list)
     """After watching, this has each version of an Event that was seen."""
 
@@ -78,6 +81,7 @@ class Reader:
         """Keeps the Events, pods and nodes that go away meanwhile. Ctrl-C ends the watching early."""
         evidence = self.read()
         versions = {(event.key, event.count): event for event in evidence.events}
+        evidence.watched_since = evidence.now
         end = time.monotonic() + seconds
         try:
             while (remaining := end - time.monotonic()) > 0:
@@ -124,7 +128,7 @@ class Reader:
     def _read_objects(self) -> None:
         consequence = "more starts are estimated, and workloads are guessed from the names of their pods"
         self._note_pods(self._list_if_allowed(Query(POD), PodReading.parse, consequence))
-        consequence = "the pools, the scale-ups and the cost of `auto` are not known"
+        consequence = "pools and bytes are not known, and waiting for a new node is not told apart"
         self._note_nodes(self._list_if_allowed(Query(NODE), NodeReading.parse, consequence))
         self._evidence.templates = []
         for kind in _TEMPLATE_KINDS:

@@ -16,6 +16,8 @@ from glowplug.registry.reference import BadReference
 # Glowplug needs some time to hear of an image or a node, and then as long to pull as the pod did.
 _REACTION_SECONDS = 15
 
+_HOST_NAME = "kubernetes.io/hostname"
+
 
 @dataclass
 class Savings:
@@ -82,22 +84,24 @@ class _Past:
             self._known_since.setdefault(_series(image), at)
 
     def is_on_new_node(self, start: Start) -> bool:
+        if not self._created:
+            return False  # The nodes could not be read, and the report says so.
         event = start.event
         joined = self._created.get(event.node, math.inf)
         if joined > event.at:
             # The node is gone, or another has its name. Taking this time understates the savings.
             joined = self._first_start[event.node]
         waited_for_node = start.pod is not None and start.pod.created < joined
-        return waited_for_node or joined > _latest_warning(start)
+        return waited_for_node or joined > _must_know_by(start)
 
     def was_foreseeable(self, start: Start) -> bool:
         """This supposes that a next version is pushed some time before it is deployed."""
         image = start.event.image
         known_since = min(self._known_since[full_name(image)], self._known_since[_series(image)])
-        return known_since <= _latest_warning(start)
+        return known_since <= _must_know_by(start)
 
 
-def _latest_warning(start: Start) -> float:
+def _must_know_by(start: Start) -> float:
     """By when Glowplug would have had to know, in order to finish the pull in time."""
     event = start.event
     return event.at - event.waited - event.seconds - _REACTION_SECONDS
@@ -134,16 +138,29 @@ def _add_cost(savings: Savings, evidence: Evidence, cold: Sequence[Start]) -> No
         savings.unmeasured_images += lacking > 0 and image not in sizes
 
 
+def _selected_labels(evidence: Evidence) -> list[str]:
+    """The keys by which any pod chooses its nodes."""
+    keys: set[str] = set()
+    for pod in {reading.spec.nodes for reading in evidence.pods.values()}:
+        keys.update(key for key, _ in pod.labels)
+        for term in pod.terms or ():
+            keys.update(requirement.key for requirement in term.expressions)
+    # With this one, no two nodes would be alike.
+    return sorted(keys - {_HOST_NAME})
+
+
 class _Pools:
     """Trying each pod on each node would take too long, so one node stands for all that are like it."""
 
     def __init__(self, evidence: Evidence) -> None:
+        selected_labels = _selected_labels(evidence)
         alike = defaultdict(list)
         for reading in evidence.nodes.values():
             node = reading.node
             if not node.is_never_warmed:
                 taints = frozenset(taint["key"] for taint in node.taints)
-                alike[reading.pool, node.platform, taints].append(reading)
+                labels = tuple(node.labels.get(key) for key in selected_labels)
+                alike[reading.pool, node.platform, taints, labels].append(reading)
         self._pools: list[list[NodeReading]] = list(alike.values())
         self._for_pod: dict[NodeFilter, set[int]] = {}
         self._of_node: dict[str, int] = {}
@@ -159,6 +176,9 @@ class _Pools:
             self._holders.append(holders)
 
     def for_pod(self, pod: NodeFilter) -> set[int]:
+        is_for_one_node = _HOST_NAME in dict(pod.labels) or any(term.fields for term in pod.terms or ())
+        if is_for_one_node:
+            return set()  # That node has its images already.
         if pod not in self._for_pod:
             examples = [readings[0].node for readings in self._pools]
             self._for_pod[pod] = {number for number, node in enumerate(examples) if node.could_run(pod, ())}

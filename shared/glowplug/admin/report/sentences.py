@@ -101,7 +101,7 @@ def notes(report: Report) -> Iterator[str]:
             "that the pull took, because the pod is gone or has `imagePullPolicy: Always`."
         )
     if totals.restarts:
-        yield f"Restarts of a container count as warm starts. There were {totals.restarts:,}."
+        yield f"Restarts of a container count as warm starts. There were {totals.restarts:,} or more."
     if report.is_from_history and totals.cold_starts:
         yield (
             f"The history keeps the worst {MOST_IMAGES} images and {MOST_WORKLOADS_OR_POOLS} workloads "

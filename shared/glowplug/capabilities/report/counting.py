@@ -32,17 +32,25 @@ class Counted:
             counted._by_fingerprint[key] = int(count) if count.isdecimal() else 1
         return counted
 
-    def of(self, event: PulledEvent) -> int:
-        if event.key in self._by_key:
-            return max(self._by_key[event.key], event.count if event.at < self._until else 0)
+    def starts_of(self, event: PulledEvent) -> int:
+        """How many of the Event's starts are not new."""
         if event.at < self._until:
             return event.count
-        if self._by_fingerprint and (count := self._by_fingerprint.get(fingerprint(event.key))):
-            return count
+        if remembered := self._remembered(event):
+            return remembered
         if event.first_at >= self._until:
             return 0
+        return self._starts_before_cut(event)
+
+    def _remembered(self, event: PulledEvent) -> int:
+        if event.key in self._by_key:
+            return self._by_key[event.key]
+        return self._by_fingerprint.get(fingerprint(event.key), 0) if self._by_fingerprint else 0
+
+    def _starts_before_cut(self, event: PulledEvent) -> int:
+        """For an Event that began before `until`, and has repeated since."""
         if self._continues_history:
-            return event.count - 1  # It has been forgotten, and only its last start is surely new.
+            return event.count - 1  # The history has forgotten it, and only its last start is surely new.
         # Only the first and the last time are known, so the others are taken to be evenly spread.
         earlier_part = (self._until - event.first_at) / (event.at - event.first_at)
         return math.ceil(earlier_part * (event.count - 1))
@@ -52,7 +60,7 @@ class Counted:
         new = []
         for start in starts:
             event = start.event
-            counted = self.of(event)
+            counted = self.starts_of(event)
             self._by_key[event.key] = max(counted, event.count)
             if counted == 0:
                 new.append(start)

@@ -27,7 +27,7 @@ def observe(ctx: Context) -> Snapshot:
 
     all_events = list(filter(None, ctx.cluster.parsed(events.QUERY, events.parse)))
     counted = Counted.in_history(history.value, all_events, now)
-    new_events = [event for event in all_events if counted.of(event) < event.count]
+    new_events = [event for event in all_events if counted.starts_of(event) < event.count]
     if not new_events:
         return Snapshot(now, history, all_events)
 

@@ -109,6 +109,6 @@ def _add_all(subtotals: dict[str, Subtotal], more: Mapping[str, Subtotal]) -> No
 
 
 def _add_to(subtotals: dict[str, Subtotal], name: str, cold_starts: int, seconds: float) -> None:
-    subtotal = subtotals.get(name) or subtotals.setdefault(name, Subtotal())
+    subtotal = subtotals.setdefault(name, Subtotal())
     subtotal.cold_starts += cold_starts
     subtotal.seconds_waited += seconds

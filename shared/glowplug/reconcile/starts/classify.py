@@ -4,6 +4,7 @@ Under `imagePullPolicy: Always`, the kubelet says "Successfully pulled" even if 
 the time that it took, and the node's earlier Events, show the difference.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -42,6 +43,9 @@ class Start:
     is_estimate: bool = False
     """Whether it is called cold or warm only because of the time that it took."""
 
+    follows_earlier_event: bool = False
+    """A restart gets an Event of its own if its message differs from the first start's."""
+
     downloaded: int = 0
     """The image's size, unless another pod's pull of it was under way already."""
 
@@ -51,7 +55,8 @@ class Start:
 
     @property
     def restarts(self) -> int:
-        """How many of its starts are not the first of the Event."""
+        if self.follows_earlier_event:
+            return self.count
         return min(self.count, self.event.count - 1)
 
 
@@ -67,14 +72,18 @@ def classify(events: Iterable[PulledEvent], pods: Mapping[str, Pod], own_namespa
     """Oldest first. `pods` is by UID."""
     # Within one second, a download comes before the starts that it made fast.
     in_order = sorted(events, key=lambda event: (event.at, -event.seconds))
-    seen: dict[tuple[str, str], _OnNode] = {}
+    seen: dict[tuple[str, str], _OnNode] = defaultdict(_OnNode)
+    first_events: dict[tuple[str, str], str] = {}
     starts = []
     for event in in_order:
         pod = pods.get(event.pod_uid)
         start = Start(event, pod, is_our_pod(event, pod, own_namespace), event.count)
+        if event.pod_uid and event.container and not event.is_combined:
+            first_event = first_events.setdefault((event.pod_uid, event.container), event.key)
+            start.follows_earlier_event = first_event != event.key
         key = (event.node, full_name(event.image))
         earlier = seen.get(key)
-        on_node = earlier or seen.setdefault(key, _OnNode())
+        on_node = seen[key]
         if event.asked_registry:
             _judge(start, earlier)
             on_node.size = event.size
@@ -96,7 +105,7 @@ def full_name(image: str) -> str:
 
 def _judge(start: Start, earlier: _OnNode | None) -> None:
     event = start.event
-    pulls_only_if_absent = start.pod is not None and event.image not in start.pod.always_pulled
+    pulls_only_if_absent = start.pod is not None and not _is_always_pulled(start)
     tag_has_moved = earlier is not None and earlier.size and event.size not in (0, earlier.size)
     if pulls_only_if_absent or tag_has_moved:
         start.is_cold = True
@@ -106,6 +115,13 @@ def _judge(start: Start, earlier: _OnNode | None) -> None:
     waited_for_download = _joined_download(event, earlier) and event.waited - event.seconds > _CHECK_SECONDS
     start.is_cold = event.seconds >= least_download or waited_for_download
     start.is_estimate = event.seconds < _LONGEST_CHECK_SECONDS
+
+
+def _is_always_pulled(start: Start) -> bool:
+    if start.pod:
+        return start.event.image in start.pod.always_pulled
+    # Without the pod, all that is known is that `Always` is the default for `latest`.
+    return start.is_ours or full_name(start.event.image).endswith(":latest")
 
 
 def _joined_download(event: PulledEvent, earlier: _OnNode | None) -> bool:
@@ -118,9 +134,7 @@ def _joined_download(event: PulledEvent, earlier: _OnNode | None) -> bool:
 def _least_download_seconds(start: Start, earlier: _OnNode | None) -> float:
     """If the runtime took less time than this, it only asked the registry."""
     event = start.event
-    # Without the pod, all that is known is that `Always` is the default for `latest`.
-    is_always = start.pod is not None or start.is_ours or full_name(event.image).endswith(":latest")
-    seconds = _CHECK_SECONDS_IF_ALWAYS if is_always else _CHECK_SECONDS
+    seconds = _CHECK_SECONDS_IF_ALWAYS if _is_always_pulled(start) else _CHECK_SECONDS
     seconds = min(seconds + event.size / _FASTEST_BYTES_PER_SECOND, _CHECK_SECONDS_IF_SEEN)
     if earlier is None:
         return seconds

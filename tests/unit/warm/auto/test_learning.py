@@ -151,6 +151,16 @@ def test_what_is_opted_out_or_has_a_workload_is_not_learnt(teams):
     assert teams.rows() == {}
 
 
+def test_a_finished_job_is_learnt_although_it_is_named_like_a_cron_jobs(teams):
+    teams.push("migrate:v1")
+    teams.node()
+    job = workload("Job", "shop", "migrate-20250114", pod_spec(teams.ref("migrate:v1")))
+    teams.apply(job | {"status": {"conditions": [{"type": "Complete", "status": "True"}]}})
+    start(teams, "migrate:v1", "migrate-20250114-x7k2p")
+    teams.run()
+    assert set(teams.rows()) == {"migrate:v1"}
+
+
 def test_an_event_cannot_name_what_a_workload_may_not(teams):
     teams.auto(registries=["example.com"])
     teams.push("ci:v1")

@@ -70,8 +70,7 @@ class Learner:
         self._starts: dict[str, list[Start]] = defaultdict(list)
         pods = {uid: started.pod for uid, started in listing.started_pods.items()}
         for start in classify(pulled, pods, ctx.namespace):
-            # Those pods' workloads speak for them.
-            if not start.is_ours and not is_named_by_deployment_or_cron_job(start.event.pod_name):
+            if not start.is_ours and not self._is_of_deployment_or_cron_job(start.event):
                 self._starts[start.event.namespace].append(start)
 
     def learn(self, namespace: str, earlier: Learnt) -> Learnt:
@@ -93,9 +92,17 @@ class Learner:
             for use in self._uses_by_running_pod(template):
                 uses[_key(use)] = usage.while_running(uses.get(_key(use), use), self._now)
 
-        # The starts that were passed over move this too. Once their pods are gone, they would look like any.
+        # A start that was passed over moves this too. Otherwise it would be learnt once its pod is gone, and
+        # nothing shows any more that the pod had opted out.
         counted_until = max([counted_until, *(start.event.first_at for start in new_starts)])
         return Learnt(self._most_used(uses), counted_until)
+
+    def _is_of_deployment_or_cron_job(self, event: PulledEvent) -> bool:
+        """Only the name says so, since the pod may be gone. But a plain Job may have such a name too."""
+        if not is_named_by_deployment_or_cron_job(event.pod_name):
+            return False
+        owner = event.pod_name.rpartition("-")[0]
+        return (event.namespace, owner) not in self._listing.plain_jobs
 
     def _use_by(self, start: Start, uses: Mapping[str, Use]) -> Use | None:
         """What the start adds to, if anything."""

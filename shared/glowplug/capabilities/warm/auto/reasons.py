@@ -26,8 +26,9 @@ def reasons(namespaces: Mapping[str, NamespaceWorkloads], now: float) -> dict[st
             for need in needs_of(name, namespace, workload):
                 if workload.use:
                     uses[need.ref].append(workload.use)
-                is_workload = not workload.use and need.role is not Role.REQUESTED
-                owners[need.ref][need.role].add(f"{name}/{workload.name}" if is_workload else name)
+                # The name of a use or a request is only a hash, so its namespace says more.
+                has_readable_name = need.role not in (Role.USED, Role.REQUESTED)
+                owners[need.ref][need.role].add(f"{name}/{workload.name}" if has_readable_name else name)
 
     found = {}
     for ref, by_role in owners.items():

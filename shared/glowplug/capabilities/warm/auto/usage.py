@@ -10,7 +10,7 @@ HALF_LIFE_SECONDS = 2 * 86400
 _LEAST_COUNT = 1 / 8
 # How far one cold start moves the typical wait.
 _WEIGHT_OF_NEW_WAIT = 0.3
-# Weights are worked out for the full hour, which may be up to an hour before the last use.
+# The Demands ask for the count at the last full hour, which may be before the last use.
 _LEAST_AGE_SECONDS = -3600
 
 

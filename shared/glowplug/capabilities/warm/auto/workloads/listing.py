@@ -9,7 +9,7 @@ from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.capabilities.warm.auto.workloads.kinds import WorkloadKind, all_kinds
 from glowplug.capabilities.warm.auto.workloads.templates import Template, TemplateReader, secret_names
 from glowplug.cluster.errors import NotFound
-from glowplug.cluster.kinds import NAMESPACE, POD, RUNTIME_CLASS, SERVICE_ACCOUNT, Json
+from glowplug.cluster.kinds import JOB, NAMESPACE, POD, RUNTIME_CLASS, SERVICE_ACCOUNT, Json
 from glowplug.cluster.query import Query
 from glowplug.errors import GlowplugError
 from glowplug.parallel import each
@@ -60,6 +60,9 @@ class Listing:
     started_pods: dict[str, StartedPod] = field(default_factory=dict)
     """By UID, those of the pods asked about that still exist."""
 
+    plain_jobs: set[tuple[str, str]] = field(default_factory=set)
+    """The namespaces and names of the Jobs that have no owner, finished or not."""
+
     errors: dict[str, GlowplugError] = field(default_factory=dict)
     """The resources that could not be listed."""
 
@@ -80,6 +83,8 @@ def list_workloads(
     def read(kind: WorkloadKind, body: Json) -> Template | None:
         if kind.kind == POD and (uid := body["metadata"].get("uid")) in started:
             listing.started_pods[uid] = StartedPod(Pod.parse(body), reader.read_started_pod(kind, body))
+        if kind.kind == JOB and not body["metadata"].get("ownerReferences"):
+            listing.plain_jobs.add((body["metadata"]["namespace"], body["metadata"]["name"]))
         return reader.read(kind, body)
 
     def list_kind(kind: WorkloadKind) -> list[Template | None]:
