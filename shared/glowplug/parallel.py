@@ -1,13 +1,14 @@
 """Bounded concurrency that never outlives its caller."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 WIDTH = 16
+_WAKE_SECONDS = 0.2
 
 
 def each(
@@ -24,9 +25,9 @@ def each(
     if len(todo) < 2 or width < 2:
         return [work(item) for item in todo]
     with ThreadPoolExecutor(min(width, len(todo))) as pool:
-        futures = [pool.submit(work, item) for item in todo]
         try:
-            return [future.result() for future in futures]
+            futures = [pool.submit(work, item) for item in todo]
+            return [_result(future) for future in futures]
         except KeyboardInterrupt:
             on_interrupt()
             pool.shutdown(cancel_futures=True)
@@ -39,3 +40,10 @@ def both(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
         second_future = pool.submit(second)
         first_result = first()
         return first_result, second_future.result()
+
+
+def _result(future: Future[R]) -> R:
+    # The kernel may give Ctrl-C to another thread. Python then raises it only once the main thread wakes.
+    while not future.done():
+        wait([future], _WAKE_SECONDS)
+    return future.result()
