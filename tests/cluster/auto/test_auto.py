@@ -48,7 +48,8 @@ def test_the_running_previous_and_next_versions_are_warm(glowplug, team, pool, a
     glowplug.sync()
     with glowplug.writes() as writes:
         glowplug.tick()
-    assert writes == []
+    # The report counts the whole cluster's starts, and other tests are starting pods.
+    assert [write for write in writes if not write.endswith(" glowplug-report")] == []
     assert glowplug.status()["ready"]
 
 

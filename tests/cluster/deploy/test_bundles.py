@@ -112,7 +112,9 @@ def test_nothing_that_a_function_imports_is_left_out(built):
         "glowplug/clouds/google/oidc.py google",
         "glowplug/clouds/google/session.py requests",
     }
-    assert missing(bundles.lambda_python(), built["lambda"]) == only_serve | only_google
+    # Only `glowplug report` writes a page. On Google Cloud, the runtime happens to bring jinja2.
+    only_report = {"glowplug/admin/report/page.py jinja2"}
+    assert missing(bundles.lambda_python(), built["lambda"]) == only_serve | only_google | only_report
 
 
 def test_a_google_bundle_without_the_aws_sdk_says_how_to_get_it(built):
