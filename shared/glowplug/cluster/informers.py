@@ -75,6 +75,8 @@ class Informers:
     def __exit__(self, *_: object) -> None:
         for watched in self._watched.values():
             watched.stop()
+        # Each Informer refers back to us, so its cache would otherwise last until the next search for cycles.
+        self._watched.clear()
 
     def items(self, query: Query) -> list[Json]:
         return self.parsed(query, unparsed)
