@@ -5,4 +5,4 @@ import gc
 # Imports and long lists create many objects and few reference cycles. With Python's default thresholds, the
 # search for cycles takes a fifteenth of a cold start. So young objects are searched less often, and older
 # ones more often, to keep garbage from piling up.
-gc.set_threshold(50_000, 1, 1)
+gc.set_threshold(200_000, 1, 1)

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 
 from glowplug.capabilities.warm import conditions
-from glowplug.capabilities.warm.auto import logins, report
+from glowplug.capabilities.warm.auto import logins
 from glowplug.capabilities.warm.auto.daily import Allowance
-from glowplug.capabilities.warm.auto.findings import findings
 from glowplug.capabilities.warm.gate import taint
 from glowplug.capabilities.warm.metrics import COLD_NODES
 from glowplug.capabilities.warm.nodes import conditions as node_conditions
 from glowplug.capabilities.warm.nodes import labels, shards
 from glowplug.capabilities.warm.nodes.state import NodeState, node_states
 from glowplug.capabilities.warm.pulls import cleanup, rollout
-from glowplug.capabilities.warm.pulls.forecast import forecast
 from glowplug.capabilities.warm.records import NAME
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.reconcile.outcome import from_error, waiting
@@ -32,8 +30,7 @@ def plan(snapshot: Snapshot) -> Plan:
     result += _plan_bookkeeping(snapshot, states, allowance)
     result += logins.plan_copies(snapshot.secret_copies, snapshot.namespace)
     result.steps += labels.plan_labels(snapshot, states)
-    if snapshot.auto and snapshot.reviews_workloads:
-        result += report.plan_report(snapshot, snapshot.auto, findings(snapshot, states, allowance))
+    result += _plan_findings(snapshot, states, allowance)
     # This comes after all else that asks the allowance, since new Jobs use it up.
     result += rollout.plan_rollout(snapshot, states, allowance)
 
@@ -45,8 +42,20 @@ def plan(snapshot: Snapshot) -> Plan:
     if snapshot.cluster.has_all_nodes:
         result.samples.append(COLD_NODES.of(sum(map(_is_cold, states))))
     if snapshot.is_dry_run:
+        from glowplug.capabilities.warm.pulls.forecast import forecast
+
         result.outcomes += forecast(snapshot, states)
     return result
+
+
+def _plan_findings(snapshot: Snapshot, states: Sequence[NodeState], allowance: Allowance) -> Plan:
+    if not snapshot.auto or not snapshot.reviews_workloads:
+        return Plan()
+
+    from glowplug.capabilities.warm.auto.findings import findings
+    from glowplug.capabilities.warm.auto.report import plan_report
+
+    return plan_report(snapshot, snapshot.auto, findings(snapshot, states, allowance))
 
 
 def _is_cold(state: NodeState) -> bool:

@@ -1,26 +1,27 @@
-"""The reconciler of `warm`: which events it follows, and which permissions it needs."""
+"""The reconciler of `warm`: which events it follows, and which permissions it needs.
 
-from collections.abc import Iterator
+What only the commands need is imported late, so that a cold start does not pay for it.
+"""
+
+from collections.abc import Iterable, Iterator
 
 from glowplug.capabilities.warm.auto import access as auto
-from glowplug.capabilities.warm.checks import checks
 from glowplug.capabilities.warm.demand import sources
 from glowplug.capabilities.warm.demand.requests import REQUESTS_NAME
-from glowplug.capabilities.warm.gate.manifests import gate_manifests
-from glowplug.capabilities.warm.manifests import pipeline_manifests
 from glowplug.capabilities.warm.metrics import COLD_NODES, GATE_SECONDS, PUSH_TO_WARM
 from glowplug.capabilities.warm.observe import observe
 from glowplug.capabilities.warm.plan import plan
 from glowplug.capabilities.warm.records import NAME
 from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.capabilities.warm.snapshot import Snapshot
-from glowplug.capabilities.warm.status import status
-from glowplug.capabilities.warm.teardown import teardown
 from glowplug.cluster.kinds import CONFIG_MAP, NODE, POD, SECRET, Json
 from glowplug.config.common import Common
 from glowplug.events.triggers import Change, Push
 from glowplug.reconcile import jobs
-from glowplug.reconcile.reconciler import READ, Interest, Permission, Reconciler
+from glowplug.reconcile.context import Context
+from glowplug.reconcile.outcome import Outcome
+from glowplug.reconcile.plan import Plan
+from glowplug.reconcile.reconciler import READ, Interest, Permission, Reconciler, StatusRow
 
 
 class Warm(Reconciler[WarmSettings, Snapshot]):
@@ -35,9 +36,6 @@ class Warm(Reconciler[WarmSettings, Snapshot]):
 
     observe = staticmethod(observe)
     plan = staticmethod(plan)
-    status = staticmethod(status)
-    teardown = staticmethod(teardown)
-    checks = staticmethod(checks)
 
     def concerns(self, settings: WarmSettings, trigger: Push | Change) -> bool:
         if isinstance(trigger, Push):
@@ -77,10 +75,28 @@ class Warm(Reconciler[WarmSettings, Snapshot]):
         return list(auto.warnings(settings.auto)) if settings.auto else []
 
     def manifests(self, settings: WarmSettings, common: Common, namespace: str) -> list[Json]:
+        from glowplug.capabilities.warm.gate.manifests import gate_manifests
+        from glowplug.capabilities.warm.manifests import pipeline_manifests
+
         objects = pipeline_manifests(namespace)
         if settings.gate:
             objects += gate_manifests(settings.gate, common, namespace)
         return objects
+
+    def status(self, snapshot: Snapshot) -> list[StatusRow]:
+        from glowplug.capabilities.warm.status import status
+
+        return status(snapshot)
+
+    def teardown(self, ctx: Context) -> Plan:
+        from glowplug.capabilities.warm.teardown import teardown
+
+        return teardown(ctx)
+
+    def checks(self, ctx: Context, settings: WarmSettings) -> Iterable[Outcome]:
+        from glowplug.capabilities.warm.checks import checks
+
+        return checks(ctx, settings)
 
 
 RECONCILER = Warm()

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Annotated
 
-from pydantic import ConfigDict, Field, with_config
+from pydantic import ConfigDict, Field, GetPydanticSchema, with_config
+from pydantic_core import core_schema
 
 from glowplug.capabilities.warm.auto.records import DailyUsage, NamespaceWorkloads, SeenTags, SentEvents
 from glowplug.cluster.kinds import Json
@@ -32,6 +33,9 @@ _NODE_SHARDS = 64
 _INDEX_SHARDS = 32
 
 _USE_ALIASES = ConfigDict(serialize_by_alias=True)
+
+# For a dict that is always empty when it is stored. A cold start need not build a validator for its values.
+_STORED_ELSEWHERE = GetPydanticSchema(lambda *_: core_schema.dict_schema(max_length=0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,7 +182,7 @@ class Index:
     throttled: dict[str, float] = field(default_factory=dict)
     """Since when a registry's rate limit has kept each of these references and patterns unchecked."""
 
-    namespaces: dict[str, NamespaceWorkloads] = field(default_factory=dict)
+    namespaces: Annotated[dict[str, NamespaceWorkloads], _STORED_ELSEWHERE] = field(default_factory=dict)
     """The workloads that `auto` has found. Each namespace is stored in a record of its own."""
 
     has_workloads: bool = False

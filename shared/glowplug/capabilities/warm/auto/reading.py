@@ -44,15 +44,12 @@ class _Reading:
 
 def read_workloads(
     ctx: Context,
-    settings: AutoSettings | None,
+    settings: AutoSettings,
     index: Index,
     triggers: Sequence[Trigger],
     nodes: Sequence[Node],
 ) -> tuple[Index, CopyChanges]:
     """What cannot be read keeps its last reading."""
-    if settings is None:
-        return _without_workloads(ctx, index)
-
     requested = _requested_templates(ctx, triggers)
     due = _due_namespaces(settings, index, triggers, requested)
     if due and requested is None:
@@ -76,23 +73,6 @@ def read_workloads(
     except GlowplugError as error:
         return replace(index, problems={**index.problems, NAME: Problem.of(error)}), CopyChanges()
     return replace(index, has_secret_copies=changes.may_exist), changes
-
-
-def _without_workloads(ctx: Context, index: Index) -> tuple[Index, CopyChanges]:
-    """Removes what `auto` has left. Each flag is cleared only by a pass that finds nothing left to remove."""
-    changes = CopyChanges()
-    if index.has_secret_copies:
-        changes = logins.compare(ctx, (), None)
-    if not index.has_workloads and not index.has_secret_copies:
-        return index, changes
-    cleared = replace(
-        index,
-        namespaces={},
-        has_workloads=bool(index.namespaces),
-        knows_all_workloads=False,
-        has_secret_copies=changes.may_exist,
-    )
-    return cleared, changes
 
 
 def _with_reading(index: Index, reading: _Reading, has_read_all: bool) -> Index:

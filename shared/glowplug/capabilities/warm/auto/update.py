@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from glowplug.capabilities.warm.auto import logins
 from glowplug.capabilities.warm.auto.logins import CopyChanges
-from glowplug.capabilities.warm.auto.new_tags import NewTags
-from glowplug.capabilities.warm.auto.reading import read_workloads
 from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.capabilities.warm.images.budget import Budget
 from glowplug.capabilities.warm.images.resolver import Resolver
@@ -26,6 +25,9 @@ from glowplug.events.triggers import Change, Push, Tick, Trigger
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.records import Record
 
+if TYPE_CHECKING:
+    from glowplug.capabilities.warm.auto.new_tags import NewTags
+
 
 class AutoUpdate:
     """Serves one pass."""
@@ -39,11 +41,16 @@ class AutoUpdate:
 
     def before_checks(self, index: Index, nodes: Sequence[Node]) -> Index:
         """The index with all the images that the workloads want, so that this pass checks and pulls them."""
-        before = index.namespaces
-        index, self._copies = read_workloads(self._ctx, self._settings, index, self._triggers, nodes)
         if self._settings is None:
+            index, self._copies = _without_workloads(self._ctx, index)
             return index
 
+        # These are imported late, so that a cold start without `auto` does not pay for them.
+        from glowplug.capabilities.warm.auto.new_tags import NewTags
+        from glowplug.capabilities.warm.auto.reading import read_workloads
+
+        before = index.namespaces
+        index, self._copies = read_workloads(self._ctx, self._settings, index, self._triggers, nodes)
         self._new_tags = NewTags(self._ctx, index.namespaces)
         self._new_tags.forget([name for name in before if name not in index.namespaces])
         self._new_tags.take_pushes([trigger for trigger in self._triggers if isinstance(trigger, Push)])
@@ -72,6 +79,23 @@ class AutoUpdate:
             return True
         changes = [trigger for trigger in self._ctx.triggers if isinstance(trigger, Change)]
         return any(change.resource != NODE.plural for change in changes)
+
+
+def _without_workloads(ctx: Context, index: Index) -> tuple[Index, CopyChanges]:
+    """Removes what `auto` has left. Each flag is cleared only by a pass that finds nothing left to remove."""
+    changes = CopyChanges()
+    if index.has_secret_copies:
+        changes = logins.compare(ctx, (), None)
+    if not index.has_workloads and not index.has_secret_copies:
+        return index, changes
+    cleared = replace(
+        index,
+        namespaces={},
+        has_workloads=bool(index.namespaces),
+        knows_all_workloads=False,
+        has_secret_copies=changes.may_exist,
+    )
+    return cleared, changes
 
 
 def with_auto_records(ctx: Context, snapshot: Snapshot) -> Snapshot:
