@@ -2,7 +2,8 @@
 
 import time
 from collections import defaultdict
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.nodes.state import node_states
 from glowplug.capabilities.warm.records import SHARD, NodeRecord, Shard, shard_name

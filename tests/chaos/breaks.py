@@ -2,7 +2,9 @@
 
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from glowplug.admin.status import Section
 from glowplug.capabilities.catalogs import actions as catalog_actions

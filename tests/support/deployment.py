@@ -6,10 +6,10 @@ import subprocess
 import sys
 import time
 import uuid
-from dataclasses import replace
 from functools import cached_property
 
 import yaml
+from msgspec.structs import replace
 
 from glowplug.admin.install import manifests
 from glowplug.admin.status import status

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.kinds import Json, Kind
@@ -15,8 +17,7 @@ _REVIEW = Kind(_GROUP, "v1", "SubjectAccessReview", "subjectaccessreviews", Fals
 _SERVICE_ACCOUNT_PREFIX = "system:serviceaccount:"
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(Struct, frozen=True):
     user: str = ""
     groups: tuple[str, ...] = ()
 

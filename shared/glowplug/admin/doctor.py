@@ -1,8 +1,10 @@
 """`glowplug doctor`: tries all that Glowplug depends on. Each failed check comes with its fix."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.admin import install, permission_checks
 from glowplug.admin.access import Identity
@@ -34,8 +36,7 @@ _DEFAULT_FIX = "Check that it can be reached from here, and from the functions."
 Check = Callable[[Context], Iterable[Outcome]]
 
 
-@dataclass(frozen=True)
-class Topic:
+class Topic(Struct, frozen=True):
     name: str
     outcomes: list[Outcome]
 

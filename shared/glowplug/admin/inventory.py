@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.admin import access
 from glowplug.admin.namespace import why_kept
@@ -45,16 +47,14 @@ KINDS = (
 SET_ASIDE_KEY = "uninstalling.yaml"
 
 
-@dataclass(frozen=True)
-class OwnNamespace:
+class OwnNamespace(Struct, frozen=True):
     target: ObjectRef
 
     why_kept: str
     """Empty if the namespace is to be deleted."""
 
 
-@dataclass(frozen=True)
-class Inventory:
+class Inventory(Struct, frozen=True):
     plans: list[Plan]
     """The first pass of each teardown."""
 

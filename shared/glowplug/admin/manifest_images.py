@@ -1,8 +1,9 @@
 """For `glowplug warm -f`: the images that some manifests would run, each with its pod."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.capabilities.warm.auto.workloads import annotations

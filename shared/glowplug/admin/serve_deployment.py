@@ -1,6 +1,6 @@
 """`glowplug serve --watch` as a Deployment, for clusters outside both clouds."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from glowplug import __version__
 from glowplug.admin.install import ACCOUNT
@@ -22,8 +22,7 @@ _CA_KEY = "ca-bundle.crt"
 _CA_VARIABLES = ("SSL_CERT_FILE", "AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH")
 
 
-@dataclass(frozen=True)
-class ServeDeployment:
+class ServeDeployment(Struct, frozen=True):
     image: str = f"glowplug:{__version__}"
     image_pull_secret: str = ""
     https_proxy: str = ""

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from glowplug.cluster.kinds import NODE, Json
 from glowplug.cluster.units import show_time
@@ -28,8 +30,7 @@ _BOOKKEEPING_REASONS = ("Indexed", "Recorded", "Recording", "RecordBackedUp", RA
 _NODE_NAME = re.compile(r"[a-z0-9.-]+")
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Struct, frozen=True):
     """The status of one capability."""
 
     rows: Sequence[StatusRow]
@@ -53,8 +54,7 @@ class Section:
         return section
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(Struct, frozen=True):
     namespace: str
     now: float
     config: ActiveConfig

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from threading import Event
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.deadline import Deadline
 from glowplug.manager import active_config, heartbeat, record_labels
@@ -28,8 +30,7 @@ _UNTIL_DONE = Limits(longest_wait=math.inf, retry_budget=_AT_ONCE.retry_budget)
 _HEAD_START_SECONDS = 15.0
 
 
-@dataclass(frozen=True)
-class DryRun:
+class DryRun(Struct, frozen=True):
     steps: dict[str, list[Step]]
     """By capability."""
 

@@ -6,7 +6,8 @@ records name. The records, the RBAC and the configuration go only after that has
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.admin import inventory
 from glowplug.admin.install import ACCOUNT

@@ -3,7 +3,8 @@
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.admin import local_warm
 from glowplug.admin.status import without_bookkeeping

@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.admin.status import FUNCTIONS, Section, Status
 from glowplug.cli.terminal import Line, joined, printable, styled
@@ -18,8 +19,7 @@ _MARKS = {"failed": "✗", "waiting": "…", "done": "·"}
 _COLOURS = {"failed": "red", "waiting": "yellow", "done": ""}
 
 
-@dataclass(frozen=True)
-class _Limits:
+class _Limits(Struct, frozen=True):
     """How much of each section is shown."""
 
     rows: int = 1000

@@ -1,7 +1,7 @@
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import click
+from msgspec.structs import replace
 
 from glowplug import logs
 from glowplug.admin import inventory

@@ -2,13 +2,13 @@
 
 import base64
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.errors import GlowplugError
 
 
-@dataclass(frozen=True)
-class ClusterAccess:
+class ClusterAccess(Struct, frozen=True):
     server: str
 
     ca_pem: str

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from glowplug.errors import GlowplugError
 
@@ -17,8 +18,7 @@ _PUBSUB_SUBSCRIPTION = re.compile(r"projects/[^/]+/subscriptions/[^/]+")
 _SQS_URL = re.compile(r"https?://[^/]+/\d+/[\w.-]+")
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(Struct, frozen=True):
     id: str
     receipt: str
     body: bytes

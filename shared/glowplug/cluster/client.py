@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+from msgspec import Struct
 from pydantic_core import from_json
 
 from glowplug.cluster.errors import ClusterUnavailable, Expired, NotFound
@@ -35,8 +35,7 @@ def unparsed(body: Json) -> Json:
     return body
 
 
-@dataclass(frozen=True)
-class Cluster:
+class Cluster(Struct, frozen=True):
     """The API server, as one invocation calls it. Every call ends by the deadline."""
 
     transport: Transport

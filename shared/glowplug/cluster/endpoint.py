@@ -2,7 +2,8 @@
 
 import ssl
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.errors import GlowplugError
 
@@ -12,8 +13,7 @@ class NoCluster(GlowplugError):
     fix = "Set KUBECONFIG, GLOWPLUG_GKE_ENDPOINT or GLOWPLUG_EKS_CLUSTER."
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(Struct, frozen=True):
     server: str
     tls: ssl.SSLContext | None
 

@@ -1,9 +1,10 @@
 """A cache of API objects that a list fills and a watch keeps current."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from threading import Lock
 from typing import Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.kinds import Json, ObjectRef
@@ -19,8 +20,7 @@ class ObjectKey(NamedTuple):
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class Delta(Generic[T]):
+class Delta(Struct, Generic[T], frozen=True):
     """How one cached object changed. `before` is None for a new object, and `after` for one that is gone."""
 
     key: ObjectKey

@@ -8,9 +8,10 @@ ones. An invocation with a single pass never opens a watch.
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from threading import Event, Thread
 from typing import Any, Self, TypeVar
+
+from msgspec import Struct
 
 from glowplug.cluster.client import Cluster, unparsed
 from glowplug.cluster.informer import Delta, Informer
@@ -25,8 +26,7 @@ T = TypeVar("T")
 _POLL_SECONDS = 1.0
 
 
-@dataclass
-class _Watched:
+class _Watched(Struct):
     """An Informer, and the thread that runs its watch."""
 
     informer: Informer[Any]

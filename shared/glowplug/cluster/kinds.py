@@ -1,14 +1,14 @@
 """Kinds of API object. A capability declares the custom ones that only it uses."""
 
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
+
+from msgspec import Struct
 
 Json = dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Kind:
+class Kind(Struct, frozen=True, order=True):
     group: str
     version: str
     name: str
@@ -40,8 +40,7 @@ class Kind:
         return path
 
 
-@dataclass(frozen=True, slots=True)
-class ObjectRef:
+class ObjectRef(Struct, frozen=True):
     kind: Kind
     namespace: str
     name: str

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.cluster.kinds import Json
 from glowplug.cluster.scheduling import NodeFilter, Requirement, Term, Toleration, is_extended_resource

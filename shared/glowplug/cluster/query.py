@@ -1,12 +1,11 @@
 """What a list or a watch selects."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from glowplug.cluster.kinds import Kind, ObjectRef
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(Struct, frozen=True):
     kind: Kind
 
     namespace: str = ""

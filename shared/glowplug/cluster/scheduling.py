@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.cluster.kinds import Json
 from glowplug.cluster.selectors import check_label_key, is_label_value
@@ -13,8 +14,7 @@ _LARGEST_INTEGER = 2**63 - 1
 _NAME_FIELD = "metadata.name"
 
 
-@dataclass(frozen=True, slots=True)
-class Requirement:
+class Requirement(Struct, frozen=True, omit_defaults=True):
     """One entry of `matchExpressions` or `matchFields`."""
 
     key: str
@@ -60,8 +60,7 @@ class Requirement:
             raise ValueError(f"matchFields takes only {_NAME_FIELD}, with In or NotIn and one value")
 
 
-@dataclass(frozen=True, slots=True)
-class Term:
+class Term(Struct, frozen=True, omit_defaults=True):
     """One of `nodeSelectorTerms`. A node must meet all of its requirements."""
 
     expressions: tuple[Requirement, ...] = ()
@@ -82,8 +81,7 @@ class Term:
         return all(field.matches(name) for field in self.fields)
 
 
-@dataclass(frozen=True, slots=True)
-class Toleration:
+class Toleration(Struct, frozen=True, omit_defaults=True):
     key: str = ""
     operator: str = ""
     value: str = ""
@@ -104,8 +102,7 @@ class Toleration:
                 return self.value == value
 
 
-@dataclass(frozen=True, slots=True)
-class NodeFilter:
+class NodeFilter(Struct, frozen=True, omit_defaults=True):
     """All that a pod asks of its node. It is also stored, so a default must never change."""
 
     node_name: str = ""

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from http.client import HTTPException
 
 import urllib3
+from msgspec import Struct
 from pydantic_core import from_json
 from urllib3.exceptions import HTTPError
 
@@ -21,8 +21,7 @@ _MAX_SECONDS = _REQUEST_SECONDS + 15
 _CHUNK_BYTES = 1 << 16
 
 
-@dataclass(frozen=True, slots=True)
-class WatchEvent:
+class WatchEvent(Struct, frozen=True):
     type: str  # ADDED, MODIFIED or DELETED
     body: Json
 

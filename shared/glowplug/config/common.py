@@ -2,9 +2,9 @@
 
 import ssl
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic import Field, field_validator
 
 from glowplug.config.model import Host, Image, LabelKey, ObjectName, Settings, Text, error_at, unique

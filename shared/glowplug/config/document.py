@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import yaml
+from msgspec import Struct
 
 from glowplug.errors import GlowplugError
 
@@ -31,8 +31,7 @@ _ADVICE_FOR_PASTED_TEXT = {
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-@dataclass(frozen=True, order=True)
-class LineError:
+class LineError(Struct, frozen=True, order=True):
     line: int
     message: str
 

@@ -1,14 +1,14 @@
 """How an envelope or a sender describes the JSON that it can read."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.events.fields import Json
 from glowplug.events.triggers import Requeue, Trigger
 
 
-@dataclass(frozen=True, slots=True)
-class Handshake:
+class Handshake(Struct, frozen=True):
     """A sender checks that the URL works, and wants `reply` as the body of the response."""
 
     reply: Mapping[str, str] = field(default_factory=dict)
@@ -17,15 +17,13 @@ class Handshake:
         return "handshake"
 
 
-@dataclass(frozen=True, slots=True)
-class Ignored:
+class Ignored(Struct, frozen=True):
     """We know this event, and have no use for it. The reason is logged, so it must not quote the event."""
 
     reason: str
 
 
-@dataclass(slots=True)
-class Part:
+class Part(Struct):
     """A piece of an event that is read by itself, so that an error in it does not affect the others."""
 
     data: object
@@ -44,8 +42,7 @@ Contents = Iterable[Trigger | Requeue | Handshake | Ignored | Part]
 Reader = Callable[[Json], Contents]
 
 
-@dataclass(frozen=True, slots=True)
-class Format:
+class Format(Struct, frozen=True):
     name: str
     matches: Callable[[Json], bool]
     read: Reader

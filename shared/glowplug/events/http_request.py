@@ -1,11 +1,11 @@
 """An HTTP request, whichever host received it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+
+from glowplug.sensitive import Sensitive
 
 
-@dataclass(frozen=True, repr=False)
-class HttpRequest:
+class HttpRequest(Sensitive, frozen=True):
     method: str
 
     headers: Mapping[str, str]

@@ -1,9 +1,10 @@
 """Opens an event layer by layer, down to its triggers."""
 
 import re
-from dataclasses import dataclass, field
 from functools import cache
 from threading import Lock
+
+from msgspec import Struct, field
 
 from glowplug.events import envelopes, requeue
 from glowplug.events.decoding import BadEvent, Decoder, TooLarge, UnknownEvent, from_base64
@@ -21,8 +22,7 @@ _SAFE_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _one_event_at_a_time = Lock()
 
 
-@dataclass
-class ParsedEvent:
+class ParsedEvent(Struct):
     triggers: list[Trigger | Requeue] = field(default_factory=list)
 
     errors: list[BadEvent] = field(default_factory=list)

@@ -1,7 +1,8 @@
 """Helps senders to turn what a registry announces into a valid Push."""
 
-from dataclasses import dataclass
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from glowplug.events.decoding import BadEvent
 from glowplug.events.formats import Contents, Ignored
@@ -12,8 +13,7 @@ from glowplug.registry.reference import BadReference, ImageRef
 _MAX_URL_LENGTH = 2048
 
 
-@dataclass(frozen=True, slots=True)
-class ReferenceParts:
+class ReferenceParts(Struct, frozen=True):
     host: str
     repository: str
     tag: str

@@ -3,7 +3,7 @@
 This is a stored format: messages that an earlier release queued must still be read after an upgrade.
 """
 
-from dataclasses import asdict, replace
+from msgspec.structs import asdict, replace
 
 from glowplug.events.fields import Json, cloud_event_type, list_at, object_at, text_at, value_at
 from glowplug.events.formats import Contents, Format

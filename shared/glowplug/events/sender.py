@@ -2,24 +2,23 @@
 
 import pkgutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+
+from msgspec import Struct
 
 from glowplug.events import senders
 from glowplug.events.formats import Format
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(Struct, frozen=True):
     """A header with the HMAC of the body, in hex. The key is the webhook token."""
 
     header: str  # In lower case.
     algorithm: str  # As hashlib names it, such as "sha256".
 
 
-@dataclass(frozen=True)
-class Sender:
+class Sender(Struct, frozen=True):
     formats: Sequence[Format]
 
     signature: Signature | None = None

@@ -3,13 +3,12 @@
 The fields of these classes are stored in queued messages and in leases, so their names must not change.
 """
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from glowplug.registry.reference import join_reference
 
 
-@dataclass(frozen=True, slots=True)
-class Push:
+class Push(Struct, frozen=True, omit_defaults=True):
     """Something was pushed to a registry."""
 
     host: str
@@ -35,16 +34,14 @@ class Push:
         return "push " + join_reference(self.name, self.tag, self.digest)
 
 
-@dataclass(frozen=True, slots=True)
-class Tick:
+class Tick(Struct, frozen=True):
     """Look at everything."""
 
     def __str__(self) -> str:
         return "tick"
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(Struct, frozen=True, omit_defaults=True):
     """An API object was written."""
 
     verb: str
@@ -69,8 +66,7 @@ class Change:
 Trigger = Push | Tick | Change
 
 
-@dataclass(frozen=True, slots=True)
-class Requeue:
+class Requeue(Struct, frozen=True):
     """Work that an invocation could not finish, and puts on the queue for the next."""
 
     capability: str

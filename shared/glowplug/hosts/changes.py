@@ -1,7 +1,8 @@
 """Decides which of the differences that an Informer finds are worth a trigger."""
 
 import json
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.cluster.informer import Delta
 from glowplug.cluster.kinds import Json
@@ -10,8 +11,7 @@ from glowplug.cluster.transport import FIELD_MANAGER
 from glowplug.events.triggers import Change
 
 
-@dataclass(frozen=True, slots=True)
-class ObjectVersion:
+class ObjectVersion(Struct, frozen=True):
     """The few bytes that `serve --watch` keeps for each object."""
 
     uid: str

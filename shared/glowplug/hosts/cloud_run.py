@@ -6,8 +6,9 @@ Lambda imports this module too, from a bundle without the framework. So flask is
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from glowplug.hosts import webhook, wsgi
 from glowplug.hosts.incoming import parse_for

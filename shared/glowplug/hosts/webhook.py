@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.errors import GlowplugError, Unavailable
 from glowplug.events.decoding import BadEvent, TooLarge
@@ -21,8 +22,7 @@ _NOTHING_CONFIGURED = (
 _PUBSUB_USER_AGENTS = ("APIs-Google", "CloudPubSub-Google")
 
 
-@dataclass(frozen=True)
-class HttpResponse:
+class HttpResponse(Struct, frozen=True):
     status: int
     body: str
     headers: Mapping[str, str] = field(default_factory=dict)

@@ -1,7 +1,9 @@
 """The configuration in force, and whether Glowplug is paused."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.cluster.errors import Conflict
 from glowplug.cluster.informers import Informers
@@ -30,8 +32,7 @@ class _NoConfiguration(GlowplugError):
     fix = "Install it: glowplug init config.yaml | kubectl apply -f -"
 
 
-@dataclass(frozen=True)
-class ActiveConfig:
+class ActiveConfig(Struct, frozen=True):
     configuration: Configuration | None
     """The one in the ConfigMap, or else the last that was valid."""
 

@@ -1,9 +1,10 @@
 """config.yaml as a whole: which capabilities are on, and with what settings."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct
 
 from glowplug.config.common import Common
 from glowplug.config.document import ConfigError, Document, LineError, Path
@@ -20,8 +21,7 @@ _COMMON_KEYS = tuple(field.alias or name for name, field in Common.model_fields.
 _VALID_KEYS = list(dict.fromkeys([*_WARM_KEYS, *CAPABILITIES, *_COMMON_KEYS]))
 
 
-@dataclass(frozen=True)
-class Configuration:
+class Configuration(Struct, frozen=True):
     text: str
     common: Common
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.connect import find_endpoint
@@ -20,8 +21,7 @@ def namespace_of(environ: Mapping[str, str]) -> str:
     return environ.get("GLOWPLUG_NAMESPACE") or DEFAULT_NAMESPACE
 
 
-@dataclass(frozen=True)
-class Connection:
+class Connection(Struct, frozen=True):
     namespace: str
     transport: Transport
     registries: Connections

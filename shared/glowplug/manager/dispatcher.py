@@ -1,8 +1,9 @@
 """One invocation of a function: gives each capability its triggers, and runs them side by side."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from weakref import WeakSet
+
+from msgspec.structs import replace
 
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, OutOfTime, Unavailable

@@ -6,7 +6,8 @@ plan, and the API server would let one of them apply it.
 
 import uuid
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.events.triggers import Change, Push, Tick, Trigger
 from glowplug.manager import records

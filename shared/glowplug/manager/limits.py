@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.reconcile.outcome import HORIZON, Outcome
 
@@ -11,8 +12,7 @@ from glowplug.reconcile.outcome import HORIZON, Outcome
 _SHORT_WAIT_SECONDS = 1.0
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(Struct, frozen=True):
     """All are in seconds."""
 
     longest_wait: float = HORIZON

@@ -3,8 +3,10 @@
 import time
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.errors import GlowplugError, OutOfTime
 from glowplug.events.triggers import Tick, Trigger
@@ -27,8 +29,7 @@ TEARING_DOWN = "TearingDown"
 _TEARDOWN_PAUSE_SECONDS = 0.5
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """What to reconcile, and why."""
 
     capability: str
@@ -45,8 +46,7 @@ class Request:
     """For `uninstall`: plans each pass whatever the configuration says. Nothing is reported or recorded."""
 
 
-@dataclass
-class PassResult:
+class PassResult(Struct):
     plan: Plan = field(default_factory=Plan)
 
     snapshot: Any = None

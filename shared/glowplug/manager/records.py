@@ -4,8 +4,9 @@ The names and defaults of these classes' fields are the stored JSON.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import TypeVar
+
+from msgspec import Struct, field
 
 from glowplug.cluster.kinds import CONFIG_MAP
 from glowplug.cluster.query import Query
@@ -18,8 +19,7 @@ from glowplug.reconcile.records import Record, RecordType
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Control:
+class Control(Struct, frozen=True, omit_defaults=True):
     config: str = ""
     """The last valid config.yaml."""
 
@@ -27,20 +27,17 @@ class Control:
     """The capabilities that have run, and have not been torn down since."""
 
 
-@dataclass(frozen=True)
-class Heartbeat:
+class Heartbeat(Struct, frozen=True, omit_defaults=True):
     ran: dict[str, float] = field(default_factory=dict)
     """When each function last ran."""
 
 
-@dataclass(frozen=True)
-class Pause:
+class Pause(Struct, frozen=True, omit_defaults=True):
     since: float = 0.0
     reason: str = ""
 
 
-@dataclass(frozen=True)
-class LeaseState:
+class LeaseState(Struct, frozen=True, omit_defaults=True):
     """Which invocation continues a capability's work, and the triggers that others have queued for it."""
 
     holder: str = ""
@@ -50,16 +47,14 @@ class LeaseState:
     changes: tuple[Change, ...] = ()
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(Struct, frozen=True, omit_defaults=True):
     subject: str
     reason: str
     message: str = ""
     fix: str = ""
 
 
-@dataclass(frozen=True)
-class Problems:
+class Problems(Struct, frozen=True, omit_defaults=True):
     """The failures that a capability has met, and that are not resolved yet."""
 
     entries: tuple[Problem, ...] = ()

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.cluster.errors import Forbidden
 from glowplug.reconcile.context import Context
@@ -11,8 +12,7 @@ from glowplug.reconcile.plan import Step, StepResult, apply
 _REMEMBER_SECONDS = 10.0
 
 
-@dataclass(frozen=True)
-class _Refusal:
+class _Refusal(Struct, frozen=True):
     step: Step
     result: StepResult
     expires: float

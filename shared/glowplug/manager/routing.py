@@ -1,7 +1,8 @@
 """Decides which capability gets which of an invocation's triggers."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.events.triggers import Change, Push, Requeue, Tick, Trigger
 from glowplug.manager.active_config import ActiveConfig
@@ -13,8 +14,7 @@ _MOST_CHANGES = 200
 _MOST_PUSHES = 400
 
 
-@dataclass(frozen=True)
-class Work:
+class Work(Struct, frozen=True):
     """What one capability has to do in an invocation: its fresh triggers, and those of its Requeues."""
 
     capability: str

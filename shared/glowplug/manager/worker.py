@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.deadline import Deadline
 from glowplug.errors import OutOfTime, Unavailable
@@ -27,8 +29,7 @@ CLOSING_SECONDS = 5.0
 _LONGEST_IDLE_SECONDS = 900.0
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(Struct, frozen=True):
     connection: Connection
 
     publish: Callable[[Requeue], None] | None

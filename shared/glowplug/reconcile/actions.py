@@ -1,18 +1,18 @@
 """The changes that a plan can ask for. A capability subclasses Action for effects outside the cluster."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from abc import abstractmethod
 from typing import TYPE_CHECKING
 
 from glowplug.cluster.errors import Conflict, NotFound
 from glowplug.cluster.kinds import SECRET, Json, Kind, ObjectRef
 from glowplug.reconcile.ownership import Foreign, is_ours
+from glowplug.sensitive import Sensitive
 
 if TYPE_CHECKING:
     from glowplug.reconcile.context import Context
 
 
-class Action(ABC):
+class Action(Sensitive, frozen=True):
     @abstractmethod
     def run(self, ctx: "Context") -> None:
         """Raises Conflict if someone else wrote first, or another GlowplugError."""
@@ -26,10 +26,9 @@ class Action(ABC):
         return None
 
 
-@dataclass(frozen=True)
-class _Put(Action):
+class _Put(Action, frozen=True):
     kind: Kind
-    body: Json = field(repr=False)
+    body: Json
 
     @property
     def target(self) -> ObjectRef:
@@ -43,7 +42,7 @@ class _Put(Action):
         return f"{verb} {self.target}"
 
 
-class Create(_Put):
+class Create(_Put, frozen=True):
     """Of two racing creates only one succeeds, and the other's step stops. Work is claimed this way."""
 
     def run(self, ctx: "Context") -> None:
@@ -57,7 +56,7 @@ class Create(_Put):
         ctx.informers.record_write(self.kind, created)
 
 
-class Replace(_Put):
+class Replace(_Put, frozen=True):
     """The body carries the resourceVersion that it was planned from."""
 
     def run(self, ctx: "Context") -> None:
@@ -69,7 +68,7 @@ class Replace(_Put):
         ctx.informers.record_write(self.kind, replaced)
 
 
-class Apply(_Put):
+class Apply(_Put, frozen=True):
     """Server-side apply. A resourceVersion in the body is a precondition, if the object exists."""
 
     def run(self, ctx: "Context") -> None:
@@ -77,12 +76,11 @@ class Apply(_Put):
         ctx.informers.record_write(self.kind, applied)
 
 
-@dataclass(frozen=True)
-class Patch(Action):
+class Patch(Action, frozen=True):
     """A JSON merge patch. Give `version` whenever it rewrites a list or depends on what was read."""
 
     target: ObjectRef
-    patch: Json = field(repr=False)
+    patch: Json
     version: str = ""
     subresource: str = ""
 
@@ -103,8 +101,7 @@ class Patch(Action):
         return f"patch {self.target} {self.subresource}".rstrip()
 
 
-@dataclass(frozen=True)
-class Delete(Action):
+class Delete(Action, frozen=True):
     """The target carries its UID, so that a new object of the same name is never deleted."""
 
     target: ObjectRef

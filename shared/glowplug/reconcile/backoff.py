@@ -1,6 +1,6 @@
 """Retries that slow down, and that outlast the invocation because they are kept in a record."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from glowplug.cluster.kinds import ObjectRef
 from glowplug.reconcile.outcome import Outcome, failed
@@ -10,8 +10,7 @@ from glowplug.reconcile.times import age
 _MOST_DOUBLINGS = 30
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Struct, frozen=True, omit_defaults=True):
     """The latest of `count` failures in a row."""
 
     reason: str
@@ -25,8 +24,7 @@ class Failure:
         return Failure(reason, message, round(now, 1), count)
 
 
-@dataclass(frozen=True, slots=True)
-class Backoff:
+class Backoff(Struct, frozen=True):
     """Doubles from `first` to `longest` seconds. It has no jitter, so two invocations plan the same."""
 
     first: float

@@ -1,9 +1,10 @@
 """Everything that a reconciler is given for one pass."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import Struct, field
 
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.informers import Informers
@@ -57,8 +58,7 @@ class Cache:
         return entry
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     namespace: str
     common: Common
     cluster: Cluster

@@ -1,7 +1,5 @@
 """A damaged record is copied aside for a person to look at, deleted, and then rebuilt like a missing one."""
 
-from dataclasses import dataclass, field
-
 from glowplug.cluster.kinds import CONFIG_MAP, Json, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.logs import log
@@ -37,11 +35,10 @@ class DamagedRecords:
         return plan
 
 
-@dataclass(frozen=True)
-class KeepCopy(Action):
+class KeepCopy(Action, frozen=True):
     """There is one copy for each record, so damage that returns replaces the earlier copy."""
 
-    body: Json = field(repr=False)
+    body: Json
 
     def run(self, ctx: Context) -> None:
         name = self.body["metadata"]["name"]

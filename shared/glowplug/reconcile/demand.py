@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
+
+from msgspec import Struct, field
 
 from glowplug.cluster.scheduling import NodeFilter
 from glowplug.cluster.selectors import Selector
@@ -16,8 +17,7 @@ _DEFAULT_PARALLEL_FRACTION = 0.25
 _DEFAULT_PARALLEL_MINIMUM = 10
 
 
-@dataclass(frozen=True)
-class Placement:
+class Placement(Struct, frozen=True):
     """The nodes that the images belong on."""
 
     nodes: Selector = field(default_factory=Selector)
@@ -26,8 +26,7 @@ class Placement:
     """Leaves out the nodes where such a pod could not run. Without it, taints do not matter."""
 
 
-@dataclass(frozen=True)
-class Credentials:
+class Credentials(Struct, frozen=True):
     """The logins for one Demand's images. They are never tried for another Demand's."""
 
     pull_secrets: tuple[str, ...] = ()
@@ -56,8 +55,7 @@ def copy_name(namespace: str, secret: str) -> str:
     return "glowplug-login-" + fingerprint(f"{namespace}/{secret}", 32)
 
 
-@dataclass(frozen=True)
-class CountOrPercent:
+class CountOrPercent(Struct, frozen=True):
     """A number of nodes, or a percentage of them."""
 
     amount: float
@@ -79,8 +77,7 @@ class CountOrPercent:
         return self.amount
 
 
-@dataclass(frozen=True)
-class Exclusion:
+class Exclusion(Struct, frozen=True):
     """Tags that neither a pattern nor `from` may bring in."""
 
     tag: str
@@ -111,8 +108,7 @@ class Exclusion:
         return self.applies_to(ref.name) and fnmatchcase(ref.tag, self.tag)
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Struct, frozen=True):
     """How a Demand's images are pulled. These are the settings of a `warm` rule, with their defaults."""
 
     max_parallel: CountOrPercent | None = None
@@ -146,8 +142,7 @@ class Policy:
         return max(1, int(self.max_parallel.of(nodes)))
 
 
-@dataclass(frozen=True, eq=False)
-class Demand:
+class Demand(Struct, frozen=True, eq=False):
     """Demands compare and hash by identity, which is fast enough to group thousands of nodes by them."""
 
     owner: str

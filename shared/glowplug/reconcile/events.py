@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from glowplug.cluster.kinds import CONFIG_MAP, EVENT, Json, ObjectRef
 from glowplug.cluster.units import show_time
@@ -55,9 +54,8 @@ def new_event(
     )
 
 
-@dataclass(frozen=True)
-class CreateEvents(Action):
-    events: Sequence[Json] = field(repr=False)
+class CreateEvents(Action, frozen=True):
+    events: Sequence[Json]
 
     def run(self, ctx: Context) -> None:
         def create(event: Json) -> None:

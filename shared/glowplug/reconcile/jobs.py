@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from glowplug.cluster.kinds import EVENT, JOB, POD, Json, ObjectRef
 from glowplug.cluster.query import Query
@@ -30,8 +31,7 @@ PULL_FAILURES = frozenset(
 JobState = Literal["active", "complete", "failed"]
 
 
-@dataclass(frozen=True, slots=True)
-class Container:
+class Container(Struct, frozen=True):
     name: str
 
     image: str
@@ -49,8 +49,7 @@ class Container:
         return self.reason in PULL_FAILURES
 
 
-@dataclass(frozen=True, slots=True)
-class Pod:
+class Pod(Struct, frozen=True):
     target: ObjectRef
     job_uid: str
     created: float
@@ -86,8 +85,7 @@ class Pod:
         return None
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(Struct, frozen=True):
     target: ObjectRef
     created: float
     labels: Mapping[str, str] = field(default_factory=dict)

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from threading import Lock
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from glowplug.logs import log
 
@@ -16,8 +17,7 @@ _Labels = tuple[tuple[str, str], ...]
 _MAX_LOGGED_COUNTS = 20
 
 
-@dataclass(frozen=True, order=True)
-class Metric:
+class Metric(Struct, frozen=True, order=True):
     name: str
     type: Literal["counter", "gauge", "summary", "histogram"]
     help: str
@@ -41,8 +41,7 @@ class Metric:
         return Sample(self, value, sorted_labels)
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True):
     """Planners return samples as data. They are emitted when the plan is applied."""
 
     metric: Metric
@@ -50,8 +49,7 @@ class Sample:
     labels: _Labels
 
 
-@dataclass(frozen=True, order=True)
-class _Series:
+class _Series(Struct, frozen=True, order=True):
     name: str
     labels: _Labels
 

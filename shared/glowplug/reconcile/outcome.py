@@ -1,7 +1,8 @@
 """What became of one object: done, waiting or failed. Outcomes are data, and safe to log."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from glowplug.cluster.kinds import ObjectRef
 from glowplug.errors import GlowplugError, Unavailable
@@ -16,8 +17,7 @@ RACED = "Raced"
 OUT_OF_TIME = "OutOfTime"
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     state: State
 
     subject: str

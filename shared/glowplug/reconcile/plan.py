@@ -1,7 +1,8 @@
 """A plan, and how it is applied."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.cluster.errors import Conflict
 from glowplug.cluster.kinds import ObjectRef
@@ -16,8 +17,7 @@ from glowplug.reconcile.outcome import OUT_OF_TIME, RACED, Outcome, from_error, 
 _RACE_SECONDS = 0.3
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """Actions that run in order, and stop at the first that fails. A plan's steps run side by side."""
 
     subject: str
@@ -35,8 +35,7 @@ class Step:
     """Metrics to emit once it is done."""
 
 
-@dataclass
-class Plan:
+class Plan(Struct):
     """What to change, and how things stand apart from those changes.
 
     Another pass follows only if an outcome has an `after`, or a step loses a race or can be retried.
@@ -55,8 +54,7 @@ class Plan:
         return self
 
 
-@dataclass(frozen=True)
-class StepResult:
+class StepResult(Struct, frozen=True):
     outcome: Outcome
     failed_action: Action | None = None
     error: GlowplugError | None = None

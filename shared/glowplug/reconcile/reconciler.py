@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Generic, TypeVar
+
+from msgspec import Struct, field
 
 from glowplug.cluster.kinds import Json, Kind
 from glowplug.config.common import Common
@@ -22,8 +23,7 @@ READ = ("get", "list", "watch")
 WRITES = ("create", "update", "patch", "delete", "deletecollection")
 
 
-@dataclass(frozen=True)
-class Interest:
+class Interest(Struct, frozen=True):
     """Writes that may matter under some configuration. All others are dropped without an API call."""
 
     kind: Kind
@@ -42,8 +42,7 @@ class Interest:
         return self.name_contains in change.name or change.verb == "deletecollection"
 
 
-@dataclass(frozen=True)
-class Permission:
+class Permission(Struct, frozen=True):
     """One RBAC rule, and where it applies."""
 
     kind: Kind
@@ -73,8 +72,7 @@ class Permission:
         return rule
 
 
-@dataclass(frozen=True)
-class StatusRow:
+class StatusRow(Struct, frozen=True):
     """One progress bar of `status`. Its fields are also the keys of `status --json`."""
 
     name: str

@@ -2,12 +2,12 @@
 
 import base64
 import gzip
+import json
 import zlib
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Generic, TypeVar
 
-from pydantic import TypeAdapter
+import msgspec
+from msgspec import Struct
 
 from glowplug.cluster.errors import Conflict
 from glowplug.cluster.kinds import CONFIG_MAP, Json, ObjectRef
@@ -30,14 +30,15 @@ _GZIP_KEY = "state.json.gz"
 _GZIP_ABOVE_BYTES = 32 << 10
 _LARGEST_BYTES = 900 << 10
 
+_DAMAGE_ERRORS = (KeyError, ValueError, OSError, EOFError, RecursionError, zlib.error, msgspec.DecodeError)
+
 
 class BadRecord(GlowplugError):
     reason = "UnreadableState"
 
 
-@dataclass(frozen=True, eq=False)
-class RecordType(Generic[T]):
-    """One sort of record. `model` is a dataclass whose fields all have defaults."""
+class RecordType(Struct, Generic[T], frozen=True, eq=False):
+    """One sort of record. `model` is a Struct whose fields all have defaults, and that omits them."""
 
     capability: str
     name: str
@@ -74,8 +75,8 @@ class RecordType(Generic[T]):
             if int(body["metadata"]["annotations"][FORMAT]) > self.format:
                 message = f"{target} was written by a newer Glowplug, and is left as it is"
                 raise BadRecord(message, reason="NewerState", fix="Upgrade this Glowplug.")
-            value = self._adapter.validate_json(_content(body))
-        except (KeyError, ValueError, OSError, EOFError, zlib.error):
+            value = msgspec.json.decode(_content(body), type=self.model, strict=False)
+        except _DAMAGE_ERRORS:
             return Record(self, target, version, self.model(), damaged_body=body)
         return Record(self, target, version, value)
 
@@ -88,7 +89,7 @@ class RecordType(Generic[T]):
             more_labels={RECORD: self.name},
             annotations={FORMAT: str(self.format), TYPE: f"{self.capability}/{self.name}"},
         )
-        content = self._adapter.dump_json(value, exclude_defaults=True)
+        content = msgspec.json.encode(value)
         if len(content) <= _GZIP_ABOVE_BYTES:
             body["data"] = {_PLAIN_KEY: content.decode()}
             return body
@@ -100,7 +101,7 @@ class RecordType(Generic[T]):
         return body
 
     def show(self, value: T) -> Json:
-        shown: Json = self._adapter.dump_python(value, mode="json", exclude_defaults=True)
+        shown: Json = json.loads(msgspec.json.encode(value))
         return shown
 
     def _read(self, ctx: Context, query: Query) -> "list[Record[T]]":
@@ -120,13 +121,8 @@ class RecordType(Generic[T]):
         except GlowplugError as error:
             return error
 
-    @cached_property
-    def _adapter(self) -> TypeAdapter[T]:
-        return TypeAdapter(self.model)
 
-
-@dataclass(frozen=True)
-class Record(Generic[T]):
+class Record(Struct, Generic[T], frozen=True):
     type: RecordType[T]
     target: ObjectRef
 
@@ -134,7 +130,7 @@ class Record(Generic[T]):
     """The resourceVersion. Empty if the record is not stored."""
 
     value: T
-    damaged_body: Json | None = field(default=None, repr=False)
+    damaged_body: Json | None = None
 
     @property
     def name(self) -> str:
@@ -165,11 +161,10 @@ class Record(Generic[T]):
         return [KeepCopy(self.damaged_body)] if self.damaged_body else []
 
 
-@dataclass(frozen=True)
-class Save(Action, Generic[T]):
+class Save(Action, Generic[T], frozen=True):
     """Fails with Conflict unless the record is still as it was read."""
 
-    record: Record[T] = field(repr=False)
+    record: Record[T]
     value: T
 
     def run(self, ctx: Context) -> None:

@@ -2,8 +2,11 @@
 
 import json
 import re
-from dataclasses import dataclass, field
 from urllib.parse import urlencode
+
+from msgspec import Struct
+
+from glowplug.sensitive import Sensitive
 
 _BEARER = re.compile(r"(?:^|,)\s*bearer\s", re.IGNORECASE)
 _BASIC = re.compile(r"(?:^|,)\s*basic\b", re.IGNORECASE)
@@ -13,16 +16,14 @@ _SAFE_IN_A_HEADER = re.compile(r"[!-~]+")
 _DEFAULT_TOKEN_SECONDS = 60
 
 
-@dataclass(frozen=True, slots=True)
-class Authorization:
+class Authorization(Sensitive, frozen=True):
     """The value of an Authorization header, and for how many seconds it can be used."""
 
-    header: str = field(repr=False)
+    header: str
     seconds: float
 
 
-@dataclass(frozen=True, slots=True)
-class Challenge:
+class Challenge(Struct, frozen=True):
     """How a registry wants callers to log in: at the token service `realm` or, without one, by Basic."""
 
     realm: str = ""

@@ -3,8 +3,9 @@
 import copy
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from glowplug.deadline import Deadline
 from glowplug.registry import platforms

@@ -4,11 +4,11 @@ import ssl
 import threading
 import time
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 from urllib.parse import urlsplit
 
 import urllib3
+from msgspec import Struct
 
 from glowplug import net
 from glowplug.errors import GlowplugError
@@ -21,8 +21,7 @@ T = TypeVar("T")
 _MAX_CACHE_ENTRIES = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry(Generic[T]):
+class _Entry(Struct, Generic[T], frozen=True):
     value: T
     expires: float
 

@@ -3,12 +3,14 @@
 import base64
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
+from msgspec import Struct
+
 from glowplug.registry import go_json
 from glowplug.registry.reference import ImageRef, canonical_host
+from glowplug.sensitive import Sensitive
 
 # For each type of pull Secret, the key in its data that holds the logins.
 DATA_KEYS = {
@@ -17,10 +19,9 @@ DATA_KEYS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Login:
-    username: str = field(repr=False)  # Some registries take a token as the user name.
-    password: str = field(repr=False)
+class Login(Sensitive, frozen=True):
+    username: str  # Some registries take a token as the user name.
+    password: str
 
     @property
     def basic(self) -> str:
@@ -29,8 +30,7 @@ class Login:
         return "Basic " + base64.b64encode(pair.encode(errors="replace")).decode()
 
 
-@dataclass(frozen=True, slots=True)
-class _Scope:
+class _Scope(Struct, frozen=True):
     """The images that a key in a pull Secret applies to."""
 
     host_pattern: str

@@ -1,20 +1,21 @@
 """One HTTP request to a registry, its token service or its store."""
 
-from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from glowplug.registry.urls import resolve_url
+from glowplug.sensitive import Sensitive
 
 
-@dataclass(frozen=True)
-class HttpRequest:
+class HttpRequest(Sensitive, frozen=True):
     method: str
     url: str
     accept: str = "*/*"
-    authorization: str = field(default="", repr=False)
+    authorization: str = ""
     ca: str = ""
 
-    form: str = field(default="", repr=False)
+    form: str = ""
     """The body of a POST, which holds a login."""
 
     is_layer: bool = False

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+
+from msgspec import Struct
 
 from glowplug.registry import go_json, platforms
 from glowplug.registry.errors import NotAnImage
@@ -35,16 +36,14 @@ _MAX_SIZE = 1 << 50
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
-@dataclass(frozen=True, slots=True)
-class Descriptor:
+class Descriptor(Struct, frozen=True):
     digest: str
     size: int
     media_type: str = ""
     platform: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Index:
+class Index(Struct, frozen=True):
     entries: tuple[Descriptor, ...]
 
     def entries_for(self, node_platform: str) -> list[Descriptor]:
@@ -57,15 +56,13 @@ class Index:
         return sorted(ranks, key=lambda entry: ranks[entry])
 
 
-@dataclass(frozen=True, slots=True)
-class Manifest:
+class Manifest(Struct, frozen=True):
     size: int
     config: Descriptor
     layers: tuple[Descriptor, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Image:
+class Image(Struct, frozen=True):
     """One platform's image."""
 
     manifest_digest: str

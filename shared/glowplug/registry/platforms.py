@@ -1,6 +1,6 @@
 """Which of an image's platforms a node can run, and which it prefers."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 _EXACT_MATCH = 0
 _LAST_RESORT = 99
@@ -27,8 +27,7 @@ _ALIASES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _Platform:
+class _Platform(Struct, frozen=True):
     os: str
     architecture: str = ""
     variant: str = ""

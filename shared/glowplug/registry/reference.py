@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.errors import GlowplugError
 
@@ -25,8 +27,7 @@ class BadReference(GlowplugError, ValueError):
     reason = "InvalidImageName"
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class ImageRef:
+class ImageRef(Struct, frozen=True, order=True):
     """A reference with the defaults filled in: it has a host, and a tag, a digest or both."""
 
     host: str

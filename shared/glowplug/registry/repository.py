@@ -4,9 +4,10 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from urllib.parse import urlencode
+
+from msgspec import Struct
 
 from glowplug.errors import GlowplugError
 from glowplug.registry.errors import Corrupt, NotFound, Unreachable
@@ -35,8 +36,7 @@ _NOT_FOUND_CODES = (
 )
 
 
-@dataclass(frozen=True)
-class _TagPage:
+class _TagPage(Struct, frozen=True):
     tags: list[str]
     next_query: str = ""
 

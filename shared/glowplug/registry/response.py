@@ -2,8 +2,8 @@
 
 import ssl
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from msgspec import Struct
 from urllib3 import BaseHTTPResponse, exceptions
 
 from glowplug.deadline import Deadline
@@ -16,8 +16,7 @@ _MAX_DRAINED_BYTES = 4096
 _TLS_FIX = "Under `registries`, give this host its `ca`, or `plainHttp: true` if it has no TLS."
 
 
-@dataclass(frozen=True)
-class Response:
+class Response(Struct, frozen=True):
     """Its body has not been read yet. Either read it or call `discard`."""
 
     request: HttpRequest

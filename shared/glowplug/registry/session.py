@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from urllib.parse import urlsplit
+
+from msgspec.structs import replace
 
 from glowplug.errors import GlowplugError
 from glowplug.registry.auth import Authorization, Challenge, read_token

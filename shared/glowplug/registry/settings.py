@@ -1,10 +1,9 @@
 """How to reach a registry that needs more than the defaults."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class RegistrySettings:
+class RegistrySettings(Struct, frozen=True):
     host: str
     plain_http: bool = False
     ca: str = ""

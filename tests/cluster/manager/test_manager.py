@@ -1,9 +1,9 @@
 """What holds for every capability: records, the lease, and failures that stay where they are."""
 
-import dataclasses
 from unittest import mock
 
 import pytest
+from msgspec.structs import replace
 
 from glowplug.cluster.endpoint import Endpoint
 from glowplug.cluster.transport import Transport
@@ -81,7 +81,7 @@ def test_a_tick_that_achieved_nothing_has_not_succeeded(glowplug, capfd):
 def test_with_the_cluster_down_an_event_is_queued_or_else_refused(glowplug):
     glowplug.install({"warm": []})
     nowhere = Transport(Endpoint(f"http://127.0.0.1:{hosts.free_port()}", None, str))
-    connection, queue = dataclasses.replace(glowplug.connection, transport=nowhere), []
+    connection, queue = replace(glowplug.connection, transport=nowhere), []
     Dispatcher(connection, queue.append).handle("push", [PUSH])
     assert [requeue.triggers for requeue in queue] == [(PUSH,)]
     for function, triggers in (("tick", queue), ("push", [PUSH])):

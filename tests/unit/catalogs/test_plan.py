@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from glowplug.capabilities.catalogs import job
 from glowplug.capabilities.catalogs.actions import Clear, Unpack

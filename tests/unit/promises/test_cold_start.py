@@ -38,7 +38,7 @@ FUNCTIONS_FRAMEWORK = (
     "flask blinker click gunicorn itsdangerous jinja2 markupsafe werkzeug simplejson"
 )
 
-ON_BOTH = set(f"yaml urllib3 certifi {PYDANTIC} {CLOUDEVENTS}".split())
+ON_BOTH = set(f"msgspec yaml urllib3 certifi {PYDANTIC} {CLOUDEVENTS}".split())
 ON_LAMBDA = set(f"{LAMBDA_RUNTIME} {BOTO3}".split())
 ON_CLOUD_RUN = set(f"{FUNCTIONS_FRAMEWORK} {GOOGLE_AUTH} {PUBSUB}".split())
 

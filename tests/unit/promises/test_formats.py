@@ -5,6 +5,8 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+from msgspec import inspect
+from msgspec.structs import astuple
 
 from glowplug.capabilities.catalogs.layout import store_of
 from glowplug.capabilities.che.records import copy_name
@@ -64,3 +66,22 @@ def test_names_and_marks_are_derived_as_they_were():
     assert TagHistory((), KnownTags(tags="6962ccb5")).knows("v1")
     assert copy_name("che/login") == "glowplug-che-secret-che-login-cdba96ae48"
     assert store_of("s3://bucket/prod/v1/hub.sha256-1.a") == "s3://bucket/prod"
+
+
+def structs_within(found):
+    if isinstance(found, inspect.StructType):
+        yield found.cls
+        parts = [field.type for field in found.fields]
+    else:
+        members = astuple(found)
+        parts = [*members, *(part for member in members if isinstance(member, tuple) for part in member)]
+    for part in parts:
+        if isinstance(part, inspect.Type):
+            yield from structs_within(part)
+
+
+@pytest.mark.parametrize("name", TYPES)
+def test_no_part_of_a_record_stores_its_defaults(name):
+    structs = set(structs_within(inspect.type_info(TYPES[name].model)))
+    assert TYPES[name].model in structs
+    assert [struct for struct in structs if not struct.__struct_config__.omit_defaults] == []

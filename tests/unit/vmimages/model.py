@@ -2,8 +2,9 @@
 
 import itertools
 import json
-from dataclasses import replace
 from unittest.mock import Mock
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.vmimages.reconciler import RECONCILER
 from glowplug.capabilities.vmimages.records import STATE, State

@@ -4,9 +4,9 @@ import base64
 import itertools
 import json
 import threading
-from dataclasses import replace
 
 import yaml
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.images.store import StoredIndex
 from glowplug.capabilities.warm.observe import observe

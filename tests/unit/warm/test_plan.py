@@ -1,12 +1,12 @@
 """The planner, against a cluster that is a few dicts."""
 
-import dataclasses
 import itertools
 import random
 from collections import Counter
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.demand.collect import Collector
 from glowplug.capabilities.warm.images.store import StoredIndex
@@ -48,7 +48,7 @@ class Cluster:
             common=self.configuration.common,
             gate=None,
             cluster=ClusterState(None, self.nodes, dict(self.shards), list(self.pulls.values())),
-            stored=dataclasses.replace(StoredIndex.empty("g"), value=self.index),
+            stored=replace(StoredIndex.empty("g"), value=self.index),
             index=self.index,
             demands=Collector(self.configuration.settings["warm"], 0).all_demands(self.index),
             user=self.user,
@@ -70,12 +70,12 @@ class Cluster:
 
     def begin(self, name):
         pod = Pod(ObjectRef(POD, "g", name), self.pulls[name].job.target.uid, self.now, "Pending")
-        self.pulls[name] = dataclasses.replace(self.pulls[name], pod=pod)
+        self.pulls[name] = replace(self.pulls[name], pod=pod)
 
     def end(self, name, bad=(), refused=()):
         pull = self.pulls[name]
         if set(refused) & set(pull.spec.images):
-            self.pulls[name] = dataclasses.replace(pull, refusal="denied")
+            self.pulls[name] = replace(pull, refusal="denied")
             return
         containers = [
             Container(f"image-{n}", ref, reason="ErrImagePull", message=bad[ref])
@@ -84,7 +84,7 @@ class Cluster:
             for n, ref in enumerate(pull.spec.images)
         ]
         pod = Pod(ObjectRef(POD, "g", name), pull.job.target.uid, 0, "Pending", containers=tuple(containers))
-        self.pulls[name] = dataclasses.replace(pull, pod=pod)
+        self.pulls[name] = replace(pull, pod=pod)
 
     def settle(self, **faults):
         for _ in range(500):
@@ -146,12 +146,10 @@ def test_stale_racing_plans_keep_every_cap_and_end_warm_with_nothing_left(seed):
 def test_jobs_are_made_no_faster_than_they_get_pods_and_gated_nodes_do_not_wait_for_a_rollout():
     cluster = Cluster([rule("a", "x", maxParallel="100%")], 400)
     gated = [{"key": DEFAULT_TAINT, "effect": "NoSchedule"}]
-    cluster.nodes[250:] = [
-        dataclasses.replace(n, taints=gated, tainted_since=cluster.now) for n in cluster.nodes[250:]
-    ]
+    cluster.nodes[250:] = [replace(n, taints=gated, tainted_since=cluster.now) for n in cluster.nodes[250:]]
 
     def made():
-        cluster.apply(plan(dataclasses.replace(cluster.snapshot(), gate=GateSettings())).steps)
+        cluster.apply(plan(replace(cluster.snapshot(), gate=GateSettings())).steps)
         return Counter(name[:4] for name in cluster.pulls)
 
     assert made() == made() == {"warm": 100, "gate": 100}
@@ -216,10 +214,8 @@ def test_a_helper_that_fails_is_blamed_only_for_what_it_caused(kubelet_says, rea
     cluster.end("warm-a-0")
     pull = cluster.pulls["warm-a-0"]
     helper = Container("helper", "busybox", reason="ErrImagePull")
-    containers = helper, dataclasses.replace(pull.pod.containers[0], **kubelet_says)
-    cluster.pulls["warm-a-0"] = dataclasses.replace(
-        pull, pod=dataclasses.replace(pull.pod, containers=containers)
-    )
+    containers = helper, replace(pull.pod.containers[0], **kubelet_says)
+    cluster.pulls["warm-a-0"] = replace(pull, pod=replace(pull.pod, containers=containers))
     assert [(each.state, each.reason) for each in cluster.settle().outcomes] == [told]
     assert cluster.ready() == {"a.io/a:x": ready}
 
@@ -287,7 +283,7 @@ def images(count, size, names=2):
 def test_absence_from_a_nodes_list_counts_only_where_the_image_would_show(listed, is_collected):
     cluster = Cluster([rule("a", "x")], 1, size=10**8)
     cluster.settle()
-    cluster.nodes = [dataclasses.replace(cluster.nodes[0], image_list=NodeImageList.parse(listed))]
+    cluster.nodes = [replace(cluster.nodes[0], image_list=NodeImageList.parse(listed))]
     assert not plan(cluster.snapshot()).steps  # The list may lag.
     cluster.now += 60
     cluster.settle()
@@ -295,15 +291,15 @@ def test_absence_from_a_nodes_list_counts_only_where_the_image_would_show(listed
 
 
 def retarget(cluster, **changes):
-    changed = {ref: dataclasses.replace(each, **changes) for ref, each in cluster.index.images.items()}
-    cluster.index = dataclasses.replace(cluster.index, images=changed)
+    changed = {ref: replace(each, **changes) for ref, each in cluster.index.images.items()}
+    cluster.index = replace(cluster.index, images=changed)
 
 
 def test_a_registry_that_misses_a_check_starts_no_pull_until_that_has_lasted():
     cluster = Cluster([rule("a", "x")], 1)
     cluster.settle()
     listing = NodeImageList.parse([{"names": ["a.io/a:x"], "sizeBytes": 1000}])
-    cluster.nodes = [dataclasses.replace(cluster.nodes[0], image_list=listing)]
+    cluster.nodes = [replace(cluster.nodes[0], image_list=listing)]
     cluster.now += 10 * 86400
     retarget(cluster, problem=Problem("RegistryUnreachable", ""), unchecked_since=cluster.now)
     assert not plan(cluster.snapshot()).steps
@@ -321,7 +317,7 @@ def test_a_tag_that_moves_and_cannot_be_measured_counts_as_large_as_before():
 def test_a_pull_that_fills_the_disk_is_not_repeated_for_ever():
     cluster = Cluster([rule("a", "x")], 1)
     for skip in ["", "DiskPressure"] * 10:
-        cluster.nodes = [dataclasses.replace(cluster.nodes[0], skip_reason=skip)]
+        cluster.nodes = [replace(cluster.nodes[0], skip_reason=skip)]
         for _ in range(2):
             cluster.apply(plan(cluster.snapshot()).steps)
         cluster.now += 30
@@ -330,7 +326,7 @@ def test_a_pull_that_fills_the_disk_is_not_repeated_for_ever():
 
 def test_a_percentage_is_of_the_nodes_that_can_pull():
     cluster = Cluster([rule("a", "x", maxParallel="25%")], 48)
-    cluster.nodes[8:] = [dataclasses.replace(node, skip_reason="Fargate") for node in cluster.nodes[8:]]
+    cluster.nodes[8:] = [replace(node, skip_reason="Fargate") for node in cluster.nodes[8:]]
     assert len(plan(cluster.snapshot()).steps) == 2
 
 
@@ -340,10 +336,10 @@ def test_a_percentage_is_of_the_nodes_that_can_pull():
 )
 def test_the_gate_waits_for_a_new_nodes_labels(taint, starting, opens):
     cluster = Cluster([rule("a", "x", nodes="gpu")], 0)
-    cluster.index = dataclasses.replace(cluster.index, taints=(DEFAULT_TAINT,))
+    cluster.index = replace(cluster.index, taints=(DEFAULT_TAINT,))
     taints = [{"key": key, "effect": "NoSchedule"} for key in (DEFAULT_TAINT, taint)]
     cluster.nodes = [Node("new", "uid", is_starting=starting, taints=taints, tainted_since=cluster.now)]
-    steps = plan(dataclasses.replace(cluster.snapshot(), gate=GateSettings())).steps
+    steps = plan(replace(cluster.snapshot(), gate=GateSettings())).steps
     assert [step.reason for step in steps] == ["GateOpened"] * opens
 
 
@@ -358,9 +354,9 @@ def test_a_job_has_only_the_secrets_of_the_rules_that_want_each_of_its_images(is
     cluster = Cluster(rules, 1)
     if is_gated:
         taints = [{"key": DEFAULT_TAINT, "effect": "NoSchedule"}]
-        cluster.nodes = [dataclasses.replace(cluster.nodes[0], taints=taints, tainted_since=cluster.now)]
+        cluster.nodes = [replace(cluster.nodes[0], taints=taints, tainted_since=cluster.now)]
     for _ in range(20):
-        cluster.apply(plan(dataclasses.replace(cluster.snapshot(), gate=GateSettings())).steps)
+        cluster.apply(plan(replace(cluster.snapshot(), gate=GateSettings())).steps)
         for name in cluster.pulls:
             cluster.end(name)
 
@@ -377,8 +373,8 @@ def test_a_job_that_a_fast_clock_dated_still_times_out():
     cluster = Cluster([rule("a", "x")], 1)
     cluster.apply(plan(cluster.snapshot()).steps)
     pull = cluster.pulls["warm-a-0"]
-    spec = dataclasses.replace(pull.spec, at=cluster.now + 3600)
-    cluster.pulls["warm-a-0"] = dataclasses.replace(pull, spec=spec)
+    spec = replace(pull.spec, at=cluster.now + 3600)
+    cluster.pulls["warm-a-0"] = replace(pull, spec=spec)
     cluster.now += 61
     assert "NodeStuck" in {outcome.reason for outcome in plan(cluster.snapshot()).outcomes}
 
@@ -388,6 +384,6 @@ def test_a_record_that_a_fast_clock_dated_hides_no_collected_image():
     cluster.now += 3600
     cluster.settle()
     cluster.now -= 3600
-    cluster.nodes = [dataclasses.replace(cluster.nodes[0], image_list=NodeImageList.parse(images(3, 10**9)))]
+    cluster.nodes = [replace(cluster.nodes[0], image_list=NodeImageList.parse(images(3, 10**9)))]
     cluster.settle()
     assert len(cluster.made) == 2

@@ -1,7 +1,9 @@
 """Makes the report from the evidence. This reads nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.admin.report import savings
 from glowplug.admin.report.evidence import Evidence
@@ -16,8 +18,7 @@ _MOST_BARS = 24
 _BAR_SECONDS = (60, 300, 600, 1800, 3600, 3 * 3600, 6 * 3600, 86400, 2 * 86400, 7 * 86400, 30 * 86400)
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(Struct, frozen=True):
     """The waiting in one part of the period."""
 
     start: float
@@ -25,16 +26,14 @@ class Bar:
     seconds_waited: float
 
 
-@dataclass(frozen=True)
-class WithoutEvents:
+class WithoutEvents(Struct, frozen=True):
     """The containers that started in the period, in pods whose Events have expired."""
 
     starts: int = 0
     most_seconds_waited: float = 0.0
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Struct, frozen=True):
     asked_since: float
 
     period: Period

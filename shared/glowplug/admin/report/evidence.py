@@ -3,8 +3,9 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import TypeVar
+
+from msgspec import Struct, field
 
 from glowplug.admin.report.objects import NodeReading, PodReading, Template
 from glowplug.capabilities.report.records import HISTORY, HISTORY_NAME, History
@@ -41,8 +42,7 @@ _RIGHTS_FIX = (
 )
 
 
-@dataclass
-class Evidence:
+class Evidence(Struct):
     now: float = 0.0
 
     watched_since: float = math.inf

@@ -1,9 +1,10 @@
 """The little that a report keeps of each pod, node and workload."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from sys import intern
+
+from msgspec import Struct
 
 from glowplug.capabilities.warm.auto.workloads.templates import images_in, values_at
 from glowplug.capabilities.warm.nodes.node import Node
@@ -18,8 +19,7 @@ _IMAGES = ("initContainers[].image", "containers[].image")
 _TEMPLATES = ("spec.template.spec", "spec.jobTemplate.spec.template.spec")
 
 
-@dataclass(frozen=True, slots=True)
-class Spec:
+class Spec(Struct, frozen=True):
     """The images of a pod or of a pod template, and where they could run."""
 
     namespace: str
@@ -33,8 +33,7 @@ class Spec:
         return _shared(Spec(namespace, images_in(spec, _IMAGES), nodes))
 
 
-@dataclass(frozen=True, slots=True)
-class Template:
+class Template(Struct, frozen=True):
     spec: Spec
     created: float
 
@@ -45,8 +44,7 @@ class Template:
         return Template(Spec.of(metadata["namespace"], specs[0]), parse_time(metadata["creationTimestamp"]))
 
 
-@dataclass(frozen=True, slots=True)
-class PodReading:
+class PodReading(Struct, frozen=True):
     pod: Pod
     spec: Spec
 
@@ -65,8 +63,7 @@ class PodReading:
         return PodReading(Pod.parse(body), spec, scheduled, len(gaps), sum(gaps))
 
 
-@dataclass(frozen=True, slots=True)
-class NodeReading:
+class NodeReading(Struct, frozen=True):
     node: Node
     pool: str
 

@@ -3,8 +3,9 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from glowplug.admin.report.evidence import Evidence
 from glowplug.admin.report.objects import NodeReading
@@ -19,8 +20,7 @@ _REACTION_SECONDS = 15
 _HOST_NAME = "kubernetes.io/hostname"
 
 
-@dataclass
-class Savings:
+class Savings(Struct):
     """The three times add up to all the waiting that the Events show."""
 
     avoidable: float = 0.0

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Generic
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.catalogs import job, layout, records
 from glowplug.capabilities.catalogs.attempt import Attempt, ClaimLost
@@ -26,11 +27,10 @@ _MAX_UNDELETED_FOLDERS = 20
 _MAX_FOLDERS_IN_MESSAGE = 3
 
 
-@dataclass(frozen=True)
-class Unpack(Action):
+class Unpack(Action, frozen=True):
     """Claims the catalog, unpacks `state.wanted` into a new folder, and then switches readers to it."""
 
-    record: Record[State] = field(repr=False)
+    record: Record[State]
     state: State
 
     retain: float
@@ -109,11 +109,10 @@ def _after_failure(state: State, error: GlowplugError, now: float) -> State:
     return replace(state, checked=now)
 
 
-@dataclass(frozen=True)
-class Clear(Action, Generic[HasRetired]):
+class Clear(Action, Generic[HasRetired], frozen=True):
     """Deletes retired folders and takes them off the record. A folder that stays does not stop the others."""
 
-    record: Record[HasRetired] = field(repr=False)
+    record: Record[HasRetired]
     folders: tuple[str, ...]
 
     def run(self, ctx: Context) -> None:

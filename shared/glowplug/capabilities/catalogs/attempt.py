@@ -7,7 +7,8 @@ renews the claim as it goes, and may switch to its folder only if the claim is s
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.records import CATALOG

@@ -1,7 +1,8 @@
 """The Job that runs a catalog's image and does nothing, so that we can read its files from the node."""
 
 import json
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.catalogs import records
 from glowplug.capabilities.catalogs.directory import DEFAULT_DIRECTORY

@@ -1,7 +1,8 @@
 """What the store holds of one unpacked image. Other programs read it, so a change needs a new FORMAT."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 FORMAT = 1
 
@@ -14,8 +15,7 @@ _MAX_NAME_LENGTH = 150
 _MAX_DIGEST_LENGTH = 71
 
 
-@dataclass(frozen=True, slots=True)
-class Counts:
+class Counts(Struct, frozen=True, omit_defaults=True):
     packages: int = 0
     channels: int = 0
     bundles: int = 0
@@ -29,8 +29,7 @@ class Counts:
         return f"{_plural(self.packages, 'package')}, {_plural(self.bundles, 'bundle')}"
 
 
-@dataclass(frozen=True, slots=True)
-class Unpacked:
+class Unpacked(Struct, frozen=True):
     """The result of an unpack. What it has stored is counted, so that a later loss can be noticed."""
 
     counts: Counts

@@ -4,8 +4,9 @@ Every lookup has a time limit of its own, so a registry or store that is slow ho
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.catalogs import layout, sources
 from glowplug.capabilities.catalogs.snapshot import ObservedCatalog

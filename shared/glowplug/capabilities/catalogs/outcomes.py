@@ -1,6 +1,6 @@
 """What a plan reports about one catalog, and when the next pass should look at it again."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from glowplug.capabilities.catalogs.plan_job import JobPlan
 from glowplug.capabilities.catalogs.snapshot import ObservedCatalog, Snapshot

@@ -1,6 +1,6 @@
 """Decides what to do for each catalog. It reads and writes nothing."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from glowplug.capabilities.catalogs import removal
 from glowplug.capabilities.catalogs.actions import Unpack

@@ -1,6 +1,7 @@
 """Decides whether a catalog needs a Job, and what its Job tells us. It reads and writes nothing."""
 
-from dataclasses import dataclass, field, replace
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.catalogs import job
 from glowplug.capabilities.catalogs.snapshot import ObservedCatalog, ObservedJob, Snapshot
@@ -24,8 +25,7 @@ class _JobFailed(GlowplugError):
     fix = "Check helperImage and podTemplate, and that the image suits the node's platform."
 
 
-@dataclass(frozen=True)
-class JobPlan:
+class JobPlan(Struct, frozen=True):
     state: State
     """The catalog's state, with what its Job has shown."""
 

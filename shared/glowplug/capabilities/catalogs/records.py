@@ -5,8 +5,10 @@ switches both.
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, field, replace
 from typing import TypeVar
+
+from msgspec import Struct, field
+from msgspec.structs import asdict, replace
 
 from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.recovery import recover_state
@@ -27,8 +29,7 @@ TRASH_NAME = "glowplug-catalogs-trash"
 _MAX_CONFIG_MAP_NAME_LENGTH = 253
 
 
-@dataclass(frozen=True, slots=True)
-class Trash:
+class Trash(Struct, frozen=True, omit_defaults=True):
     """The folders that removed catalogs have left in the store."""
 
     retired: tuple[Retired, ...] = ()
@@ -37,7 +38,7 @@ class Trash:
 HasRetired = TypeVar("HasRetired", State, Trash)
 
 
-class _CatalogRecordType(RecordType[State]):
+class _CatalogRecordType(RecordType[State], frozen=True):
     def encode(self, target: ObjectRef, value: State) -> Json:
         body = super().encode(target, value)
         body["data"] = plain_keys(value) | body.get("data", {})
@@ -56,8 +57,7 @@ CATALOG = _CatalogRecordType(CAPABILITY, "catalog", State)
 TRASH = RecordType(CAPABILITY, "trash", Trash)
 
 
-@dataclass(frozen=True)
-class CatalogRecords:
+class CatalogRecords(Struct, frozen=True):
     """The record of every catalog, by its ConfigMap's name. One that cannot be read spares the others."""
 
     readable: dict[str, Record[State]] = field(default_factory=dict)

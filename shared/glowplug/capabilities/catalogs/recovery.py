@@ -5,7 +5,8 @@ on being served until a new unpack replaces it.
 """
 
 from collections.abc import Mapping
-from dataclasses import fields
+
+from msgspec.structs import fields
 
 from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.layout import Counts

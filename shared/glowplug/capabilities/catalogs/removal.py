@@ -4,7 +4,7 @@ A catalog goes in three passes. First it is withdrawn: its ConfigMap stops namin
 folders are listed in the trash record, and its ConfigMap is deleted. After `retain`, the folders go too.
 """
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from glowplug.capabilities.catalogs.actions import Clear
 from glowplug.capabilities.catalogs.records import HasRetired, Trash

@@ -1,7 +1,8 @@
 """What one pass has observed. The plan is made from this alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.catalogs.objects.base import CatalogObject
 from glowplug.capabilities.catalogs.records import Trash
@@ -18,8 +19,7 @@ from glowplug.reconcile.outcome import Outcome
 from glowplug.reconcile.records import Record
 
 
-@dataclass(frozen=True)
-class ObservedJob:
+class ObservedJob(Struct, frozen=True):
     job: Job
     pod: Pod | None = None
 
@@ -30,8 +30,7 @@ class ObservedJob:
     """The end of the pod's log. It is read only if the pod has failed."""
 
 
-@dataclass(frozen=True)
-class ObservedCatalog:
+class ObservedCatalog(Struct, frozen=True):
     """One catalog that is asked for, and what is known about it."""
 
     name: str
@@ -79,8 +78,7 @@ class ObservedCatalog:
         return self.owner.poll_seconds if self.owner else None
 
 
-@dataclass(frozen=True)
-class BlockedCatalog:
+class BlockedCatalog(Struct, frozen=True):
     """A catalog that is asked for, but that cannot have a record."""
 
     name: str
@@ -90,8 +88,7 @@ class BlockedCatalog:
     """The object whose status should show the error."""
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     now: float
     namespace: str
     settings: CatalogSettings

@@ -1,7 +1,8 @@
 """Which catalogs are asked for, and which image each of them names now."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.catalogs.objects.base import CatalogObject
 from glowplug.capabilities.catalogs.settings import CatalogSettings, Entry
@@ -25,8 +26,7 @@ class LeftAlone(GlowplugError):
     """Another controller may be serving the object, so nothing is written for it."""
 
 
-@dataclass(frozen=True)
-class DesiredCatalog:
+class DesiredCatalog(Struct, frozen=True):
     name: str
     source: Source
 

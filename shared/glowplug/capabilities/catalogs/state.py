@@ -3,8 +3,10 @@
 The fields of these classes are the stored JSON, so they cannot be renamed, and nor can their defaults change.
 """
 
-from dataclasses import dataclass, field, replace
 from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.layout import Counts
@@ -30,8 +32,7 @@ _TOLERATED_INTERRUPTIONS = 2
 _MAX_MESSAGE_LENGTH = 4000
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(Struct, frozen=True, omit_defaults=True):
     """What an entry in the configuration or a catalog object asks for."""
 
     ref: str = ""
@@ -47,8 +48,7 @@ class Source:
     owner_kind: str = "Catalog"
 
 
-@dataclass(frozen=True, slots=True)
-class Content:
+class Content(Struct, frozen=True, omit_defaults=True):
     """A complete catalog in the store."""
 
     folder: str
@@ -77,8 +77,7 @@ class Content:
         return f"{self.folder}/{layout.ALL_JSON}"
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(Struct, frozen=True, omit_defaults=True):
     """Names the one attempt whose folder may become the content. The attempt renews `until` while it runs."""
 
     folder: str
@@ -90,16 +89,14 @@ class Claim:
         return self.until <= now or is_in_future(renewed_at, now)
 
 
-@dataclass(frozen=True, slots=True)
-class Retired:
+class Retired(Struct, frozen=True, omit_defaults=True):
     """A folder that will never be the content again. It is kept in the store until `until`."""
 
     folder: str
     until: float
 
 
-@dataclass(frozen=True, slots=True)
-class State:
+class State(Struct, frozen=True, omit_defaults=True):
     name: str = ""
     source: Source = field(default_factory=Source)
 

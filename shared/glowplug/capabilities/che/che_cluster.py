@@ -1,15 +1,15 @@
 """The parts of a CheCluster that concern its image puller."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.che.kinds import CHE_CLUSTER, FINALIZER
 from glowplug.cluster.kinds import Json, ObjectRef
 from glowplug.cluster.transport import FIELD_MANAGER
 
 
-@dataclass(frozen=True)
-class CheCluster:
+class CheCluster(Struct, frozen=True):
     ref: ObjectRef
     version: str
 

@@ -1,7 +1,8 @@
 """Finds the Deployment of Che's own operator, which names Che's default images."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.che.images import VARIABLE_PREFIX
 from glowplug.capabilities.che.kinds import CHE_OPERATOR, DEV_SPACES_OPERATOR
@@ -15,8 +16,7 @@ from glowplug.reconcile.context import Context
 _OLM_OPERATOR_NAMESPACES = ("openshift-operators", "operators")
 
 
-@dataclass(frozen=True)
-class CheOperator:
+class CheOperator(Struct, frozen=True):
     namespace: str
     is_running: bool
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.reconcile.ownership import fingerprint
 from glowplug.registry.reference import BadReference, ImageRef
@@ -14,20 +15,17 @@ _LONGEST_LABEL = 63
 _SUFFIX_LENGTH = 6
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     name: str
     image: str
 
 
-@dataclass(frozen=True)
-class MalformedEntry:
+class MalformedEntry(Struct, frozen=True):
     text: str
     cause: str
 
 
-@dataclass(frozen=True)
-class ImageList:
+class ImageList(Struct, frozen=True):
     entries: Mapping[str, str]
     """Each image under its name. The puller names a container after it, so it is an RFC 1123 label."""
 

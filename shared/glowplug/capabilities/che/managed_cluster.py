@@ -1,7 +1,8 @@
 """Reads the CheClusters, and works out the images of those that Glowplug looks after."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.che import images
 from glowplug.capabilities.che.che_cluster import CheCluster
@@ -14,8 +15,7 @@ from glowplug.cluster.query import Query
 from glowplug.reconcile.context import Context
 
 
-@dataclass(frozen=True)
-class ManagedCluster:
+class ManagedCluster(Struct, frozen=True):
     """A CheCluster that enables the image puller, or that the configuration names."""
 
     che: CheCluster

@@ -1,7 +1,8 @@
 """Reads what the configured mode needs, and what the other mode may have left behind."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.che.che_cluster import CheCluster
 from glowplug.capabilities.che.managed_cluster import read_che_clusters, read_managed

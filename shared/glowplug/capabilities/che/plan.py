@@ -1,7 +1,8 @@
 """Decides what `che` changes. Each mode also removes what the other has left behind."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.che.kinds import CHE_OPERATOR, DEV_SPACES_OPERATOR, EDITOR_DEFINITIONS
 from glowplug.capabilities.che.managed_cluster import ManagedCluster

@@ -1,6 +1,6 @@
 """What `che` stores. Each record is written before the objects that it describes, and deleted after them."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from glowplug.reconcile.ownership import dns_label
 from glowplug.reconcile.records import RecordType
@@ -8,8 +8,7 @@ from glowplug.reconcile.records import RecordType
 NAME = "che"
 
 
-@dataclass(frozen=True)
-class Installation:
+class Installation(Struct, frozen=True, omit_defaults=True):
     """Glowplug has installed the puller in this namespace. Labels say which objects there are ours."""
 
     namespace: str = ""
@@ -21,8 +20,7 @@ class Installation:
     """The ClusterServiceVersions that our Subscription installed. They remain when it is deleted."""
 
 
-@dataclass(frozen=True)
-class Original:
+class Original(Struct, frozen=True, omit_defaults=True):
     """Glowplug keeps a copy of this pull Secret.
 
     The record is the copy's owner. So Kubernetes deletes the copy together with the record, even if Glowplug

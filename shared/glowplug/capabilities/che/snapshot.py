@@ -1,7 +1,8 @@
 """Everything that one pass has read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.che.managed_cluster import ManagedCluster
 from glowplug.capabilities.che.native.secret_copies import PullSecret
@@ -15,8 +16,7 @@ from glowplug.reconcile.records import Record
 FailedActions = Sequence[tuple[Action, GlowplugError]]
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     settings: CheSettings
     now: float
     paused: bool = False

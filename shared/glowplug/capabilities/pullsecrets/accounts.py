@@ -5,7 +5,8 @@ An annotation on each ServiceAccount lists the entries that Glowplug added, so t
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.cluster.kinds import SERVICE_ACCOUNT, Json, ObjectRef
 from glowplug.reconcile.ownership import DOMAIN
@@ -18,8 +19,7 @@ _ANNOTATION_SUFFIX = f".{DOMAIN}/pull-secrets"
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
 
 
-@dataclass(frozen=True, slots=True)
-class Account:
+class Account(Struct, frozen=True):
     target: ObjectRef
     version: str
     pull_secrets: tuple[str, ...] = ()
@@ -82,8 +82,7 @@ class Account:
         return json.dumps(stored)
 
 
-@dataclass(frozen=True, slots=True)
-class PendingPod:
+class PendingPod(Struct, frozen=True):
     namespace: str
     name: str
     account: str

@@ -1,7 +1,6 @@
 """Runs the same kind of write in many namespaces, so that a failure in one does not stop the others."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import TypeVar
 
 from glowplug.cluster.errors import Conflict
@@ -17,13 +16,12 @@ T = TypeVar("T")
 Failures = Mapping[str, GlowplugError | OutOfTime]
 
 
-@dataclass(frozen=True)
-class Batch(Action):
+class Batch(Action, frozen=True):
     """Many actions that are logged as one."""
 
     summary: str
 
-    actions: Mapping[str, Action] = field(repr=False)
+    actions: Mapping[str, Action]
     """Each action, under the name that a failure is reported with."""
 
     def run(self, ctx: Context) -> None:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.pullsecrets.registry_rule import RegistryRule
 from glowplug.capabilities.pullsecrets.settings import PullSecretSettings
@@ -10,8 +11,7 @@ from glowplug.capabilities.pullsecrets.token_provider import is_registry_host
 from glowplug.cluster.kinds import Json
 
 
-@dataclass(frozen=True, slots=True)
-class Namespace:
+class Namespace(Struct, frozen=True):
     name: str
     labels: Mapping[str, str]
     is_active: bool = True
@@ -34,8 +34,7 @@ class Namespace:
         return hosts
 
 
-@dataclass(frozen=True)
-class Grants:
+class Grants(Struct, frozen=True):
     namespaces: frozenset[str]
     """The active namespaces that were read. Nothing is changed in any other."""
 

@@ -4,7 +4,7 @@ Once a name has left the configuration, only its record says what to clean up. S
 it is first used.
 """
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.ownership import dns_label
@@ -13,13 +13,11 @@ from glowplug.reconcile.records import Record, RecordType
 NAME = "pullSecrets"
 
 
-@dataclass(frozen=True)
-class ServedHost:
+class ServedHost(Struct, frozen=True, omit_defaults=True):
     host: str = ""
 
 
-@dataclass(frozen=True)
-class AccountNames:
+class AccountNames(Struct, frozen=True, omit_defaults=True):
     names: tuple[str, ...] = ()
 
 

@@ -4,7 +4,8 @@ import base64
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.pullsecrets.records import NAME
 from glowplug.capabilities.pullsecrets.token_provider import Token
@@ -29,8 +30,7 @@ _CHECKSUM = f"{ownership.DOMAIN}/checksum"
 _WRITTEN_IN = f"{ownership.DOMAIN}/written-in"
 
 
-@dataclass(frozen=True, slots=True)
-class TokenInfo:
+class TokenInfo(Struct, frozen=True):
     """What a Secret's annotations say about its token. A tenant who forges them spoils only that Secret."""
 
     issued: float
@@ -43,8 +43,7 @@ class TokenInfo:
         return self.issued + fraction * lifetime
 
 
-@dataclass(frozen=True, slots=True)
-class ExistingSecret:
+class ExistingSecret(Struct, frozen=True):
     """A Secret that is named after a registry host. Its data is not kept."""
 
     target: ObjectRef

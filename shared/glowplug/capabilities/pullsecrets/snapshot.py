@@ -1,7 +1,8 @@
 """Everything that one pass has read. Where a read failed, the error takes the place of its result."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.pullsecrets.accounts import Account, PendingPod
 from glowplug.capabilities.pullsecrets.grants import Grants
@@ -16,8 +17,7 @@ from glowplug.reconcile.records import Record
 SecretsByNamespace = Mapping[str, ExistingSecret]
 
 
-@dataclass(frozen=True)
-class ObservedRegistry:
+class ObservedRegistry(Struct, frozen=True):
     host: str
     record: Record[ServedHost]
     secrets: SecretsByNamespace | GlowplugError
@@ -30,8 +30,7 @@ class ObservedRegistry:
         return f"registry/{self.host}"
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     now: float
     own_namespace: str
     settings: PullSecretSettings

@@ -1,6 +1,6 @@
 """Removes all pull Secrets and ServiceAccount entries, by planning for an empty list of registries."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from glowplug.capabilities.pullsecrets import records
 from glowplug.capabilities.pullsecrets.observe import observe

@@ -5,44 +5,43 @@ Every such module is imported at start-up, so import a cloud's SDK inside `token
 """
 
 import pkgutil
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from typing import ClassVar, Generic, TypeVar
+
+from msgspec import Struct
 
 from glowplug.capabilities.pullsecrets import providers
 from glowplug.capabilities.pullsecrets.registry_rule import RegistryRule
 from glowplug.cluster.kinds import ObjectRef
 from glowplug.reconcile.ownership import fingerprint
+from glowplug.sensitive import Sensitive
 
 Rule = TypeVar("Rule", bound=RegistryRule)
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
+class Token(Sensitive, frozen=True):
     """A short-lived login to a registry."""
 
     username: str
-    password: str = field(repr=False)
+    password: str
 
     expires: float
     """In seconds since the epoch."""
 
 
-@dataclass(frozen=True)
-class StoredKeys:
+class StoredKeys(Sensitive, frozen=True):
     """The Secret in which an administrator keeps the long-lived keys for one host."""
 
     target: ObjectRef
 
-    data: Mapping[str, str] | None = field(repr=False)
+    data: Mapping[str, str] | None
     """The Secret's `data`, still in base64. It is None if the Secret does not exist."""
 
 
-@dataclass(frozen=True)
-class TokenProvider(ABC, Generic[Rule]):
+class TokenProvider(Struct, Generic[Rule], frozen=True):
     """Gets tokens for one entry of `pullSecrets.registries`.
 
     A token always comes from its issuer. It is never copied from a pull Secret that Glowplug wrote, because

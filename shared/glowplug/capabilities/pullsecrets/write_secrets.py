@@ -3,9 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from threading import Lock
 from typing import Literal
+
+from msgspec import Struct
 
 from glowplug.capabilities.pullsecrets import secret
 from glowplug.capabilities.pullsecrets.batch import Failures, raise_failures, try_all
@@ -80,8 +81,7 @@ class RenewalCounter:
                 emit(RENEWALS.of())
 
 
-@dataclass(frozen=True, slots=True)
-class Write:
+class Write(Struct, frozen=True):
     namespace: str
     purpose: Purpose
     existing: ExistingSecret | None = None
@@ -92,12 +92,11 @@ class Write:
         return self.existing.expires > now
 
 
-@dataclass(frozen=True)
-class WriteSecrets(Action):
+class WriteSecrets(Action, frozen=True):
     """The token is fetched only when this runs, so neither a plan nor a dry run can show it."""
 
     provider: AnyProvider
-    writes: Sequence[Write] = field(repr=False)
+    writes: Sequence[Write]
 
     covers_all_namespaces: bool
     """Metrics about the whole cluster are emitted only if the pass has read all of it."""

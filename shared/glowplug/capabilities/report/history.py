@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import groupby
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.report.records import History, Period, Subtotal, Totals
 from glowplug.capabilities.report.totals import Tally, merged, worst

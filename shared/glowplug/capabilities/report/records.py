@@ -1,6 +1,6 @@
 """What `report` stores. These classes are the stored JSON. A default is left out, so it must never change."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from glowplug.reconcile.records import RecordType
 
@@ -8,16 +8,14 @@ NAME = "report"
 HISTORY_NAME = "glowplug-report"
 
 
-@dataclass(slots=True)
-class Subtotal:
+class Subtotal(Struct, omit_defaults=True):
     """The cold starts of one image, workload or node pool."""
 
     cold_starts: int = 0
     seconds_waited: float = 0.0
 
 
-@dataclass
-class Totals:
+class Totals(Struct, omit_defaults=True):
     """Glowplug's own pods count only towards `bytes_warmed`."""
 
     starts: int = 0
@@ -40,8 +38,7 @@ class Totals:
     pools: dict[str, Subtotal] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Period:
+class Period(Struct, frozen=True, omit_defaults=True):
     """One hour or one day, by UTC."""
 
     start: int
@@ -49,8 +46,7 @@ class Period:
     totals: Totals
 
 
-@dataclass(frozen=True)
-class History:
+class History(Struct, frozen=True, omit_defaults=True):
     """The totals and the list of what they include are one record. So no crash or race can separate them."""
 
     began: float = 0.0

@@ -1,7 +1,8 @@
 """All that a pass of `report` has observed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.report.records import History
 from glowplug.reconcile.records import Record
@@ -9,8 +10,7 @@ from glowplug.reconcile.starts.classify import Start
 from glowplug.reconcile.starts.events import PulledEvent
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     now: float
     history: Record[History]
 

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.report.records import Subtotal, Totals
 from glowplug.reconcile.ownership import fingerprint

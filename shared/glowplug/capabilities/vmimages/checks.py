@@ -1,7 +1,8 @@
 """What `glowplug doctor` tries: whether the API server would accept the create Job and the delete Job."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.vmimages import conditions, openshift
 from glowplug.capabilities.vmimages.job import suspended_job

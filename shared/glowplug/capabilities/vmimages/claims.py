@@ -13,7 +13,7 @@ after the first one has finished and been deleted. So there are five writes:
 The next pass can see which of these writes have happened, so an invocation may die between any two.
 """
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from glowplug.capabilities.vmimages import conditions
 from glowplug.capabilities.vmimages.job import suspended_job

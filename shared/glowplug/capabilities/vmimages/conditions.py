@@ -1,7 +1,8 @@
 """The problems and notices that `vmImages` reports, each with what a person can do about it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.vmimages.peer_pods import PEER_CONFIG
 from glowplug.capabilities.vmimages.providers import BUILT_IN

@@ -1,7 +1,8 @@
 """Tells from a Job and its pods whether it is still running, has succeeded or has failed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.vmimages.own_jobs import RESULT_CONTAINER, UNSCHEDULABLE
 from glowplug.capabilities.vmimages.peer_pods import PEER_CONFIG
@@ -14,21 +15,18 @@ _STUCK_SECONDS = 600
 _LONGEST_ID = 1024
 
 
-@dataclass(frozen=True)
-class Running:
+class Running(Struct, frozen=True):
     reason: str = ""
     """Empty unless something keeps the Job from making progress."""
 
     message: str = ""
 
 
-@dataclass(frozen=True)
-class Succeeded:
+class Succeeded(Struct, frozen=True):
     image_id: str
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(Struct, frozen=True):
     reason: str
     message: str
 
@@ -36,8 +34,7 @@ class Failed:
 JobResult = Running | Succeeded | Failed
 
 
-@dataclass(frozen=True)
-class StartedJob:
+class StartedJob(Struct, frozen=True):
     """What is known about the Job that was started for a claim."""
 
     claim: JobClaim

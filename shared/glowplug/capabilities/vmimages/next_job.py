@@ -1,7 +1,6 @@
 """Decides which Job should run next, or says why that Job cannot run."""
 
 import json
-from dataclasses import dataclass, field
 
 from glowplug.capabilities.vmimages.manifests import find_manifest
 from glowplug.capabilities.vmimages.peer_pods import PEER_CONFIG, PEER_SECRET, is_credential
@@ -13,12 +12,12 @@ from glowplug.capabilities.vmimages.user_manifests import BadManifest, has_resul
 from glowplug.cluster.kinds import Json
 from glowplug.reconcile import ownership
 from glowplug.reconcile.outcome import Outcome, failed, from_error, waiting
+from glowplug.sensitive import Sensitive
 
 
-@dataclass(frozen=True)
-class DesiredJob:
+class DesiredJob(Sensitive, frozen=True):
     claim: JobClaim
-    manifest: Json = field(repr=False)
+    manifest: Json
 
 
 def next_job(snapshot: Snapshot) -> DesiredJob | Outcome | None:

@@ -3,8 +3,9 @@
 These reads go straight to the API server. An Informer that lags could show a running Job as deleted.
 """
 
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.vmimages import openshift
 from glowplug.capabilities.vmimages.job_result import JobResult, StartedJob, Succeeded, job_result

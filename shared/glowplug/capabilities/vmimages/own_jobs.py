@@ -1,6 +1,7 @@
 """The Jobs that `vmImages` has made, and their pods."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.cluster.kinds import Json, ObjectRef
 from glowplug.reconcile import ownership
@@ -21,8 +22,7 @@ UNSCHEDULABLE = "Unschedulable"
 STOP_DEADLINE_SECONDS = 1
 
 
-@dataclass(frozen=True)
-class OwnJob:
+class OwnJob(Struct, frozen=True):
     job: Job
     version: str
 
@@ -44,8 +44,7 @@ class OwnJob:
         return NOT_STARTED not in self.job.annotations
 
 
-@dataclass(frozen=True)
-class OwnPod:
+class OwnPod(Struct, frozen=True):
     pod: Pod
 
     job_uid: str

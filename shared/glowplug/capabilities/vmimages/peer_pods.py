@@ -4,12 +4,14 @@ import base64
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from glowplug.cluster.client import Cluster
 from glowplug.cluster.kinds import CONFIG_MAP, SECRET, Json, ObjectRef
 from glowplug.reconcile import ownership
 from glowplug.reconcile.actions import Action, Patch
+from glowplug.sensitive import Sensitive
 
 PEER_CONFIG = "peer-pods-cm"
 PEER_SECRET = "peer-pods-secret"
@@ -26,15 +28,14 @@ def is_credential(key: str) -> bool:
     return _CREDENTIAL_KEY.search(key) is not None
 
 
-@dataclass(frozen=True)
-class PeerSettings:
+class PeerSettings(Sensitive, frozen=True):
     config: ObjectRef | None = None
     """The ConfigMap, if it exists."""
 
     config_version: str = ""
-    config_data: Mapping[str, str] = field(default_factory=dict, repr=False)
+    config_data: Mapping[str, str] = field(default_factory=dict)
 
-    secret_data: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secret_data: Mapping[str, str] = field(default_factory=dict)
     """The Secret's values, decoded. Its credentials are only masked and hashed, and never copied."""
 
     secret_uid: str | None = None

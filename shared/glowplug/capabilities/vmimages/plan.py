@@ -1,6 +1,6 @@
 """Decides what to do next. A pass has at most one step that writes the record; claims.py explains why."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from glowplug.capabilities.vmimages import claims, conditions
 from glowplug.capabilities.vmimages.backup import backup_step, restore_step

@@ -1,10 +1,9 @@
 """The clouds that the sandboxed-containers operator knows, and what its Jobs need on each."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class BuiltIn:
+class BuiltIn(Struct, frozen=True):
     key: str
     """The key of peer-pods-cm that holds the image's id."""
 

@@ -3,8 +3,9 @@
 The names of these fields are the keys of the stored JSON, so they cannot change.
 """
 
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 from glowplug.reconcile.backoff import Failure
 from glowplug.reconcile.records import RecordType
@@ -16,8 +17,7 @@ BACKUP_NAME = "glowplug-vm-images-backup"
 Verb = Literal["create", "delete"]
 
 
-@dataclass(frozen=True)
-class Image:
+class Image(Struct, frozen=True, omit_defaults=True):
     provider: str
     vm_type: str
 
@@ -40,8 +40,7 @@ class Image:
     """The id of our image from an older source. The key may be overwritten while it has that value."""
 
 
-@dataclass(frozen=True)
-class JobClaim:
+class JobClaim(Struct, frozen=True, omit_defaults=True):
     """Reserves the one Job that may run."""
 
     verb: Verb
@@ -60,8 +59,7 @@ class JobClaim:
     """Whether the Job puts the id into peer-pods-cm by itself, and has no container that prints it."""
 
 
-@dataclass(frozen=True)
-class LastFailure:
+class LastFailure(Struct, frozen=True, omit_defaults=True):
     run: JobClaim
     failure: Failure
 
@@ -70,8 +68,7 @@ class LastFailure:
         return self.run
 
 
-@dataclass(frozen=True)
-class State:
+class State(Struct, frozen=True, omit_defaults=True):
     runs: int = 0
     """The number of the latest claim. It must never go back, so the record stays even without images."""
 

@@ -1,7 +1,8 @@
 """Everything that one pass has read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from glowplug.capabilities.vmimages.job_result import JobResult
 from glowplug.capabilities.vmimages.own_jobs import OwnJob, OwnPod
@@ -12,13 +13,13 @@ from glowplug.capabilities.vmimages.user_manifests import has_jobs_for
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.actions import Action
 from glowplug.reconcile.records import Record
+from glowplug.sensitive import Sensitive
 
 # What status and the log call the one thing that this capability manages.
 SUBJECT = "pod VM image"
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Sensitive, frozen=True):
     now: float
     settings: VmImageSettings
     record: Record[State]
@@ -36,7 +37,7 @@ class Snapshot:
     peer: PeerSettings = field(default_factory=PeerSettings)
     jobs: tuple[OwnJob, ...] = ()
 
-    pods: tuple[OwnPod, ...] = field(default=(), repr=False)
+    pods: tuple[OwnPod, ...] = ()
     """The oldest comes first. Their messages may hold credentials."""
 
     job_result: JobResult | None = None

@@ -1,6 +1,6 @@
 """A `sourceImage` that is in a registry. When its tag moves, a new image is built."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from glowplug.capabilities.vmimages.settings import VmImageSettings
 from glowplug.cluster.kinds import SECRET
@@ -11,8 +11,7 @@ from glowplug.registry.reference import BadReference, ImageRef, join_reference, 
 _OPERATORS_PREFIX = "oci::"
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     ref: ImageRef
 
     path: str

@@ -1,7 +1,8 @@
 """What `doctor` tries for `warm`: each Secret, each image, the helper image, and a pull pod's admission."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.checks import auto_checks
 from glowplug.capabilities.warm.demand.collect import Collector, Wanted

@@ -1,7 +1,8 @@
 """Reads the nodes that a pass needs, their records, and the pull Jobs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.warm.auto.series import was_pushed_to
 from glowplug.capabilities.warm.demand.collect import Wanted
@@ -24,8 +25,7 @@ _POD_EXPECTED_SECONDS = 1.0
 _NO_JOB = ""  # In place of a Job's UID, for pods that have outlived theirs.
 
 
-@dataclass
-class _Scope:
+class _Scope(Struct):
     all_nodes: bool = False
     """Once a pass has looked at all nodes, it may have started Jobs on any, so later passes do too."""
 

@@ -1,7 +1,8 @@
 """What status says about images, patterns, sources and Demands."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.demand import sources
 from glowplug.capabilities.warm.images import tag_selection

@@ -2,7 +2,9 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.demands import NAME as AUTO
 from glowplug.capabilities.warm.auto.logins import CopyChanges
@@ -20,8 +22,7 @@ from glowplug.reconcile.context import Context
 from glowplug.registry.reference import ImageRef
 
 
-@dataclass(frozen=True)
-class IndexUpdate:
+class IndexUpdate(Struct, frozen=True):
     """The index with what a pass has learnt, and what is left for the next pass."""
 
     index: Index

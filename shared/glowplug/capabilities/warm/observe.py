@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import partial
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.update import AutoUpdate, with_auto_records
 from glowplug.capabilities.warm.backlog import Backlog
@@ -32,8 +34,7 @@ from glowplug.reconcile.demand import Demand
 from glowplug.registry.reference import ImageRef
 
 
-@dataclass
-class _Passes:
+class _Passes(Struct):
     """What the earlier passes of this invocation did."""
 
     count: int = 0

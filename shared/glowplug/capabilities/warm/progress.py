@@ -1,7 +1,9 @@
 """How far the requests of one `glowplug warm` have got."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm import conditions
 from glowplug.capabilities.warm.auto.findings import LEFT_OUT
@@ -18,8 +20,7 @@ from glowplug.reconcile.outcome import Outcome, failed
 from glowplug.registry.reference import ImageRef
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(Struct, frozen=True):
     """That of one image."""
 
     image: ImageRef

@@ -1,16 +1,13 @@
 """What `warm` stores: the index of wanted images, the tags that it knows, and what each node has.
 
 These classes are the stored JSON. A default is not stored, so it must never change. Where the stored name of
-a field differs from the one in the code, its alias gives the stored name.
+a field differs from the one in the code, `name` gives the stored one.
 """
 
 import zlib
-from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Annotated
 
-from pydantic import ConfigDict, Field, GetPydanticSchema, with_config
-from pydantic_core import core_schema
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.auto.records import DailyUsage, NamespaceWorkloads, SeenTags, SentEvents
 from glowplug.cluster.kinds import Json
@@ -32,14 +29,8 @@ LONGEST_MESSAGE = 400
 _NODE_SHARDS = 64
 _INDEX_SHARDS = 32
 
-_USE_ALIASES = ConfigDict(serialize_by_alias=True)
 
-# For a dict that is always empty when it is stored. A cold start need not build a validator for its values.
-_STORED_ELSEWHERE = GetPydanticSchema(lambda *_: core_schema.dict_schema(max_length=0))
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(Struct, frozen=True, omit_defaults=True):
     reason: str
     message: str
     fix: str = ""
@@ -51,8 +42,7 @@ class Problem:
         return Problem(error.reason, message, error.fix)
 
 
-@dataclass(frozen=True, slots=True)
-class PlatformImage:
+class PlatformImage(Struct, frozen=True, omit_defaults=True):
     """The image that nodes of one platform get: its compressed size, and its two digests."""
 
     size: int
@@ -63,9 +53,7 @@ class PlatformImage:
     """The largest ones, each as "digest:size" with a shortened digest, joined by spaces."""
 
 
-@with_config(_USE_ALIASES)
-@dataclass(frozen=True, slots=True)
-class ResolvedImage:
+class ResolvedImage(Struct, frozen=True, omit_defaults=True):
     """What one reference names."""
 
     digest: str = ""
@@ -83,8 +71,8 @@ class ResolvedImage:
     former_size: int = 0
     """The size of what the tag named before. It stands in until the new image is measured."""
 
-    problem: Annotated[Problem | None, Field(alias="fault")] = None
-    unchecked_since: Annotated[float, Field(alias="unchecked")] = 0.0
+    problem: Problem | None = field(name="fault", default=None)
+    unchecked_since: float = field(name="unchecked", default=0.0)
 
     def image_key(self, ref: str) -> str:
         """Identifies this version of the image in a node's record."""
@@ -108,8 +96,7 @@ class ResolvedImage:
         return self.has_problem(NotFound.reason, NotAnImage.reason)
 
 
-@dataclass(frozen=True)
-class CandidateTag:
+class CandidateTag(Struct, frozen=True, omit_defaults=True):
     """One of a pattern's newest tags: either a kept one, or a spare in case a kept one is deleted."""
 
     tag: str
@@ -123,8 +110,7 @@ class CandidateTag:
     """The platforms that its image offers. This is empty until the image has been read."""
 
 
-@dataclass(frozen=True)
-class Pin:
+class Pin(Struct, frozen=True, omit_defaults=True):
     """The answer to a `glowplug warm`: the digest that its tag named when it asked."""
 
     ref: str
@@ -134,8 +120,7 @@ class Pin:
     """The one Demand that it is for. If this is empty, it is for all that cover the image."""
 
 
-@dataclass(frozen=True)
-class StoredDemand:
+class StoredDemand(Struct, frozen=True, omit_defaults=True):
     """The latest reading of another capability's Demand."""
 
     name: str
@@ -148,25 +133,23 @@ class StoredDemand:
     """Format 1 has these in place of `pod`."""
 
 
-@with_config(_USE_ALIASES)
-@dataclass(frozen=True)
-class Index:
+class Index(Struct, frozen=True, omit_defaults=True):
     """Which images are wanted, and what their registries say about them."""
 
-    images: Annotated[dict[str, ResolvedImage], Field(alias="targets")] = field(default_factory=dict)
+    images: dict[str, ResolvedImage] = field(name="targets", default_factory=dict)
 
-    tags: Annotated[dict[str, tuple[CandidateTag, ...]], Field(alias="picks")] = field(default_factory=dict)
+    tags: dict[str, tuple[CandidateTag, ...]] = field(name="picks", default_factory=dict)
     """The candidates of each pattern, newest first."""
 
-    source_images: Annotated[dict[str, tuple[str, ...]], Field(alias="sourced")] = field(default_factory=dict)
+    source_images: dict[str, tuple[str, ...]] = field(name="sourced", default_factory=dict)
     """The latest reading of each source, sorted. A key is "rule/Kind"."""
 
-    demands: Annotated[tuple[StoredDemand, ...], Field(alias="sets")] = ()
+    demands: tuple[StoredDemand, ...] = field(name="sets", default=())
 
-    pins: Annotated[dict[str, Pin], Field(alias="holds")] = field(default_factory=dict)
+    pins: dict[str, Pin] = field(name="holds", default_factory=dict)
     """By the key of the request."""
 
-    problems: Annotated[dict[str, Problem], Field(alias="faults")] = field(default_factory=dict)
+    problems: dict[str, Problem] = field(name="faults", default_factory=dict)
     """By pattern or source."""
 
     taints: tuple[str, ...] = ()
@@ -182,7 +165,7 @@ class Index:
     throttled: dict[str, float] = field(default_factory=dict)
     """Since when a registry's rate limit has kept each of these references and patterns unchecked."""
 
-    namespaces: Annotated[dict[str, NamespaceWorkloads], _STORED_ELSEWHERE] = field(default_factory=dict)
+    namespaces: dict[str, NamespaceWorkloads] = field(default_factory=dict)
     """The workloads that `auto` has found. Each namespace is stored in a record of its own."""
 
     has_workloads: bool = False
@@ -196,8 +179,7 @@ class Index:
     """Whether the fields that an IndexShard has are stored there instead."""
 
 
-@dataclass(frozen=True)
-class IndexShard:
+class IndexShard(Struct, frozen=True, omit_defaults=True):
     """The part of a large Index that is about some of its references."""
 
     images: dict[str, ResolvedImage] = field(default_factory=dict)
@@ -206,12 +188,10 @@ class IndexShard:
     throttled: dict[str, float] = field(default_factory=dict)
 
 
-@with_config(_USE_ALIASES)
-@dataclass(frozen=True)
-class KnownTags:
+class KnownTags(Struct, frozen=True, omit_defaults=True):
     """The tags of a pattern that have been seen, so that a listing shows which are new."""
 
-    listed_at: Annotated[float, Field(alias="listed")] = 0.0
+    listed_at: float = field(name="listed", default=0.0)
     """When a listing last changed `tags`. Every tag that is not in `tags` was pushed after this time."""
 
     tags: str = ""
@@ -228,34 +208,31 @@ class KnownTags:
     """Older releases stored these two. They are no longer used."""
 
 
-@with_config(_USE_ALIASES)
-@dataclass(frozen=True, slots=True)
-class NodeRecord:
+class NodeRecord(Struct, frozen=True, omit_defaults=True):
     """What one node has. Sets of image keys are sorted and joined by spaces, since that compresses well."""
 
     uid: str = ""
-    image_keys: Annotated[str, Field(alias="has")] = ""
+    image_keys: str = field(name="has", default="")
 
-    refresh_due: Annotated[str, Field(alias="doubted")] = ""
+    refresh_due: str = field(name="doubted", default="")
     """The keys of the images that it has, but that are due to be pulled again."""
 
-    job_uid: Annotated[str, Field(alias="job")] = ""
+    job_uid: str = field(name="job", default="")
     """The latest Job whose result is in this record."""
 
-    last_pull: Annotated[float, Field(alias="pulled")] = 0.0
-    first_pull: Annotated[float, Field(alias="began")] = 0.0
+    last_pull: float = field(name="pulled", default=0.0)
+    first_pull: float = field(name="began", default=0.0)
 
     refreshed: dict[int, float] = field(default_factory=dict)
     """For each `refresh` interval in seconds, when it last came due."""
 
     failures: dict[str, Failure] = field(default_factory=dict)
-    collected: Annotated[dict[str, Failure], Field(alias="losses")] = field(default_factory=dict)
-    warnings: Annotated[dict[str, str], Field(alias="caveats")] = field(default_factory=dict)
+    collected: dict[str, Failure] = field(name="losses", default_factory=dict)
+    warnings: dict[str, str] = field(name="caveats", default_factory=dict)
     """These three are by image key. `collected` also counts the pulls that filled the disk."""
 
 
-@dataclass(frozen=True)
-class Shard:
+class Shard(Struct, frozen=True, omit_defaults=True):
     nodes: dict[str, NodeRecord] = field(default_factory=dict)
 
 

@@ -2,8 +2,9 @@
 
 import enum
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.auto.logins import CopyChanges
 from glowplug.capabilities.warm.auto.records import DailyUsage, SeenTags, SentEvents
@@ -21,8 +22,7 @@ from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.records import Record
 
 
-@dataclass(frozen=True)
-class Arrival:
+class Arrival(Struct, frozen=True):
     """A pull of `ref` brought this imageID to a node of this platform."""
 
     ref: str
@@ -43,21 +43,18 @@ class DigestMatch(enum.Enum):
     """The registry failed this time."""
 
 
-@dataclass(frozen=True)
-class TagsUpdate:
+class TagsUpdate(Struct, frozen=True):
     record: Record[KnownTags]
     value: KnownTags
 
 
-@dataclass(frozen=True)
-class SeenTagsUpdate:
+class SeenTagsUpdate(Struct, frozen=True):
     namespace: str
     record: Record[SeenTags]
     value: SeenTags
 
 
-@dataclass(frozen=True)
-class ClusterState:
+class ClusterState(Struct, frozen=True):
     """The nodes that a pass looks at, with their records and the pull Jobs."""
 
     scope: frozenset[str] | None = None
@@ -79,8 +76,7 @@ class ClusterState:
         return self.scope is None or node in self.scope
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     now: float
     """When the cluster was read."""
 

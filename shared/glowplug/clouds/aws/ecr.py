@@ -2,10 +2,12 @@
 
 import base64
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from glowplug.clouds.aws import sdk
 from glowplug.errors import Unavailable
+from glowplug.sensitive import Sensitive
 
 # The pattern for the region is strict, because `….dkr.ecr.s3.amazonaws.com` is a bucket that anybody can own.
 _PRIVATE_HOST = re.compile(
@@ -18,8 +20,7 @@ _PUBLIC_HOSTS = ("public.ecr.aws", "ecr-public.aws.com")
 _PUBLIC_REGION = "us-east-1"
 
 
-@dataclass(frozen=True, slots=True)
-class EcrHost:
+class EcrHost(Struct, frozen=True):
     host: str
     region: str
     account: str = ""
@@ -46,10 +47,9 @@ class EcrHost:
         return not self.account
 
 
-@dataclass(frozen=True, slots=True)
-class EcrToken:
+class EcrToken(Sensitive, frozen=True):
     username: str
-    password: str = field(repr=False)
+    password: str
 
     expires: float
     """The expiry that ECR states, in seconds since the epoch."""

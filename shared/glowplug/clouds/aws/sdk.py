@@ -4,12 +4,12 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any
 
 from glowplug.deadline import Deadline
 from glowplug.errors import GlowplugError, Unavailable
+from glowplug.sensitive import Sensitive
 
 _CONNECT_SECONDS = 2
 _READ_SECONDS = 10
@@ -19,11 +19,10 @@ _ATTEMPTS = 3
 _session_lock = threading.RLock()
 
 
-@dataclass(frozen=True)
-class Credentials:
+class Credentials(Sensitive, frozen=True):
     access_key_id: str
-    secret_access_key: str = field(repr=False)
-    session_token: str = field(default="", repr=False)
+    secret_access_key: str
+    session_token: str = ""
 
 
 def client(

@@ -1,7 +1,6 @@
 """The entries of a kubeconfig, and how several files are merged."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -18,6 +17,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from glowplug.cluster.endpoint import NoCluster
+from glowplug.sensitive import Sensitive
 
 
 class BadKubeconfig(Exception):
@@ -129,8 +129,7 @@ class _File(_Model):
 N = TypeVar("N", bound=_Named)
 
 
-@dataclass(frozen=True, repr=False)
-class Selection:
+class Selection(Sensitive, frozen=True):
     cluster: Cluster
     user: User
 

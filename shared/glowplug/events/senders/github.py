@@ -1,6 +1,6 @@
 """GitHub's container registry: the `package` and `registry_package` webhooks."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from glowplug.events.fields import Json, object_at, text_at, time_at
 from glowplug.events.formats import Contents, Format, Handshake, Ignored

@@ -1,6 +1,6 @@
 """GKE's audit log, as a log sink publishes it: one LogEntry in each message."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from glowplug.events.fields import Json, list_at, object_at, text_at, value_at
 from glowplug.events.formats import Contents, Format, Ignored
@@ -10,8 +10,7 @@ from glowplug.events.senders.audit import WRITE_VERBS, changed
 _NAMESPACE_SUBRESOURCES = ("status", "finalize")
 
 
-@dataclass(frozen=True)
-class _ResourceName:
+class _ResourceName(Struct, frozen=True):
     group: str
     namespace: str
     resource: str = ""

@@ -6,8 +6,9 @@ the time that it took, and the node's earlier Events, show the difference.
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from glowplug.reconcile.starts.events import PulledEvent
 from glowplug.reconcile.starts.pods import Pod, is_our_pod
@@ -24,8 +25,7 @@ _LONGEST_CHECK_SECONDS = 10.0
 _FASTEST_BYTES_PER_SECOND = 400e6
 
 
-@dataclass(slots=True)
-class Start:
+class Start(Struct):
     """The container starts of one Event. At most one is cold, since the node has the image after that."""
 
     event: PulledEvent
@@ -60,8 +60,7 @@ class Start:
         return min(self.count, self.event.count - 1)
 
 
-@dataclass(slots=True)
-class _OnNode:
+class _OnNode(Struct):
     """What earlier Events have shown of one image on one node."""
 
     size: int = 0

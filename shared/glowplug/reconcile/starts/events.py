@@ -1,8 +1,9 @@
 """The kubelet's `Pulled` Events. It writes one for each container that it is about to start."""
 
 import re
-from dataclasses import dataclass
 from sys import intern
+
+from msgspec import Struct
 
 from glowplug.cluster.kinds import EVENT, POD, Json
 from glowplug.cluster.query import Query
@@ -32,8 +33,7 @@ _LONGEST_SECONDS = 86400
 _MOST_REPEATS = 100_000
 
 
-@dataclass(slots=True)
-class PulledEvent:
+class PulledEvent(Struct):
     """It is not frozen, because that makes a hundred thousand of them much slower to build."""
 
     key: str

@@ -1,8 +1,9 @@
 """What is known of the pod that an Event is about. Of a pod that is gone, only the name is left."""
 
 import re
-from dataclasses import dataclass
 from sys import intern
+
+from msgspec import Struct
 
 from glowplug.cluster.kinds import Json
 from glowplug.cluster.units import parse_time
@@ -22,8 +23,7 @@ _OUR_POD_PREFIXES = ("warm-", "gate-", "glowplug-")
 _OUR_CONTAINER = re.compile(r"helper|image-[0-9]+")
 
 
-@dataclass(frozen=True, slots=True)
-class Pod:
+class Pod(Struct, frozen=True):
     uid: str
     workload: str
     created: float

@@ -1,9 +1,10 @@
 """What a Catalog and a ClusterCatalog have in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import ClassVar, Self
+
+from msgspec import Struct
 
 from glowplug.capabilities.catalogs.settings import CatalogSettings
 from glowplug.capabilities.catalogs.state import State
@@ -12,16 +13,14 @@ from glowplug.cluster.units import show_time
 from glowplug.reconcile.actions import Action, Patch
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(Struct, frozen=True):
     type: str
     status: bool
     reason: str
     message: str
 
 
-@dataclass(frozen=True)
-class CatalogObject(ABC):
+class CatalogObject(Struct, frozen=True):
     KIND: ClassVar[Kind]
 
     CONDITION_TYPES: ClassVar[Collection[str]]

@@ -15,7 +15,7 @@ _REASON_BY_PHASE = {
 }
 
 
-class Catalog(CatalogObject):
+class Catalog(CatalogObject, frozen=True):
     KIND = Kind("catalogd.operatorframework.io", "v1alpha1", "Catalog", "catalogs", namespaced=False)
     CONDITION_TYPES = ("Unpacked",)
 

@@ -12,7 +12,7 @@ from glowplug.reconcile.actions import Action
 _NOT_SERVED: Json = {"resolvedSource": None, "urls": None, "lastUnpacked": None}
 
 
-class ClusterCatalog(CatalogObject):
+class ClusterCatalog(CatalogObject, frozen=True):
     KIND = Kind("olm.operatorframework.io", "v1", "ClusterCatalog", "clustercatalogs", namespaced=False)
     CONDITION_TYPES = ("Progressing", "Serving")
 

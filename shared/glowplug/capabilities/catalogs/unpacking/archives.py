@@ -5,11 +5,11 @@ import io
 import tarfile
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import chain
 from typing import IO, Any, TypeVar, cast
 
 import zstandard
+from msgspec import Struct
 
 from glowplug.capabilities.catalogs.unpacking import limits
 from glowplug.capabilities.catalogs.unpacking.limits import BadCatalog, TooLarge
@@ -34,16 +34,14 @@ _DAMAGE_ERRORS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Archive:
+class Archive(Struct, frozen=True):
     name: str
     """What an error message calls it."""
 
     chunks: Iterator[bytes]
 
 
-@dataclass(slots=True)
-class Member:
+class Member(Struct):
     """One entry of an archive. Its content can be read only until the next entry is asked for."""
 
     header: tarfile.TarInfo

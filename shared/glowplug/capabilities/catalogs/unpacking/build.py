@@ -5,7 +5,9 @@ The archives are extracted into the store. The stored files are then read back t
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.layout import Counts, Unpacked
@@ -18,8 +20,7 @@ from glowplug.capabilities.catalogs.unpacking.walk import Walker
 from glowplug.clouds.stores import Store
 
 
-@dataclass(frozen=True)
-class ImageFiles:
+class ImageFiles(Struct, frozen=True):
     """Where the files of one image come from."""
 
     image: str

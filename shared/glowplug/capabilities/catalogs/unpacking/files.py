@@ -1,8 +1,9 @@
 """A catalog's files in the store. The store is our only scratch space, as a function's disk is memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from glowplug.capabilities.catalogs import layout
 from glowplug.capabilities.catalogs.unpacking import limits
@@ -19,8 +20,7 @@ OpenFile = Callable[[], Iterator[bytes]]
 """Each call reads a file from its start."""
 
 
-@dataclass(frozen=True, slots=True)
-class CatalogFile:
+class CatalogFile(Struct, frozen=True):
     path: str
     size: int
 

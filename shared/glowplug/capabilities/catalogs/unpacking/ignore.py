@@ -1,8 +1,9 @@
 """The rules of .indexignore files, as opm applies them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     from pathspec import Pattern
@@ -10,8 +11,7 @@ if TYPE_CHECKING:
 IGNORE_FILE = ".indexignore"
 
 
-@dataclass(frozen=True, slots=True)
-class IgnoreRule:
+class IgnoreRule(Struct, frozen=True):
     prefix: str
     """The directory that the rule's file is in, with a trailing slash. It is empty at the top."""
 

@@ -7,8 +7,10 @@ so a link can never redirect a write.
 import re
 import tarfile
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
 from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.catalogs.unpacking import limits
 from glowplug.capabilities.catalogs.unpacking.archives import Member
@@ -31,8 +33,7 @@ _MAX_NAME_BYTES = 255
 _MAX_LINK_TARGET_LENGTH = 4096
 
 
-@dataclass(slots=True)
-class Node:
+class Node(Struct):
     kind: Literal["directory", "file", "link", "invalid"]
 
     layer: int = 0

@@ -1,7 +1,8 @@
 """Walks the extracted directory in opm's order. It turns links into copies, and applies .indexignore."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.catalogs.unpacking import limits
 from glowplug.capabilities.catalogs.unpacking.files import CatalogFile, Files
@@ -11,8 +12,7 @@ from glowplug.capabilities.catalogs.unpacking.text import decoded
 from glowplug.capabilities.catalogs.unpacking.tree import Node, PathParts, Tree, check_storable
 
 
-@dataclass(frozen=True, slots=True)
-class _Target:
+class _Target(Struct, frozen=True):
     """What a name in a directory leads to when links are followed."""
 
     real_path: PathParts

@@ -1,7 +1,6 @@
 """Copies a CheCluster's pull Secrets into Glowplug's namespace, where the pods that pull can use them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 
 from glowplug.capabilities.che.managed_cluster import ManagedCluster
 from glowplug.capabilities.che.records import NAME, ORIGINALS, Original, copy_name
@@ -15,18 +14,18 @@ from glowplug.reconcile.ownership import Foreign, is_ours, new_object
 from glowplug.reconcile.plan import Plan, Step
 from glowplug.reconcile.records import Record
 from glowplug.registry.credentials import only_login
+from glowplug.sensitive import Sensitive
 
 
-@dataclass(frozen=True)
-class PullSecret:
+class PullSecret(Sensitive, frozen=True):
     """A Secret that a CheCluster names and that the configuration allows, together with its copy."""
 
     key: str
     """The original, as namespace/name."""
 
     record: Record[Original]
-    original: Json | None = field(default=None, repr=False)
-    copy: Json | None = field(default=None, repr=False)
+    original: Json | None = None
+    copy: Json | None = None
 
     error: GlowplugError | None = None
     """Set if the original or the copy could not be read."""

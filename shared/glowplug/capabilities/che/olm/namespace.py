@@ -1,7 +1,8 @@
 """A namespace in which the image puller is wanted, or once was, and the OLM objects in it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.che.che_cluster import CheCluster
 from glowplug.capabilities.che.kinds import PACKAGE
@@ -18,8 +19,7 @@ from glowplug.reconcile.times import age
 Objects = Sequence[Json] | None
 
 
-@dataclass(frozen=True)
-class OlmNamespace:
+class OlmNamespace(Struct, frozen=True):
     name: str
     record: Record[Installation]
 

@@ -1,7 +1,8 @@
 """Reads the OLM objects and the pullers. A kind that the cluster does not serve is no error."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.che import kinds
 from glowplug.capabilities.che.che_cluster import CheCluster

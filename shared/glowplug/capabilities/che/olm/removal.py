@@ -3,7 +3,8 @@
 Each pass carries out one stage. It is planned from what is left, so an interrupted removal resumes.
 """
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.capabilities.che import kinds
 from glowplug.capabilities.che.che_cluster import CheCluster
@@ -26,8 +27,7 @@ _LONGEST_WAIT_SECONDS = 120.0
 _POLL_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class _Unwanted:
+class _Unwanted(Struct, frozen=True):
     kind: Kind
     body: Json
 

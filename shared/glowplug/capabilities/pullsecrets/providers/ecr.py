@@ -63,7 +63,7 @@ class EcrRule(RegistryRule):
         return self.identity is None
 
 
-class EcrProvider(TokenProvider[EcrRule]):
+class EcrProvider(TokenProvider[EcrRule], frozen=True):
     rule_type = EcrRule
     host_description = "an ECR host, such as 123456789012.dkr.ecr.eu-west-1.amazonaws.com"
     # Private hosts have the first, and public ones the second. "ecr" would match every name with "secret".
@@ -72,10 +72,10 @@ class EcrProvider(TokenProvider[EcrRule]):
     issuer = "AWS"
     unavailable_reason = "AwsUnavailable"
 
-    def __init__(self, rule: EcrRule, stored_keys: StoredKeys | None = None) -> None:
+    def __post_init__(self) -> None:
         """Raises NoKeys if the stored keys cannot be used, so that status shows it without asking AWS."""
-        super().__init__(rule, stored_keys)
-        self._keys = parse_keys(stored_keys) if stored_keys else None
+        if self.stored_keys:
+            parse_keys(self.stored_keys)
 
     @staticmethod
     def matches(host: str) -> bool:
@@ -94,6 +94,10 @@ class EcrProvider(TokenProvider[EcrRule]):
         if self._keys and not self._keys.session_token:
             permanent_key_id = self._keys.access_key_id
         return f"{self.rule.identity} {self.rule.role_arn} {permanent_key_id}"
+
+    @property
+    def _keys(self) -> sdk.Credentials | None:
+        return parse_keys(self.stored_keys) if self.stored_keys else None
 
     def _credentials(self, region: str) -> sdk.Credentials | None:
         """The keys to call ECR with. None stands for the function's own role."""

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from enum import Enum, auto
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.auto import usage
 from glowplug.capabilities.warm.auto.records import REQUESTS, NamespaceWorkloads, Workload
@@ -32,8 +33,7 @@ class Role(Enum):
 WEIGHTS = {Role.REQUESTED: 64, Role.NEXT: 8, Role.RUNNING: 4, Role.USED: 4, Role.PREVIOUS: 1}
 
 
-@dataclass(frozen=True, slots=True)
-class Group:
+class Group(Struct, frozen=True):
     """What the images of one Demand have in common."""
 
     owner: str
@@ -45,15 +45,13 @@ class Group:
         return Group(demand.owner, demand.placement.pod or NodeFilter(), demand.credentials.pull_secrets)
 
 
-@dataclass(frozen=True, slots=True)
-class Need:
+class Need(Struct, frozen=True):
     ref: str
     role: Role
     group: Group
 
 
-@dataclass
-class _Worth:
+class _Worth(Struct):
     """By reference, what warming each image of a group is worth."""
 
     weights: dict[str, float] = field(default_factory=lambda: defaultdict(float))

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.auto.daily import Allowance
 from glowplug.capabilities.warm.auto.demands import Group, Need, Role, needs_of
@@ -18,8 +19,7 @@ WARMING = "Warming"
 LEFT_OUT = "LeftOut"
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     namespace: str
     workload: Workload
     reason: str
@@ -33,8 +33,7 @@ class Finding:
         return self.reason not in (WARMED, WARMING)
 
 
-@dataclass
-class _ClassState:
+class _ClassState(Struct):
     """How the nodes of one class stand, by reference."""
 
     chosen: set[str]

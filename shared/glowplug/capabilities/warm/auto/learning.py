@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto import usage
 from glowplug.capabilities.warm.auto.records import NamespaceWorkloads, Use
@@ -28,8 +30,7 @@ MOST_USES = 200  # For one namespace.
 _JOBS = "jobs.batch"
 
 
-@dataclass
-class Learnt:
+class Learnt(Struct):
     """About one namespace."""
 
     uses: dict[str, Use] = field(default_factory=dict)

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.records import NAME
 from glowplug.cluster.kinds import SECRET, Json, ObjectRef
@@ -13,32 +14,31 @@ from glowplug.reconcile.context import Context
 from glowplug.reconcile.demand import copy_name
 from glowplug.reconcile.outcome import waiting
 from glowplug.reconcile.plan import Plan, Step
+from glowplug.sensitive import Sensitive
 
 _FROM_NAMESPACE = f"{ownership.DOMAIN}/from-namespace"
 _ORIGINAL = f"{ownership.DOMAIN}/original"
 _PASSES_TO_WAIT = 3  # After that the pulls go ahead, so that a copy which fails holds up no other image.
 
 
-@dataclass(frozen=True)
-class Login:
+class Login(Sensitive, frozen=True):
     """A Secret of a workload's namespace, with nothing in it but its type and its registry logins."""
 
     namespace: str
     name: str
-    content: Json = field(repr=False)
+    content: Json
 
     @property
     def copy_name(self) -> str:
         return copy_name(self.namespace, self.name)
 
 
-@dataclass(frozen=True)
-class Copy:
+class Copy(Sensitive, frozen=True):
     target: ObjectRef
     version: str
     namespace: str
     type: str
-    content_hash: str = field(repr=False)
+    content_hash: str
 
     @staticmethod
     def parse(body: Json) -> "Copy":
@@ -52,8 +52,7 @@ class Copy:
         )
 
 
-@dataclass(frozen=True)
-class CopyChanges:
+class CopyChanges(Struct, frozen=True):
     to_write: Sequence[tuple[Login, Copy | None]] = ()
     to_delete: Sequence[Copy] = ()
 
@@ -64,8 +63,7 @@ class CopyChanges:
     """Whether there is any copy, or is about to be."""
 
 
-@dataclass
-class _Unwritten:
+class _Unwritten(Struct):
     """The logins that this invocation has read and not yet seen copied, by the name of their copy."""
 
     logins: dict[str, Login] = field(default_factory=dict)

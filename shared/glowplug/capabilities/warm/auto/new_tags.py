@@ -4,7 +4,8 @@ import random
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto import successors
 from glowplug.capabilities.warm.auto.records import NamespaceWorkloads, SeenTags, Successor, WorkloadImage

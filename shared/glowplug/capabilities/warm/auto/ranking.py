@@ -6,7 +6,8 @@ one of those does.
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.images.layers import Layers, Usage
 from glowplug.reconcile.demand import Demand
@@ -18,8 +19,7 @@ _SECONDS_PER_PULL = 1.0
 _BYTES_PER_SECOND = 50e6
 
 
-@dataclass
-class Choice:
+class Choice(Struct):
     chosen: list[str] = field(default_factory=list)
     """The most useful comes first."""
 

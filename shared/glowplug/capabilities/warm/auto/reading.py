@@ -1,7 +1,9 @@
 """Brings the index's workloads up to date, in the namespaces that a pass's triggers point to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto import logins, successors
 from glowplug.capabilities.warm.auto.demands import NAME
@@ -29,8 +31,7 @@ _MOST_NAMED_NAMESPACES = 8  # For more namespaces than this, listing the whole c
 _LONGEST_EVENT_SECONDS = 86400
 
 
-@dataclass
-class _Reading:
+class _Reading(Struct):
     namespaces: dict[str, NamespaceWorkloads]
 
     logins: list[Login] = field(default_factory=list)

@@ -1,6 +1,6 @@
 """What `auto` stores. These classes are the stored JSON. A default is not stored, so it must never change."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.auto.workloads.templates import PodTemplate
 from glowplug.cluster.scheduling import NodeFilter
@@ -14,16 +14,14 @@ USED = "used"
 NOT_COVERED = "NotCovered"
 
 
-@dataclass(frozen=True, slots=True)
-class WorkloadImage:
+class WorkloadImage(Struct, frozen=True, omit_defaults=True):
     ref: str
 
     secrets: tuple[str, ...] = ()
     """Those of the pod's pull Secrets that have a login for it."""
 
 
-@dataclass(frozen=True, slots=True)
-class WorkloadPod:
+class WorkloadPod(Struct, frozen=True, omit_defaults=True):
     """One of a workload's pod templates. Most workloads have only one."""
 
     nodes: NodeFilter = field(default_factory=NodeFilter)
@@ -36,16 +34,14 @@ class WorkloadPod:
     """From the annotation glowplug.dev/images."""
 
 
-@dataclass(frozen=True, slots=True)
-class Mistake:
+class Mistake(Struct, frozen=True, omit_defaults=True):
     """Something that the workload's owner should hear of."""
 
     reason: str
     message: str
 
 
-@dataclass(frozen=True, slots=True)
-class Use:
+class Use(Struct, frozen=True, omit_defaults=True):
     """How much one sort of pod has used one image."""
 
     pod: PodTemplate
@@ -65,8 +61,7 @@ class Use:
     """Whether no tick has seen such a pod, so that `pod` is made up from the node where one ran."""
 
 
-@dataclass(frozen=True, slots=True)
-class Workload:
+class Workload(Struct, frozen=True, omit_defaults=True):
     resource: str
     """Such as deployments.apps."""
 
@@ -92,16 +87,14 @@ class Workload:
     """Set if the resource is USED."""
 
 
-@dataclass(frozen=True, slots=True)
-class Successor:
+class Successor(Struct, frozen=True, omit_defaults=True):
     """A tag that was pushed lately, and that a workload will probably run next."""
 
     tag: str
     at: float
 
 
-@dataclass(frozen=True)
-class NamespaceWorkloads:
+class NamespaceWorkloads(Struct, frozen=True, omit_defaults=True):
     """The latest reading of one namespace. Each has its own record, so that none can fill another's."""
 
     workloads: tuple[Workload, ...] = ()
@@ -119,16 +112,14 @@ class NamespaceWorkloads:
     """The uses include the containers that started up to this time."""
 
 
-@dataclass(frozen=True)
-class SeenTags:
+class SeenTags(Struct, frozen=True, omit_defaults=True):
     """The tags of a namespace's series, so that a listing shows which are new."""
 
     series: dict[str, str] = field(default_factory=dict)
     """Fingerprints, sorted and joined by spaces."""
 
 
-@dataclass(frozen=True)
-class DailyUsage:
+class DailyUsage(Struct, frozen=True, omit_defaults=True):
     day: int = 0
     """In days since 1970, by UTC."""
 
@@ -139,7 +130,6 @@ class DailyUsage:
     """The UIDs of the Jobs that are counted in `pulled`, for as long as those Jobs exist."""
 
 
-@dataclass(frozen=True)
-class SentEvents:
+class SentEvents(Struct, frozen=True, omit_defaults=True):
     findings: str = ""
     """The fingerprints of what workloads have been told, sorted and joined by spaces."""

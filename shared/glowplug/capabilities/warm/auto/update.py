@@ -1,8 +1,9 @@
 """`auto`'s part in a pass's reading: the workloads and pushes first, and the listing of tags last."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto import logins
 from glowplug.capabilities.warm.auto.logins import CopyChanges

@@ -1,6 +1,6 @@
 """How much an image has been used lately. Each use counts for less as it ages."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.records import Use
 

@@ -1,6 +1,7 @@
 """The Demands of other capabilities. The index keeps their latest reading, so that few passes read them."""
 
-from dataclasses import dataclass, field, replace
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.records import Index, Problem, StoredDemand
 from glowplug.cluster import pod_spec
@@ -17,8 +18,7 @@ PROBLEM_KEY = "imageSets"
 _LONGEST_WAIT_SECONDS = 8.0
 
 
-@dataclass
-class SecretWait:
+class SecretWait(Struct):
     """A pull that started just before its Secret was written would fail and back off, so we wait a little."""
 
     owners: list[str] = field(default_factory=list)

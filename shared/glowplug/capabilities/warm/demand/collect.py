@@ -1,7 +1,9 @@
 """Collects every Demand: the rules', the other capabilities', and what `glowplug warm` adds to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto import demands as auto
 from glowplug.capabilities.warm.auto.records import NamespaceWorkloads
@@ -14,8 +16,7 @@ from glowplug.reconcile.pushes import matches
 from glowplug.registry.reference import ImageRef
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(Struct, frozen=True):
     """Each reference and each pattern, with the Demands that want it."""
 
     images: dict[str, list[Demand]] = field(default_factory=dict)

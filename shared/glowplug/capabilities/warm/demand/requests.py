@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import cache
 
-from pydantic import TypeAdapter
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.demands import request_owner
 from glowplug.capabilities.warm.auto.workloads.templates import PodTemplate
@@ -20,8 +20,7 @@ from glowplug.registry.reference import ImageRef
 REQUESTS_NAME = "glowplug-warm-requests"
 
 
-@dataclass(frozen=True)
-class WarmRequest:
+class WarmRequest(Struct, frozen=True):
     ref: ImageRef
     until: float = 0.0
 
@@ -36,7 +35,7 @@ class WarmRequest:
         entry = {"image": str(self.ref), "until": round(self.until)}
         if self.pod:
             entry["namespace"] = self.namespace
-            entry["pod"] = _pod_adapter().dump_python(self.pod, mode="json", exclude_defaults=True)
+            entry["pod"] = msgspec.to_builtins(self.pod)
         return json.dumps(entry)
 
 
@@ -74,7 +73,7 @@ def _parse(data: Json, now: float) -> dict[str, WarmRequest]:
             entry = json.loads(text)
             if entry["until"] > now:
                 requests[key] = _parse_entry(entry)
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError, msgspec.DecodeError):
             continue  # One pipeline's mistake must not stop the others.
     return requests
 
@@ -87,15 +86,10 @@ def _parse_entry(entry: Json) -> WarmRequest:
     namespace = entry["namespace"]
     if dns_label(namespace) != namespace:
         raise ValueError("that is not the name of a namespace")
-    pod = _pod_adapter().validate_json(json.dumps(entry["pod"]))
+    pod = msgspec.json.decode(json.dumps(entry["pod"]), type=PodTemplate)
     for term in pod.nodes.terms or ():
         term.check()
     return WarmRequest(ref, entry["until"], namespace, replace(pod, images=(str(ref),)))
-
-
-@cache
-def _pod_adapter() -> TypeAdapter[PodTemplate]:
-    return TypeAdapter(PodTemplate)
 
 
 def _patch(ctx: Context, data: Mapping[str, str | None]) -> None:

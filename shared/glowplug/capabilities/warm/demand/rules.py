@@ -1,6 +1,6 @@
 """The Demand of a `warm` rule in the configuration."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.demand.sources import sources_of
 from glowplug.capabilities.warm.images import tag_selection

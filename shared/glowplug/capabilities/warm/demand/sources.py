@@ -1,8 +1,10 @@
 """A rule's `from` takes images from objects in the cluster. Each kind of object is one Source."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.demand import selkies, workloads
 from glowplug.capabilities.warm.records import Index, Problem
@@ -27,8 +29,7 @@ _MOST_EXAMPLES = 3
 _PLACEHOLDER = "auto"  # Istio replaces this with its proxy's image when a pod is created.
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     rule: RuleSettings
     query: Query
     images_of: Callable[[Json], list[str]]
@@ -39,16 +40,14 @@ class Source:
         return f"{self.rule.name}/{self.query.kind.name}"
 
 
-@dataclass(frozen=True, order=True)
-class _Mention:
+class _Mention(Struct, frozen=True, order=True):
     """An image as an object spells it."""
 
     owner: str
     text: str
 
 
-@dataclass(frozen=True)
-class _Reading:
+class _Reading(Struct, frozen=True):
     images: tuple[str, ...] | None
     """None if the source could not be read."""
 

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.daily import Allowance
 from glowplug.capabilities.warm.demand import capabilities

@@ -1,6 +1,6 @@
 """The pods that no node has room for. A gate that yields opens for them."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from glowplug.cluster import pod_spec
 from glowplug.cluster.errors import Forbidden
@@ -12,8 +12,7 @@ from glowplug.reconcile.context import Context
 _UNSCHEDULED = Query(POD, fields="spec.nodeName=,status.phase=Pending")
 
 
-@dataclass(frozen=True, slots=True)
-class WaitingPod:
+class WaitingPod(Struct, frozen=True):
     name: str
     nodes: NodeFilter
 

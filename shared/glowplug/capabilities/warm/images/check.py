@@ -1,7 +1,9 @@
 """Checks one reference at its registry: which digest it names, and how large that image is."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.images.resolver import Logins, Resolver
 from glowplug.capabilities.warm.records import Problem, ResolvedImage
@@ -30,8 +32,7 @@ class Absences:
         return False
 
 
-@dataclass(frozen=True)
-class ImageCheck:
+class ImageCheck(Struct, frozen=True):
     ref: ImageRef
     known: ResolvedImage
     logins: Logins

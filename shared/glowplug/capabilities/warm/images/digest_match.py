@@ -5,7 +5,8 @@ A runtime names an image by any digest that it knows for the same content, so a 
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.images import schedule
 from glowplug.capabilities.warm.images.index import Indexer
@@ -20,8 +21,7 @@ from glowplug.reconcile.context import Context
 from glowplug.registry.reference import BadReference, ImageRef
 
 
-@dataclass
-class _Answers:
+class _Answers(Struct):
     """By the arrival and the digest that was wanted. A rollout meets the same mismatch on every node."""
 
     matches: dict[tuple[Arrival, str], DigestMatch] = field(default_factory=dict)

@@ -6,8 +6,10 @@ goes on with it.
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.demand.collect import Collector, Wanted
 from glowplug.capabilities.warm.images.budget import Budget
@@ -27,14 +29,12 @@ from glowplug.registry.errors import Throttled
 from glowplug.registry.reference import ImageRef
 
 
-@dataclass(frozen=True)
-class _Result:
+class _Result(Struct, frozen=True):
     before: ResolvedImage
     after: ResolvedImage
 
 
-@dataclass
-class UnsavedChecks:
+class UnsavedChecks(Struct):
     """The results of checks, until they are stored. With these, a lost race costs no second request."""
 
     results: dict[str, _Result] = field(default_factory=dict)

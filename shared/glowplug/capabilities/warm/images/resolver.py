@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from threading import Lock
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from glowplug.capabilities.warm.images import layers
 from glowplug.capabilities.warm.records import PlatformImage
@@ -29,8 +30,7 @@ _ANY_PLATFORM = ""
 _USUAL_PLATFORM = "linux/amd64"
 
 
-@dataclass(frozen=True)
-class TagDetails:
+class TagDetails(Struct, frozen=True):
     built: float = 0.0
     platforms: tuple[str, ...] = ()
 

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from random import Random
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.images.index import Indexer
 from glowplug.events.triggers import Push

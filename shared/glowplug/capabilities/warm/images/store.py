@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.records import NamespaceWorkloads
 from glowplug.capabilities.warm.records import (
@@ -22,8 +24,7 @@ from glowplug.reconcile.records import Record
 _MOST_UNSHARDED_IMAGES = 1000  # A ConfigMap is full at about four times as many.
 
 
-@dataclass(frozen=True)
-class StoredIndex:
+class StoredIndex(Struct, frozen=True):
     root: Record[Index]
 
     value: Index

@@ -11,7 +11,9 @@ There are three ways to learn of a tag, and each gives it a time:
 
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.images import tag_selection
 from glowplug.capabilities.warm.images.resolver import TagDetails
@@ -30,8 +32,7 @@ _OLD_BUILD_SECONDS = 3600
 _MOMENT_SECONDS = 0.001
 
 
-@dataclass(frozen=True)
-class TagHistory:
+class TagHistory(Struct, frozen=True):
     candidates: tuple[CandidateTag, ...]
     known: KnownTags
     problem: Problem | None = None

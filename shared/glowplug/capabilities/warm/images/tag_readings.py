@@ -1,14 +1,14 @@
 """The result of reading some of a pattern's tags at their registry."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.images.resolver import TagDetails
 from glowplug.capabilities.warm.records import Problem
 
 
-@dataclass
-class TagReadings:
+class TagReadings(Struct):
     """What a registry said about some tags. A tag that is in none of these fields does not exist."""
 
     images: dict[str, TagDetails] = field(default_factory=dict)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
 
 from glowplug.capabilities.warm.records import CandidateTag, Index, Problem
 from glowplug.reconcile.demand import Demand
@@ -22,8 +23,7 @@ _END = 1
 _PART = 2
 
 
-@dataclass(frozen=True)
-class TagFilter:
+class TagFilter(Struct, frozen=True):
     """What one Demand asks of a pattern, for the nodes of one platform."""
 
     keep: int

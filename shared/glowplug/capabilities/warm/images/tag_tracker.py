@@ -1,7 +1,8 @@
 """Follows one tag pattern: asks the registry and our records for what `tag_patterns` needs to know."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.images import tag_patterns, tag_selection
 from glowplug.capabilities.warm.images.check import UNCONFIRMED, Absences

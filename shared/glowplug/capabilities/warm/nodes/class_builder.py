@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto import ranking
 from glowplug.capabilities.warm.images.layers import ASSUMED_SIZE, Layers, layers_of

@@ -1,16 +1,16 @@
 """Which images belong on a node. Nodes that need the same images form a class, which is worked out once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.images.layers import Layers, Usage
 from glowplug.capabilities.warm.records import ResolvedImage
 from glowplug.reconcile.demand import Demand
 
 
-@dataclass(frozen=True, slots=True)
-class DesiredImage:
+class DesiredImage(Struct, frozen=True):
     ref: str
     key: str
     name_hash: int
@@ -42,15 +42,13 @@ class DesiredImage:
         return round(min(demand.policy.refresh for demand in self.demands))
 
 
-@dataclass(frozen=True, order=True)
-class TooLarge:
+class TooLarge(Struct, frozen=True, order=True):
     ref: str
     size: int
     limit: str
 
 
-@dataclass(eq=False)
-class NodeClass:
+class NodeClass(Struct, eq=False, dict=True):
     demands: Sequence[Demand]
     images: list[DesiredImage] = field(default_factory=list)
     too_large: dict[str, TooLarge] = field(default_factory=dict)

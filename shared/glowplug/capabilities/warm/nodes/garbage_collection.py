@@ -1,7 +1,8 @@
 """Notices that the kubelet has collected an image, and when an image that we cannot see is due a refresh."""
 
 from collections.abc import Collection
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.nodes.classes import DesiredImage, NodeClass
 from glowplug.capabilities.warm.nodes.image_list import NodeImageList

@@ -3,7 +3,8 @@
 import math
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.cluster.kinds import Json
 from glowplug.registry.reference import ImageRef
@@ -17,8 +18,7 @@ _SIZE_MARGIN_FACTOR = 0.99
 _SIZE_MARGIN_BYTES = 10_000
 
 
-@dataclass(frozen=True, slots=True)
-class NodeImageList:
+class NodeImageList(Struct, frozen=True):
     name_hashes: Sequence[int] = ()
     """The names themselves would take too much memory on thousands of nodes."""
 

@@ -1,6 +1,6 @@
 """A node that already lists a wanted image, under the wanted digest, needs no Job for it."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.nodes.classes import DesiredImage, NodeClass
 from glowplug.capabilities.warm.nodes.node import Node

@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.cluster.scheduling import NodeFilter
@@ -11,8 +12,7 @@ from glowplug.cluster.units import parse_millis
 from glowplug.reconcile.demand import Demand, Placement
 
 
-@dataclass(frozen=True, eq=False)
-class Match:
+class Match(Struct, frozen=True, eq=False):
     """The Demands for a node, in their order. Nodes that have the same ones share one Match."""
 
     demands: Sequence[Demand]

@@ -1,8 +1,9 @@
 """The little that `warm` needs to know of a node, kept small because there may be thousands."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.nodes.image_list import NodeImageList
 from glowplug.cluster.kinds import NODE, Json, ObjectRef
@@ -42,8 +43,7 @@ _REMOVAL_TAINTS = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+class Node(Struct, frozen=True):
     name: str
     uid: str
     created: float = 0.0

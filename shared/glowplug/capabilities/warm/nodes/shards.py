@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.metrics import PUSH_TO_WARM
 from glowplug.capabilities.warm.nodes.state import NodeState
@@ -16,8 +17,7 @@ from glowplug.reconcile.times import is_in_future
 _EMPTY = NodeRecord()
 
 
-@dataclass
-class _ShardChanges:
+class _ShardChanges(Struct):
     records: dict[str, NodeRecord] = field(default_factory=dict)
     """By node. An empty record removes the node from the shard."""
 

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.nodes import garbage_collection, listed_images
 from glowplug.capabilities.warm.nodes.class_builder import ClassBuilder
@@ -20,8 +22,7 @@ _TRIES_FOR_A_KNOWN_IMAGE = 3
 _FAULTS_OF_THE_IMAGE = PULL_FAILURES | {results.REFUSED, results.TIMED_OUT}
 
 
-@dataclass(slots=True)
-class NodeState:
+class NodeState(Struct):
     node: Node
     node_class: NodeClass
     stored: NodeRecord

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.records import NAME
@@ -20,16 +21,14 @@ _SECONDS_PER_FURTHER_IMAGE = 5
 _GRACE_SECONDS = 120  # We end a late Job before Kubernetes fails it, since a failed Job sets off alerts.
 
 
-@dataclass(frozen=True, slots=True)
-class Cost:
+class Cost(Struct, frozen=True):
     """What pulling one image adds to a namespace's bytes for the day."""
 
     namespace: str
     size: int
 
 
-@dataclass(frozen=True, slots=True)
-class PullSpec:
+class PullSpec(Struct, frozen=True):
     """What a Job was made for. It is stored as JSON in the Job's annotation."""
 
     node: str
@@ -50,8 +49,7 @@ class PullSpec:
     """By reference, for the images that count towards a daily limit."""
 
 
-@dataclass(frozen=True, slots=True)
-class Pull:
+class Pull(Struct, frozen=True):
     job: Job
     spec: PullSpec
     pod: Pod | None = None

@@ -1,7 +1,9 @@
 """What a Job has shown about each of its images, and what that makes of the node's record."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.pulls.job import Pull
@@ -33,8 +35,7 @@ _KUBELET_RATE_LIMIT = "pull QPS exceeded"
 _MOST_MESSAGES = 5  # For one node. Further failures keep only their reason, so that the record stays small.
 
 
-@dataclass(frozen=True, slots=True)
-class PullResult:
+class PullResult(Struct, frozen=True):
     reason: str = ""
     """Why the pull failed. It is empty if the image has arrived."""
 

@@ -1,7 +1,8 @@
 """Starts pull Jobs: first on gated nodes, and then on as many other nodes as there are free slots."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.warm.auto.daily import Allowance
 from glowplug.capabilities.warm.nodes.classes import DesiredImage
@@ -24,8 +25,7 @@ _POD_EXPECTED_SECONDS = 1.0
 _NO_SLOT_GROUP = ""
 
 
-@dataclass(frozen=True)
-class _Capacity:
+class _Capacity(Struct, frozen=True):
     """How many Jobs this pass may create. Gated nodes count apart, so that no rollout holds them up."""
 
     for_gated_nodes: int

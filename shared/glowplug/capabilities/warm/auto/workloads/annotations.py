@@ -1,7 +1,8 @@
 """What a team asks for with annotations. One on a workload overrides the same one on its namespace."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.warm.auto.records import Mistake
 from glowplug.capabilities.warm.auto.series import FOLLOW_NOTHING, is_tag_pattern
@@ -10,8 +11,7 @@ from glowplug.capabilities.warm.auto.workloads.templates import FOLLOW, IMAGES, 
 _LONGEST_QUOTE = 80
 
 
-@dataclass(frozen=True)
-class Choices:
+class Choices(Struct, frozen=True):
     is_wanted: bool
     follow: str
     mistakes: tuple[Mistake, ...]

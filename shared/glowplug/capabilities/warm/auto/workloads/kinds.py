@@ -3,7 +3,7 @@
 A path such as `spec.groups[].template` starts at the top of an object. `[]` stands for each item of a list.
 """
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.cluster.kinds import CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, POD, STATEFUL_SET, Kind
@@ -13,8 +13,7 @@ _TEMPLATE = ("spec.template.spec",)
 _SUSPEND = "spec.suspend"
 
 
-@dataclass(frozen=True)
-class WorkloadKind:
+class WorkloadKind(Struct, frozen=True):
     kind: Kind
 
     pods: tuple[str, ...] = _TEMPLATE

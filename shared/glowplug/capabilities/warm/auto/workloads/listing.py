@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
 from functools import partial
+
+from msgspec import Struct, field
 
 from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.capabilities.warm.auto.workloads.kinds import WorkloadKind, all_kinds
@@ -21,8 +22,7 @@ ALL_NAMESPACES = ""
 _LISTS_AT_ONCE = 3  # Each holds a page of whole objects in memory.
 
 
-@dataclass(frozen=True, slots=True)
-class Namespace:
+class Namespace(Struct, frozen=True):
     name: str
     uid: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -36,16 +36,14 @@ class Namespace:
         return Namespace(metadata["name"], metadata["uid"], metadata.get("labels") or {}, annotations)
 
 
-@dataclass(frozen=True, slots=True)
-class StartedPod:
+class StartedPod(Struct, frozen=True):
     pod: Pod
 
     template: Template | None
     """None if a workload stands for it."""
 
 
-@dataclass
-class Listing:
+class Listing(Struct):
     namespaces: dict[str, Namespace]
 
     runtime_classes: dict[str, Json]

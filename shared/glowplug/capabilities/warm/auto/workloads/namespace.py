@@ -1,7 +1,8 @@
 """Turns one namespace's templates into the workloads that are stored. This reads nothing."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.learning import Learnt
 from glowplug.capabilities.warm.auto.records import (

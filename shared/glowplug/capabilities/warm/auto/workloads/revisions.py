@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from glowplug.capabilities.warm.auto.workloads.kinds import CONTAINER_IMAGES
 from glowplug.capabilities.warm.auto.workloads.templates import Template, images_in, values_at
@@ -23,8 +24,7 @@ HISTORY = {
 _NUMBER_ANNOTATIONS = ("deployment.kubernetes.io/revision", "rollout.argoproj.io/revision")
 
 
-@dataclass(frozen=True, slots=True)
-class _Revision:
+class _Revision(Struct, frozen=True):
     number: int
     owners: Sequence[str]
     images: tuple[str, ...]

@@ -1,8 +1,10 @@
 """Reads from one object what its owner wrote about images, nodes and logins."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.workloads.kinds import WorkloadKind
 from glowplug.cluster import pod_spec
@@ -22,8 +24,7 @@ _ISTIO_PLACEHOLDER = "auto"
 _DEFAULT_ACCOUNT = "default"
 
 
-@dataclass(frozen=True, slots=True)
-class PodTemplate:
+class PodTemplate(Struct, frozen=True, omit_defaults=True):
     images: tuple[str, ...] = ()
     nodes: NodeFilter = field(default_factory=NodeFilter)
     pull_secrets: tuple[str, ...] = ()
@@ -31,8 +32,7 @@ class PodTemplate:
     runtime_class: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Template:
+class Template(Struct, frozen=True):
     """A workload as it is written. It becomes a Workload once its namespace and logins are known."""
 
     resource: str
