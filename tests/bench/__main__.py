@@ -16,6 +16,7 @@ SIMULATED = ["--simulated", "--nodes", "0"]
 SANDBOXES = {
     "story": [],
     "pulls": [],
+    "yielding": [],
     "memory": SIMULATED,
     "reactions": SIMULATED,
     "scale": SIMULATED,
@@ -58,7 +59,7 @@ def _outside(name, arguments):
 
 def _inside(name, arguments):
     sandbox = Sandbox.current()
-    if name in ("story", "pulls") and not sandbox.real:
+    if name in ("story", "pulls", "yielding") and not sandbox.real:
         print(f"The benchmark {name} is skipped: it needs real nodes.")
         return 0
     size = {"most": arguments.most} if name in ("memory", "scale", "secrets", "workloads", "report") else {}

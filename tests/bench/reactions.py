@@ -44,9 +44,8 @@ def run(sandbox, rounds):
 
 def pull_job(glowplug, name, node, ref):
     common = Common.model_validate({"helperImage": glowplug.sandbox.registry.helper_image})
-    job = pulls.job(
-        glowplug.namespace, name, pulls.PullSpec(node, "", "", 0, 600, {ref: ""}), common, (), 65534
-    )
+    spec = pulls.PullSpec(node, "", "", 0, 600, {ref: ""})
+    job = pulls.job(glowplug.namespace, name, spec, (), pulls.PodOptions(common, 65534))
     job["metadata"]["labels"] = job["spec"]["template"]["metadata"]["labels"] = {"bench": "bare"}
     return job
 

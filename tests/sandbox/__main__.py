@@ -44,6 +44,11 @@ def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m tests.sandbox", description=__doc__)
     parser.add_argument("--simulated", action="store_true", help="simulate nodes even if real ones could run")
     parser.add_argument("--nodes", type=int, default=2, metavar="N", help="how many nodes (default: 2)")
+    parser.add_argument(
+        "--strict-kubelets",
+        action="store_true",
+        help="collect images that are unused for 3 minutes, and check each pod's login as 1.35 does",
+    )
     parser.add_argument("--shell", action="store_true", help="open a shell in place of a command")
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="COMMAND...")
     arguments = parser.parse_args()
@@ -81,6 +86,7 @@ def _run(arguments: argparse.Namespace, real: bool) -> int:
     programs, nodes = _programs(real), [f"node{n + 1}" for n in range(arguments.nodes)]
     with _tended_folder() as (state, group, leash):
         layout = Layout(str(state), real, nodes, programs, group=0 if real else group)
+        layout.strict_kubelets = arguments.strict_kubelets
         layout.own_network = not real and _can_isolate_network()
         layout.save()
         try:

@@ -24,6 +24,7 @@ class Layout:
     group: int = 0
     # Whether simulated nodes get a network namespace. Real ones always do.
     own_network: bool = False
+    strict_kubelets: bool = False
     server: str = ""
     token: str = ""
     registry: str = ""

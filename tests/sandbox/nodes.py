@@ -83,6 +83,9 @@ def start_kubelet(layout: Layout, node: str) -> Service:
         # Tests pull more often than the default of five times a second allows.
         "registryPullQPS": 0,
     }
+    if layout.strict_kubelets:
+        config["imageMaximumGCAge"] = "3m"
+        config["featureGates"]["KubeletEnsureSecretPulledImages"] = True
     (folder / "kubelet.json").write_text(json.dumps(config))
     settings = flags(
         config=folder / "kubelet.json",

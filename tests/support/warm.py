@@ -137,25 +137,49 @@ def in_background(work):
 @contextlib.contextmanager
 def policy(glowplug, resource, expression, message):
     """An admission policy on "pods" or "jobs" in Glowplug's namespace. It must refuse the image `refused`."""
-    name, admin = glowplug.namespace, glowplug.admin
-    match = {"apiGroups": ["*"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource]}
     pod = "object.spec" if resource == "pods" else "object.spec.template.spec"
-    validation = {"expression": expression.format(pod=pod), "message": message}
+    here = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": glowplug.namespace}}}
+    with _validating(glowplug, "CREATE", resource, expression.format(pod=pod), message, here):
+        eventually(lambda: is_refused(glowplug, resource, message))
+        yield
+
+
+@contextlib.contextmanager
+def keeping_taints(glowplug, node):
+    """An admission policy that lets nobody remove the node's last taint."""
+
+    def refuses():
+        path = f"/api/v1/nodes/{node}?dryRun=All"
+        try:
+            glowplug.admin.request("PATCH", path, {"spec": {"taints": []}}, "application/merge-patch+json")
+        except ApiError:
+            return True
+        return False
+
+    expression = f"object.metadata.name != '{node}' || has(object.spec.taints)"
+    with _validating(glowplug, "UPDATE", "nodes", expression, "taints belong to the node pool", {}):
+        eventually(refuses)
+        yield
+
+
+@contextlib.contextmanager
+def _validating(glowplug, operation, resource, expression, message, scope):
+    name, admin = glowplug.namespace, glowplug.admin
+    match = {"apiGroups": ["*"], "apiVersions": ["v1"], "operations": [operation], "resources": [resource]}
+    validation = {"expression": expression, "message": message}
     spec = {"matchConstraints": {"resourceRules": [match]}, "validations": [validation]}
-    here = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}}
-    binding = {"policyName": name, "validationActions": ["Deny"], "matchResources": here}
+    binding = {"policyName": name, "validationActions": ["Deny"], "matchResources": scope}
     kinds = {"ValidatingAdmissionPolicy": spec, "ValidatingAdmissionPolicyBinding": binding}
     for kind, body in kinds.items():
         admin.apply({"apiVersion": _ADMISSION, "kind": kind, "metadata": {"name": name}, "spec": body})
     try:
-        eventually(lambda: _is_refused(glowplug, resource, message))
         yield
     finally:
         for kind in kinds:
             admin.delete(kind, name)
 
 
-def _is_refused(glowplug, resource, message):
+def is_refused(glowplug, resource, message):
     try:
         _try(glowplug, resource)
     except ApiError as error:
@@ -166,7 +190,7 @@ def _is_refused(glowplug, resource, message):
 def _try(glowplug, resource):
     """A dry run of a pull Job, or of its pod."""
     order = pulls.PullSpec("nowhere", "", "", 0, 60, {"refused": ""})
-    job = pulls.job(glowplug.namespace, "probe", order, Common(), (), 1000)
+    job = pulls.job(glowplug.namespace, "probe", order, (), pulls.PodOptions(Common(), 1000))
     pod = {"metadata": {"name": "probe"}, "spec": job["spec"]["template"]["spec"]}
     root, body = ("/api/v1", pod) if resource == "pods" else ("/apis/batch/v1", job)
     return glowplug.admin.request(
@@ -174,10 +198,15 @@ def _try(glowplug, resource):
     )
 
 
-@contextlib.contextmanager
 def rewriting(glowplug, image):
     """A mutating webhook that replaces the first image that each pod in Glowplug's namespace is to pull."""
     patch = json.dumps([{"op": "replace", "path": "/spec/containers/1/image", "value": image}])
+    return mutating(glowplug, patch, lambda pod: pod["spec"]["containers"][1]["image"] == image)
+
+
+@contextlib.contextmanager
+def mutating(glowplug, patch, is_mutated):
+    """A webhook that applies a JSON patch to each pod in Glowplug's namespace."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -212,7 +241,7 @@ def rewriting(glowplug, image):
             {"apiVersion": _ADMISSION, "kind": kind, "metadata": {"name": name}, "webhooks": [hook]}
         )
         try:
-            eventually(lambda: _try(glowplug, "pods")["spec"]["containers"][1]["image"] == image)
+            eventually(lambda: is_mutated(_try(glowplug, "pods")))
             yield
         finally:
             sandbox.admin.delete(kind, name)

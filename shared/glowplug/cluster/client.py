@@ -9,7 +9,7 @@ from msgspec import Struct
 from pydantic_core import from_json
 
 from glowplug.cluster.errors import ClusterUnavailable, Expired, NotFound
-from glowplug.cluster.kinds import EVENT, JOB, POD, Json, Kind, ObjectRef
+from glowplug.cluster.kinds import EVENT, JOB, NODE, POD, Json, Kind, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.cluster.transport import Transport
 from glowplug.cluster.watch import Watch
@@ -128,6 +128,11 @@ class Cluster(Struct, frozen=True):
         }
         content = self.transport.call("GET", path, parameters, {}, None, self.deadline)
         return content.decode(errors="replace")
+
+    def kubelet_configuration(self, node: str) -> Json:
+        """This needs nodes/proxy, which also allows commands in pods, so `init` never grants it."""
+        answer = self._call("GET", NODE.path("", node, "proxy/configz"))
+        return dict(answer.get("kubeletconfig") or {})
 
     def serves(self, kind: Kind) -> bool:
         """Whether the API has this kind. Discovery needs no RBAC permission."""

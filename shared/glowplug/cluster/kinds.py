@@ -67,6 +67,7 @@ class ObjectRef(Struct, frozen=True):
 
 CONFIG_MAP = Kind("", "v1", "ConfigMap", "configmaps")
 EVENT = Kind("", "v1", "Event", "events")
+LIMIT_RANGE = Kind("", "v1", "LimitRange", "limitranges")
 NAMESPACE = Kind("", "v1", "Namespace", "namespaces", namespaced=False)
 NODE = Kind("", "v1", "Node", "nodes", namespaced=False)
 POD = Kind("", "v1", "Pod", "pods")

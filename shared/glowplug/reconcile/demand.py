@@ -132,6 +132,9 @@ class Policy(Struct, frozen=True):
     label: str | None = None
     """A label to set to "true" on the nodes that have all these images."""
 
+    pin: bool = False
+    """Whether a finished pod on each node keeps the kubelet from collecting these images."""
+
     keep: int = 2
     """How many of each pattern's newest tags to keep warm."""
 

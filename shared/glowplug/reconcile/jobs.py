@@ -28,6 +28,9 @@ PULL_FAILURES = frozenset(
     }
 )
 
+# The reasons of a container that the kubelet is still preparing. It may be pulling the image.
+UNDER_WAY = ("", "ContainerCreating", "PodInitializing")
+
 JobState = Literal["active", "complete", "failed"]
 
 
@@ -133,9 +136,12 @@ def read_jobs(ctx: Context, capability: str, namespace: str) -> list[Job]:
     return sorted(jobs, key=lambda job: job.target.name)
 
 
-def read_pods(ctx: Context, capability: str, namespace: str) -> dict[str, list[Pod]]:
+def read_pods(ctx: Context, capability: str, namespace: str, without_label: str = "") -> dict[str, list[Pod]]:
     """By the UID of their Job, oldest first. The pods that have outlived their Job are under an empty UID."""
-    query = Query(POD, namespace, labels=ownership.selector(capability))
+    labels = ownership.selector(capability)
+    if without_label:
+        labels += f",!{without_label}"
+    query = Query(POD, namespace, labels=labels)
     pods = ctx.informers.parsed(query, Pod.parse)
     by_job = defaultdict(list)
     for pod in sorted(pods, key=lambda pod: (pod.created, pod.target.name)):

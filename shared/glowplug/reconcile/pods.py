@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from glowplug.cluster.kinds import JOB, Json, Kind
 from glowplug.cluster.transport import Transport
 from glowplug.config.common import Common
-from glowplug.reconcile import ownership
+from glowplug.reconcile import limit_ranges, ownership
 from glowplug.reconcile.context import Context
 
 HELPER = "helper"
@@ -131,6 +131,16 @@ def template(
         "annotations": {**_NO_SIDECAR_ANNOTATIONS, **overrides.metadata.annotations},
     }
     return {"metadata": metadata, "spec": _merged(pod_spec, overrides.spec)}
+
+
+def adapt(pod: Json, bounds: Sequence[limit_ranges.Bounds]) -> None:
+    """Changes a template from `template`, in place, so that it also runs where a cluster is strict."""
+    spec = pod["spec"]
+    limit_ranges.fit(spec, bounds)
+    for volume in spec.get("volumes", ()):
+        if volume.get("name") == _MOUNT["name"]:
+            # On disk, the volume would inherit `noexec` from the kubelet's directory.
+            volume["emptyDir"] = {"medium": "Memory"}
 
 
 def job(

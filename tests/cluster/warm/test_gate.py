@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from urllib.parse import urlsplit
 
 import pytest
@@ -120,3 +121,69 @@ def test_the_right_to_patch_nodes_is_opt_in(more, may):
     text = yaml.safe_dump({"warm": [rule(["nginx"], "", **more)]})
     rules = [each for body in manifests(text, "glowplug") for each in body.get("rules", ())]
     assert any("patch" in each["verbs"] for each in rules if each["resources"] == ["nodes"]) == may
+
+
+def test_the_gate_waits_for_late_labels_and_resources(glowplug, app, fleet, gate):
+    app.push()
+    entry = {"nodes": "accelerator", "labels": "driver=ready", "resources": ["example.com/gpu"]}
+    rules = [rule([app.ref()], f"{fleet.selector},driver=ready")]
+    glowplug.install({"warm": rules, "gate": {"taint": gate["key"], "waitFor": [entry]}})
+    plain = fleet.join(taints=[gate])
+    late = fleet.join(taints=[gate], labels={"accelerator": "gpu"})
+    never = fleet.join(taints=[gate], labels={"accelerator": "gpu"})
+    glowplug.tick()
+    assert taints(glowplug, plain) == []
+    assert {each["message"] for each in warm.said(glowplug)["Gated"]} == {
+        "the node lacks driver=ready, example.com/gpu"
+    }
+
+    glowplug.admin.patch("Node", late, {"metadata": {"labels": {"driver": "ready"}}})
+    eventually(lambda: glowplug.tick() is None or bars(glowplug) == {app.ref(): (1, 1)})
+    glowplug.tick()
+    assert taints(glowplug, late) == [gate["key"]]
+    gpu = {"example.com/gpu": "1"}
+    glowplug.admin.patch(
+        "Node", late, {"status": {"capacity": gpu, "allocatable": gpu}}, subresource="status"
+    )
+    glowplug.tick()
+    assert taints(glowplug, late) == []
+
+    assert taints(glowplug, never) == [gate["key"]]
+    glowplug.advance(301)
+    glowplug.tick()
+    assert taints(glowplug, never) == []
+
+
+def test_a_taint_that_keeps_returning_is_reported(glowplug, fleet, gate):
+    glowplug.install({"gate": {"taint": gate["key"]}})
+    name = fleet.join(taints=[gate])
+
+    def put_back():
+        assert taints(glowplug, name) == []
+        time.sleep(1)  # The API server notes the time of a change in whole seconds.
+        glowplug.admin.patch("Node", name, {"spec": {"taints": [gate]}})
+
+    for _ in range(2):
+        assert not warm.failures(glowplug.tick())
+        put_back()
+    assert warm.failures(glowplug.tick()) == {(f"node/{name}", "TaintReturns")}
+    put_back()
+    glowplug.tick()
+    assert taints(glowplug, name) == [gate["key"]]
+    assert not glowplug.status()["ready"]
+
+    # The node pool has been corrected.
+    glowplug.advance(61)
+    glowplug.tick()
+    glowplug.tick()
+    assert taints(glowplug, name) == []
+    assert glowplug.status()["ready"]
+
+
+def test_a_platform_that_refuses_to_lift_the_taint_is_reported(glowplug, fleet, gate):
+    glowplug.install({"gate": {"taint": gate["key"]}})
+    name = fleet.join(taints=[gate])
+    with warm.keeping_taints(glowplug, name):
+        assert warm.failures(glowplug.tick()) == {(f"node/{name}", "TaintRefused")}
+        assert "node pool" in warm.said(glowplug)["TaintRefused"][0]["fix"]
+    eventually(lambda: glowplug.tick() is None or taints(glowplug, name) == [])

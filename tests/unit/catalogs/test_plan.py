@@ -62,7 +62,7 @@ def kinds(result):
 
 
 def running(state, /, phase="Running", made=NOW, **container):
-    body = job.manifest(state, None, "ns", Common(), None, made)
+    body = job.manifest(state, None, "ns", Common(), None, (), made)
     made_job = Job.parse({"metadata": {**body["metadata"], "creationTimestamp": None}})
     containers = (Container(job.CONTAINER, "", **{"state": "running", "image_id": OLD, **container}),)
     return ObservedJob(
@@ -199,7 +199,7 @@ def test_a_running_pod_is_unpacking_and_other_conditions_stay():
     state, other = replace(DUE, content=None), {"type": "Other", "status": "True"}
     catalog = replace(CATALOG_OBJECT, status={"conditions": [other]})
     made = running(state)
-    marks = job.manifest(state, catalog.target, "ns", Common(), None, NOW)["metadata"]["annotations"]
+    marks = job.manifest(state, catalog.target, "ns", Common(), None, (), NOW)["metadata"]["annotations"]
     made = replace(made, job=replace(made.job, annotations=marks))
     result = planned(observed(state, owner=catalog, job=made))
     assert kinds(result) == [Unpack, Patch]
@@ -227,7 +227,9 @@ def test_the_digest_comes_from_the_image_id(ref, image_id, resolved):
 
 def test_the_job_has_no_powers_even_as_root():
     state = replace(DUE, name="x" * 200, source=replace(DUE.source, as_root=True, pull_secret="login"))
-    made = job.manifest(state, replace(CATALOG_OBJECT.target, name=state.name), "ns", Common(), 65534, NOW)
+    made = job.manifest(
+        state, replace(CATALOG_OBJECT.target, name=state.name), "ns", Common(), 65534, (), NOW
+    )
     pod = made["spec"]["template"]["spec"]
     assert max(map(len, [made["metadata"]["name"], *made["metadata"]["labels"].values()])) == 63
     assert (pod["automountServiceAccountToken"], pod["imagePullSecrets"]) == (False, [{"name": "login"}])
@@ -252,7 +254,7 @@ ENTRY = "store: 'file:///s', images: [{name: a, ref: a, pullSecret: login}]"
             "clustercatalogs clustercatalogs/status",
         ),
         (f"{ENTRY}, objects: false", "secrets:login"),
-        (f"{ENTRY}, objects: false, unpack: job", "jobs pods events pods/log pods/exec"),
+        (f"{ENTRY}, objects: false, unpack: job", "jobs pods events limitranges pods/log pods/exec"),
     ],
 )
 def test_the_permissions_follow_the_settings(text, permissions):

@@ -43,6 +43,20 @@ class Clock:
             self._now += seconds
 
 
+def has_fields(query, body):
+    """Evaluates the field selectors of pods."""
+    if query.kind != POD or not query.fields:
+        return True
+    node = body["spec"].get("nodeName", "")
+    phase = body.get("status", {}).get("phase", "Running" if node else "Pending")
+    values = {"spec.nodeName": node, "status.phase": phase}
+    for term in query.fields.split(","):
+        path, _, value = term.partition("=")
+        if (values[path.rstrip("!")] == value) == path.endswith("!"):
+            return False
+    return True
+
+
 class Api:
     """Both the cluster and the informers of a Context."""
 
@@ -70,6 +84,7 @@ class Api:
             for body in self.all(query.kind)
             if query.name in ("", body["metadata"]["name"])
             and selector.matches(body["metadata"].get("labels", {}))
+            and has_fields(query, body)
         ]
 
     def put(self, kind, body):

@@ -204,7 +204,8 @@ def test_a_failed_pull_is_tried_again_less_and_less_often():
     ("kubelet_says", "ready", "told"),
     [
         ({"reason": "StartError", "exit_code": 128}, 1, ("done", "HelperFailed")),
-        ({"reason": "CreateContainerError", "image_id": ""}, 0, ("failed", "HelperFailed")),
+        ({"reason": "CreateContainerError", "image_id": ""}, 1, ("done", "HelperFailed")),
+        ({"reason": "ContainerStatusUnknown", "image_id": ""}, 0, ("failed", "HelperFailed")),
         ({"reason": "ErrImagePull", "image_id": ""}, 0, ("failed", "ErrImagePull")),
     ],
 )
@@ -340,7 +341,7 @@ def test_the_gate_waits_for_a_new_nodes_labels(taint, starting, opens):
     taints = [{"key": key, "effect": "NoSchedule"} for key in (DEFAULT_TAINT, taint)]
     cluster.nodes = [Node("new", "uid", is_starting=starting, taints=taints, tainted_since=cluster.now)]
     steps = plan(replace(cluster.snapshot(), gate=GateSettings())).steps
-    assert [step.reason for step in steps] == ["GateOpened"] * opens
+    assert [step.reason for step in steps] == ["GateOpened", "Recorded"] * opens
 
 
 @pytest.mark.parametrize("is_gated", [False, True])
@@ -387,3 +388,14 @@ def test_a_record_that_a_fast_clock_dated_hides_no_collected_image():
     cluster.nodes = [replace(cluster.nodes[0], image_list=NodeImageList.parse(images(3, 10**9)))]
     cluster.settle()
     assert len(cluster.made) == 2
+
+
+@pytest.mark.parametrize(
+    ("version", "secrets", "is_told"),
+    [("v1.35.0-eks-1", ["login"], True), ("v1.34.2", ["login"], False), ("v1.36.1", [], False)],
+)
+def test_status_says_when_a_kubelet_checks_the_login(version, secrets, is_told):
+    cluster = Cluster([rule("a", "x", pullSecrets=secrets)], 0)
+    metadata = {"name": "n", "uid": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
+    cluster.nodes = [Node.parse({"metadata": metadata, "status": {"nodeInfo": {"kubeletVersion": version}}})]
+    assert ("LoginChecked" in {outcome.reason for outcome in plan(cluster.snapshot()).outcomes}) == is_told

@@ -7,6 +7,7 @@ from sys import intern
 from msgspec import Struct
 
 from glowplug.capabilities.warm.auto.workloads.templates import images_in, values_at
+from glowplug.capabilities.warm.nodes.image_list import listed_images
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.cluster import pod_spec
 from glowplug.cluster.kinds import Json
@@ -73,8 +74,10 @@ class NodeReading(Struct, frozen=True):
     @staticmethod
     def parse(body: Json) -> "NodeReading":
         images = []
-        for image in (body.get("status") or {}).pop("images", None) or ():
+        status = body.get("status") or {}
+        for image in listed_images(status):
             images += [_sized(name, image.get("sizeBytes", 0)) for name in image.get("names") or ()]
+        status.pop("images", None)
         node = Node.parse(body)
         return NodeReading(node, intern(pool_name(node.labels)), tuple(images))
 

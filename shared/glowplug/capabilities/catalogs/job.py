@@ -1,6 +1,7 @@
 """The Job that runs a catalog's image and does nothing, so that we can read its files from the node."""
 
 import json
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -12,6 +13,7 @@ from glowplug.cluster.units import show_time
 from glowplug.config.common import Common
 from glowplug.reconcile import ownership, pods
 from glowplug.reconcile.jobs import Container, Pod
+from glowplug.reconcile.limit_ranges import Bounds
 from glowplug.registry.reference import ImageRef, is_digest
 
 CONTAINER = "catalog"
@@ -42,6 +44,7 @@ def manifest(
     namespace: str,
     common: Common,
     user: int | None,
+    bounds: Sequence[Bounds],
     now: float,
 ) -> Json:
     source = state.source
@@ -51,6 +54,8 @@ def manifest(
         FINGERPRINT: ownership.fingerprint(json.dumps(inputs, sort_keys=True)),
         STARTED: show_time(now),
     }
+    # This comes after the fingerprint, so that a changed LimitRange does not restart a running Job.
+    pods.adapt(pod, bounds)
     job = pods.job(records.CAPABILITY, namespace, job_name(state.name), pod, _DEADLINE_SECONDS, annotations)
     if owner:
         job["metadata"]["ownerReferences"] = [_owner_reference(owner)]

@@ -19,7 +19,7 @@ from glowplug.capabilities.catalogs.snapshot import BlockedCatalog, ObservedCata
 from glowplug.capabilities.catalogs.sources import DesiredCatalog, LeftAlone
 from glowplug.capabilities.catalogs.state import State
 from glowplug.errors import GlowplugError, Unavailable
-from glowplug.reconcile import pods
+from glowplug.reconcile import limit_ranges, pods
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.outcome import Outcome, from_error
 from glowplug.reconcile.records import Record, Save
@@ -80,6 +80,7 @@ class _Observer:
             orphans=[observed.job for name, observed in jobs.items() if name not in needed_jobs],
             read_errors=sorted(self._read_errors, key=str),
             user=pods.user_id(ctx) if needed_jobs else None,
+            bounds=limit_ranges.read_bounds(ctx) if needed_jobs else (),
             paused=ctx.paused,
             mode=ctx.mode,
             now=ctx.clock(),

@@ -55,7 +55,9 @@ def plan_job(snapshot: Snapshot, catalog: ObservedCatalog, state: State) -> JobP
     if observed and observed.job.deleting:
         return JobPlan(state, is_starting=True)  # The new Job needs the old one's name.
 
-    manifest = job.manifest(state, catalog.owner_ref, snapshot.namespace, snapshot.common, snapshot.user, now)
+    manifest = job.manifest(
+        state, catalog.owner_ref, snapshot.namespace, snapshot.common, snapshot.user, snapshot.bounds, now
+    )
     if observed and _is_usable(observed, manifest):
         return _follow_job(observed, state, now)
 

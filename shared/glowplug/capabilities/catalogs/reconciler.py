@@ -13,7 +13,7 @@ from glowplug.capabilities.catalogs.status import status
 from glowplug.capabilities.catalogs.teardown import teardown
 from glowplug.cluster.kinds import POD, SECRET
 from glowplug.events.triggers import Change, Push
-from glowplug.reconcile import jobs
+from glowplug.reconcile import jobs, limit_ranges
 from glowplug.reconcile.pushes import is_about
 from glowplug.reconcile.reconciler import READ, Interest, Permission, Reconciler
 
@@ -44,6 +44,7 @@ class Catalogs(Reconciler[CatalogSettings, Snapshot]):
         yield from _pull_secret_permissions(settings, namespace)
         if settings.runs_jobs:
             yield from jobs.permissions(namespace)
+            yield limit_ranges.permission(namespace)
             yield Permission(POD, ("get",), namespace, subresource="log")
             # A WebSocket starts as a GET, and from Kubernetes 1.35 it needs `create` as well.
             yield Permission(POD, ("get", "create"), namespace, subresource="exec")

@@ -15,6 +15,7 @@ from glowplug.events.triggers import Push
 from glowplug.reconcile.actions import Action
 from glowplug.reconcile.context import Mode
 from glowplug.reconcile.jobs import Job, Pod
+from glowplug.reconcile.limit_ranges import Bounds
 from glowplug.reconcile.outcome import Outcome
 from glowplug.reconcile.records import Record
 
@@ -113,6 +114,9 @@ class Snapshot(Struct, frozen=True):
 
     user: int | None = None
     """The user that a Job's pod runs as."""
+
+    bounds: Sequence[Bounds] = ()
+    """What LimitRanges ask of that pod."""
 
     paused: bool = False
     mode: Mode = Mode.FULL

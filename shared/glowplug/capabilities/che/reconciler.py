@@ -12,7 +12,7 @@ from glowplug.capabilities.che.settings import CheSettings
 from glowplug.capabilities.che.snapshot import Snapshot
 from glowplug.capabilities.che.status import status
 from glowplug.capabilities.che.teardown import teardown
-from glowplug.cluster.kinds import CONFIG_MAP, DEPLOYMENT, SECRET
+from glowplug.cluster.kinds import CONFIG_MAP, DEPLOYMENT, POD, SECRET
 from glowplug.events.triggers import Change, Push
 from glowplug.reconcile.reconciler import READ, Interest, Permission, Reconciler
 
@@ -63,6 +63,8 @@ class Che(Reconciler[CheSettings, Snapshot]):
         if settings.mode == "olm":
             yield from _OLM_PERMISSIONS
             return
+        if settings.pin:
+            yield Permission(POD, ("create",), namespace)
         for key in settings.pull_secrets:
             original_namespace, _, original_name = key.partition("/")
             yield Permission(SECRET, ("get",), original_namespace, names=(original_name,))

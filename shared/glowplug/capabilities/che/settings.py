@@ -63,6 +63,10 @@ class CheSettings(Settings):
         (),
         description="In native mode: the Secrets that may be copied, as namespace/name. RBAC names them.",
     )
+    pin: bool = Field(
+        False,
+        description="In native mode: keep the kubelets from collecting the images, with finished pods.",
+    )
     operator_namespace: Name | None = Field(
         None,
         description="Where che-operator is. Default: the CheCluster's, openshift-operators or operators.",

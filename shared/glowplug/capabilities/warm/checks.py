@@ -8,6 +8,7 @@ from glowplug.capabilities.warm.auto.checks import auto_checks
 from glowplug.capabilities.warm.demand.collect import Collector, Wanted
 from glowplug.capabilities.warm.images.resolver import Logins, Resolver, logins_of
 from glowplug.capabilities.warm.images.store import StoredIndex
+from glowplug.capabilities.warm.kubelet_checks import kubelet_checks
 from glowplug.capabilities.warm.nodes.conditions import HELPER_IMAGE_FIX
 from glowplug.capabilities.warm.pulls import job
 from glowplug.capabilities.warm.pulls.results import REFUSED
@@ -16,7 +17,7 @@ from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import JOB, POD, SECRET
 from glowplug.errors import GlowplugError
 from glowplug.parallel import each
-from glowplug.reconcile import pods
+from glowplug.reconcile import limit_ranges, pods
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.demand import Credentials
 from glowplug.reconcile.outcome import Outcome, done, failed, from_error
@@ -52,6 +53,8 @@ def checks(ctx: Context, settings: WarmSettings) -> Iterator[Outcome]:
 
     refs = list(wanted.images)[:_MOST_IMAGES_IN_TRIAL]
     yield _check_admission(ctx, refs or [str(ctx.common.helper_image)])
+    if all_demands:
+        yield from kubelet_checks(ctx, pins_everything=all(demand.policy.pin for demand in all_demands))
 
 
 def _check_secret(ctx: Context, name: str) -> Outcome:
@@ -94,7 +97,8 @@ def _check_admission(ctx: Context, refs: Sequence[str]) -> Outcome:
     subject = "pull pod"
     images = dict.fromkeys(refs, "")
     spec = job.PullSpec(node="doctor", uid="", slot_group="", at=ctx.clock(), seconds=60, images=images)
-    trial_job = job.job(ctx.namespace, "doctor", spec, ctx.common, (), pods.user_id(ctx))
+    options = job.PodOptions(ctx.common, pods.user_id(ctx), limit_ranges.read_bounds(ctx))
+    trial_job = job.job(ctx.namespace, "doctor", spec, (), options)
     template = trial_job["spec"]["template"]
     trial_pod = {
         "apiVersion": "v1",

@@ -8,6 +8,8 @@ from glowplug.capabilities.warm.auto.series import was_pushed_to
 from glowplug.capabilities.warm.demand.collect import Wanted
 from glowplug.capabilities.warm.images.schedule import pushes_about
 from glowplug.capabilities.warm.nodes.node import Node
+from glowplug.capabilities.warm.nodes.pod_template import skip_rejecting
+from glowplug.capabilities.warm.pins.pod import LABEL as PIN_LABEL
 from glowplug.capabilities.warm.pulls.job import Pull, read_spec
 from glowplug.capabilities.warm.records import NAME, SHARD, Index, shard_name
 from glowplug.capabilities.warm.snapshot import ClusterState
@@ -75,7 +77,7 @@ def read_cluster(
     found_jobs = jobs.read_jobs(ctx, NAME, ctx.namespace)
     pods = {}
     if found_jobs or ctx.has_tick:
-        pods = jobs.read_pods(ctx, NAME, ctx.namespace)
+        pods = jobs.read_pods(ctx, NAME, ctx.namespace, without_label=PIN_LABEL)
     pulls = _pulls_of(ctx, found_jobs, pods) + _refused_pulls(ctx)
     orphaned_pods = [pod.target for pod in pods.get(_NO_JOB, ())]
 
@@ -87,7 +89,8 @@ def read_cluster(
     else:
         shard_names = {shard_name(node) for node in scope}
         shards = {name: SHARD.read(ctx, name) for name in shard_names}
-    return ClusterState(scope, read_nodes(ctx, scope), shards, pulls, orphaned_pods)
+    nodes = skip_rejecting(read_nodes(ctx, scope), ctx.common.pod_template, index.taints)
+    return ClusterState(scope, nodes, shards, pulls, orphaned_pods)
 
 
 def read_nodes(ctx: Context, scope: frozenset[str] | None) -> list[Node]:

@@ -9,6 +9,7 @@ from glowplug.capabilities.warm.images import tag_selection
 from glowplug.capabilities.warm.images.check import UNCONFIRMED
 from glowplug.capabilities.warm.nodes.classes import NodeClass, TooLarge
 from glowplug.capabilities.warm.nodes.state import NodeState
+from glowplug.capabilities.warm.pulls.job import summary
 from glowplug.capabilities.warm.records import NAME, Problem, ResolvedImage
 from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.cluster.units import show_bytes
@@ -36,6 +37,7 @@ def of_snapshot(snapshot: Snapshot, states: Sequence[NodeState]) -> list[Outcome
         outcomes.append(_of_pattern_or_source(subject, problem))
 
     outcomes += _of_sizes({state.node_class for state in states if not state.node.skip_reason})
+    outcomes += _of_logins({state.node_class for state in states if state.node.checks_logins})
     outcomes += _of_demands(snapshot, {state.node_class for state in states})
     return outcomes
 
@@ -104,6 +106,21 @@ def _of_sizes(node_classes: set[NodeClass]) -> list[Outcome]:
     for ref in sorted(unmeasured):
         outcomes.append(done(ref, "Unmeasured", "its size is not known, so maxBytes does not count it"))
     return outcomes
+
+
+def _of_logins(node_classes: set[NodeClass]) -> list[Outcome]:
+    private: set[str] = set()
+    for node_class in node_classes:
+        for image in node_class.images:
+            if any(demand.credentials.pull_secrets for demand in image.demands):
+                private.add(image.ref)
+    if not private:
+        return []
+    message = (
+        f"{summary(sorted(private))}: the kubelet checks a pod's login. Unless that is the one that warmed "
+        "the image, and has not been renewed since, the pod needs the registry to answer, but no download"
+    )
+    return [done(NAME, "LoginChecked", message)]
 
 
 def _of_demands(snapshot: Snapshot, node_classes: set[NodeClass]) -> list[Outcome]:

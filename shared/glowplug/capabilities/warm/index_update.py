@@ -13,7 +13,7 @@ from glowplug.capabilities.warm.demand.capabilities import SecretWait
 from glowplug.capabilities.warm.demand.collect import is_for
 from glowplug.capabilities.warm.images import digest_match, schedule
 from glowplug.capabilities.warm.images.index import Indexer
-from glowplug.capabilities.warm.records import KNOWN_TAGS, Index, KnownTags, Pin, known_tags_name
+from glowplug.capabilities.warm.records import KNOWN_TAGS, DigestPin, Index, KnownTags, known_tags_name
 from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.capabilities.warm.snapshot import Arrival, ClusterState, DigestMatch, SeenTagsUpdate, TagsUpdate
 from glowplug.cluster.kinds import CONFIG_MAP
@@ -93,7 +93,7 @@ def _may_have_new_requests(triggers: Sequence[Trigger]) -> bool:
     return Tick() in triggers or CONFIG_MAP.plural in changed
 
 
-def _read_requests(ctx: Context, indexer: Indexer) -> dict[str, Pin]:
+def _read_requests(ctx: Context, indexer: Indexer) -> dict[str, DigestPin]:
     """Makes the pins in the index follow the requests. Returns the new pins, which have no digest yet."""
     pins = {}
     new_pins = {}
@@ -101,19 +101,19 @@ def _read_requests(ctx: Context, indexer: Indexer) -> dict[str, Pin]:
         pin = request.pin(key)
         if not any(is_for(pin, demand) for demand in indexer.demands):
             continue
-        if key in indexer.index.pins:
-            pins[key] = indexer.index.pins[key]
+        if key in indexer.index.digest_pins:
+            pins[key] = indexer.index.digest_pins[key]
         else:
             new_pins[key] = pin
     pins.update(new_pins)
-    if pins != indexer.index.pins:
-        indexer.set_index(replace(indexer.index, pins=pins))
+    if pins != indexer.index.digest_pins:
+        indexer.set_index(replace(indexer.index, digest_pins=pins))
     return new_pins
 
 
-def _answer_requests(indexer: Indexer, new_pins: dict[str, Pin]) -> bool:
+def _answer_requests(indexer: Indexer, new_pins: dict[str, DigestPin]) -> bool:
     """Gives each new pin the digest that its tag names. Returns False if one has to wait for its check."""
-    pins = dict(indexer.index.pins)
+    pins = dict(indexer.index.digest_pins)
     for key, pin in new_pins.items():
         if pin.ref not in indexer.checked:
             del pins[key]
@@ -121,7 +121,7 @@ def _answer_requests(indexer: Indexer, new_pins: dict[str, Pin]) -> bool:
         resolved = indexer.index.images[pin.ref]
         if not resolved.problem:
             pins[key] = replace(pin, digest=resolved.digest)
-    indexer.set_index(replace(indexer.index, pins=pins))
+    indexer.set_index(replace(indexer.index, digest_pins=pins))
     return new_pins.keys() <= pins.keys()
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.update import AutoUpdate, with_auto_records
 from glowplug.capabilities.warm.backlog import Backlog
+from glowplug.capabilities.warm.before_pulls import with_other_pods
 from glowplug.capabilities.warm.cluster_state import read_cluster, read_nodes, scope_of
 from glowplug.capabilities.warm.demand.capabilities import SecretWait
 from glowplug.capabilities.warm.demand.collect import Collector, Wanted
@@ -22,6 +23,7 @@ from glowplug.capabilities.warm.images.resolver import Resolver, logins_of
 from glowplug.capabilities.warm.images.schedule import pushes_about
 from glowplug.capabilities.warm.images.store import StoredIndex
 from glowplug.capabilities.warm.index_update import IndexUpdate, read_demands, update_index
+from glowplug.capabilities.warm.pins.pod import read_pins
 from glowplug.capabilities.warm.records import INDEX_SHARD, Index
 from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.capabilities.warm.snapshot import ClusterState, Snapshot
@@ -167,7 +169,10 @@ class _Observer:
             paused=ctx.paused,
             user=pods.user_id(ctx) if may_start_pods else None,
         )
-        return with_auto_records(ctx, snapshot)
+        # A tick also looks for the pins of rules that have gone.
+        if snapshot.wants_pins or ctx.has_tick:
+            snapshot = replace(snapshot, pins=read_pins(ctx, cluster.scope))
+        return with_other_pods(ctx, with_auto_records(ctx, snapshot))
 
     def _waiting_pods(self, cluster: ClusterState) -> Sequence[WaitingPod] | None:
         gate = self._settings.gate

@@ -10,6 +10,7 @@ from glowplug.capabilities.warm.metrics import COLD_NODES
 from glowplug.capabilities.warm.nodes import conditions as node_conditions
 from glowplug.capabilities.warm.nodes import labels, shards
 from glowplug.capabilities.warm.nodes.state import NodeState, node_states
+from glowplug.capabilities.warm.pins.plan import plan_pins
 from glowplug.capabilities.warm.pulls import cleanup, rollout
 from glowplug.capabilities.warm.records import NAME
 from glowplug.capabilities.warm.snapshot import Snapshot
@@ -31,6 +32,7 @@ def plan(snapshot: Snapshot) -> Plan:
     result += logins.plan_copies(snapshot.secret_copies, snapshot.namespace)
     result.steps += labels.plan_labels(snapshot, states)
     result += _plan_findings(snapshot, states, allowance)
+    result += plan_pins(snapshot, states, allowance)
     # This comes after all else that asks the allowance, since new Jobs use it up.
     result += rollout.plan_rollout(snapshot, states, allowance)
 

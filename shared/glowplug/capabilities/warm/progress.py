@@ -80,7 +80,7 @@ def _of_request(snapshot: Snapshot, states: Sequence[NodeState], key: str, reque
             return Progress(request.ref, awaits_placement=True)
         return Progress(request.ref, missing=Problem(mistakes[-1].reason, mistakes[-1].message))
 
-    pin = snapshot.index.pins.get(key)
+    pin = snapshot.index.digest_pins.get(key)
     wanted = pinned_ref(pin, snapshot.index) if pin else str(request.ref)
     resolved = snapshot.index.images.get(wanted) if pin else None
     result = _count_nodes(snapshot, _states_of(demands, states), request.ref, wanted, resolved)

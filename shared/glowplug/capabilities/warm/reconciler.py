@@ -17,7 +17,7 @@ from glowplug.capabilities.warm.snapshot import Snapshot
 from glowplug.cluster.kinds import CONFIG_MAP, NODE, POD, SECRET, Json
 from glowplug.config.common import Common
 from glowplug.events.triggers import Change, Push
-from glowplug.reconcile import jobs
+from glowplug.reconcile import jobs, limit_ranges
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.outcome import Outcome
 from glowplug.reconcile.plan import Plan
@@ -68,8 +68,11 @@ class Warm(Reconciler[WarmSettings, Snapshot]):
             yield Permission(source.query.kind, ("list", "watch"), source.query.namespace)
         if settings.auto:
             yield from auto.permissions(settings.auto, namespace)
-        if settings.gate_may_yield:
-            yield Permission(POD, ("list", "watch"))
+        yield limit_ranges.permission(namespace)
+        # Our pulls give way to other pods. Only a gate that yields cannot do without seeing them.
+        yield Permission(POD, ("list", "watch"), optional=not settings.gate_may_yield)
+        if settings.has_pins:
+            yield Permission(POD, ("create",), namespace)
 
     def warnings(self, settings: WarmSettings) -> list[str]:
         return list(auto.warnings(settings.auto)) if settings.auto else []

@@ -110,7 +110,7 @@ class CandidateTag(Struct, frozen=True, omit_defaults=True):
     """The platforms that its image offers. This is empty until the image has been read."""
 
 
-class Pin(Struct, frozen=True, omit_defaults=True):
+class DigestPin(Struct, frozen=True, omit_defaults=True):
     """The answer to a `glowplug warm`: the digest that its tag named when it asked."""
 
     ref: str
@@ -132,6 +132,8 @@ class StoredDemand(Struct, frozen=True, omit_defaults=True):
     tolerations: tuple[Json, ...] = ()
     """Format 1 has these in place of `pod`."""
 
+    pin: bool = False
+
 
 class Index(Struct, frozen=True, omit_defaults=True):
     """Which images are wanted, and what their registries say about them."""
@@ -146,7 +148,7 @@ class Index(Struct, frozen=True, omit_defaults=True):
 
     demands: tuple[StoredDemand, ...] = field(name="sets", default=())
 
-    pins: dict[str, Pin] = field(name="holds", default_factory=dict)
+    digest_pins: dict[str, DigestPin] = field(name="holds", default_factory=dict)
     """By the key of the request."""
 
     problems: dict[str, Problem] = field(name="faults", default_factory=dict)
@@ -208,6 +210,14 @@ class KnownTags(Struct, frozen=True, omit_defaults=True):
     """Older releases stored these two. They are no longer used."""
 
 
+class LiftedTaint(Struct, frozen=True, omit_defaults=True):
+    """The latest of `count` times that the gate's taint was lifted from one node."""
+
+    tainted_since: float
+    at: float
+    count: int = 1
+
+
 class NodeRecord(Struct, frozen=True, omit_defaults=True):
     """What one node has. Sets of image keys are sorted and joined by spaces, since that compresses well."""
 
@@ -230,6 +240,8 @@ class NodeRecord(Struct, frozen=True, omit_defaults=True):
     collected: dict[str, Failure] = field(name="losses", default_factory=dict)
     warnings: dict[str, str] = field(name="caveats", default_factory=dict)
     """These three are by image key. `collected` also counts the pulls that filled the disk."""
+
+    lifted: LiftedTaint | None = None
 
 
 class Shard(Struct, frozen=True, omit_defaults=True):

@@ -64,6 +64,7 @@ class RuleSettings(Settings):
     refresh: Seconds = Field(86400, ge=60, description="How often to pull again what cannot be checked.")
     hold_gate: bool = Field(True, description="Whether a gated node waits for these images.")
     yield_gate: bool = Field(False, description="Whether it stops waiting once a pod needs the node.")
+    pin: bool = Field(False, description="Keep the kubelets from collecting the images, with finished pods.")
     label: LabelKey | None = Field(None, description='A label to set to "true" on nodes that are warm.')
 
     @model_validator(mode="after")
@@ -89,9 +90,22 @@ class RuleSettings(Settings):
         return self
 
 
+class WaitFor(Settings):
+    nodes: LabelSelector = Field(Selector(), description="The nodes that wait. Default: every node.")
+    labels: LabelSelector = Field(Selector(), description="A selector that their labels must come to match.")
+    resources: tuple[LabelKey, ...] = Field((), description="Resources that must become allocatable.")
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not self.labels.requirements and not self.resources:
+            raise error_at(["labels"], "an entry needs labels or resources to wait for")
+        return self
+
+
 class GateSettings(Settings):
     taint: LabelKey = Field(DEFAULT_TAINT, description="The key of the taint that new nodes register with.")
     timeout: Seconds = Field(300, gt=0, description="After so long the taint goes, warm or not.")
+    wait_for: tuple[WaitFor, ...] = Field((), description="Labels and resources that come late to a node.")
     image: Image = Field(
         ImageRef.parse("docker.io/library/python:3.13-alpine"),
         description="An image with python3, for the CronJob that lifts overdue taints.",
@@ -116,6 +130,12 @@ class WarmSettings(Settings):
     @property
     def gate_may_yield(self) -> bool:
         return bool(self.gate) and (bool(self.auto) or any(rule.yield_gate for rule in self.rules))
+
+    @property
+    def has_pins(self) -> bool:
+        if self.auto and self.auto.pin:
+            return True
+        return any(rule.pin for rule in self.rules)
 
     @field_validator("rules")
     @classmethod

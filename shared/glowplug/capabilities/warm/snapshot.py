@@ -12,13 +12,16 @@ from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.capabilities.warm.gate.waiting_pods import WaitingPod
 from glowplug.capabilities.warm.images.store import StoredIndex
 from glowplug.capabilities.warm.nodes.node import Node
-from glowplug.capabilities.warm.pulls.job import Pull
+from glowplug.capabilities.warm.pins.pod import Pin
+from glowplug.capabilities.warm.pulls.job import PodOptions, Pull
+from glowplug.capabilities.warm.pulls.starting_pods import StartingPod
 from glowplug.capabilities.warm.records import Index, KnownTags, Shard
 from glowplug.capabilities.warm.settings import GateSettings
 from glowplug.cluster.kinds import ObjectRef
 from glowplug.config.common import Common
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.demand import Demand
+from glowplug.reconcile.limit_ranges import Bounds
 from glowplug.reconcile.records import Record
 
 
@@ -105,6 +108,13 @@ class Snapshot(Struct, frozen=True):
     waiting_pods: Sequence[WaitingPod] | None = ()
     """They are read only while a gate might yield to them. None if we may not read them."""
 
+    starting_pods: Sequence[StartingPod] = ()
+    bounds: Sequence[Bounds] = ()
+    """These two are read only once a node needs one of our pods."""
+
+    pins: Sequence[Pin] | None = None
+    """Those of the nodes in the scope. None if they were not read."""
+
     auto: AutoSettings | None = None
     seen_tags_updates: Sequence[SeenTagsUpdate] = ()
     secret_copies: CopyChanges = field(default_factory=CopyChanges)
@@ -133,6 +143,14 @@ class Snapshot(Struct, frozen=True):
     def reviews_workloads(self) -> bool:
         """A review needs all nodes, and takes too long for each pass of a rollout."""
         return bool(self.auto) and self.cluster.has_all_nodes and self.check_image_lists
+
+    @property
+    def wants_pins(self) -> bool:
+        return any(demand.policy.pin for demand in self.demands)
+
+    @property
+    def pod_options(self) -> PodOptions:
+        return PodOptions(self.common, self.user, self.bounds)
 
     @property
     def planned_at(self) -> float:

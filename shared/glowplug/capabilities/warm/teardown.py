@@ -1,4 +1,4 @@
-"""Opens gates, takes labels off, and removes Jobs and records. The images stay on the nodes."""
+"""Opens gates, takes labels off, and removes Jobs, pins and records. The images stay on the nodes."""
 
 from typing import Any
 
@@ -59,6 +59,7 @@ def _clean_nodes(ctx: Context, index: Index) -> list[Step]:
 
 def _remove_jobs(ctx: Context) -> list[Step]:
     targets = [job.target for job in jobs.read_jobs(ctx, NAME, ctx.namespace) if not job.deleting]
+    # A pin has no Job either, so it is among these.
     orphaned_pods = jobs.read_pods(ctx, NAME, ctx.namespace).get("", ())
     targets += [pod.target for pod in orphaned_pods]
     return [Step(str(target), "Removed", [Delete(target)]) for target in targets]

@@ -36,7 +36,7 @@ class Api(base.Api):
             raise self.errors[query.kind]
         found = []
         for (kind, namespace, _), body in self.of_teams.items():
-            if kind == query.kind and query.namespace in ("", namespace):
+            if kind == query.kind and query.namespace in ("", namespace) and base.has_fields(query, body):
                 found.append(parse(body))
         return found
 

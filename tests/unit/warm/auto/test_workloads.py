@@ -246,7 +246,9 @@ def test_an_audit_event_has_only_its_namespace_read(teams):
     teams.deploy("b:1", namespace="other")
     teams.api.lists.clear()
     teams.run(deployed("other"))
-    assert {query.namespace for query in teams.api.lists} == {"other"}
+    # Before a pull, the pods that are starting on any node are listed too.
+    of_workloads = [query for query in teams.api.lists if "status.phase=Pending" not in query.fields]
+    assert {query.namespace for query in of_workloads} == {"other"}
     assert teams.rows() == {"a:1": (1, 1), "b:1": (1, 1)}
 
     teams.namespace("other", annotations={WARM: "false"})

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from glowplug.capabilities.che.managed_cluster import ManagedCluster, read_che_clusters, read_managed
 from glowplug.capabilities.che.native.placement import BadPlacement, placement
 from glowplug.capabilities.che.native.secret_copies import PullSecret, read_pull_secrets
 from glowplug.capabilities.che.settings import CheSettings
 from glowplug.reconcile.context import Context
-from glowplug.reconcile.demand import Credentials, Demand
+from glowplug.reconcile.demand import Credentials, Demand, Policy
 from glowplug.reconcile.ownership import dns_label
 
 _LONGEST_OWNER = 40
@@ -20,7 +22,7 @@ def read_demands(ctx: Context, settings: CheSettings) -> list[Demand]:
     demands = []
     for cluster in clusters:
         demands += demands_of(cluster, secrets)
-    return demands
+    return [replace(demand, policy=Policy(pin=settings.pin)) for demand in demands]
 
 
 def demands_of(cluster: ManagedCluster, secrets: Sequence[PullSecret]) -> list[Demand]:

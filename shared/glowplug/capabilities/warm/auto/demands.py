@@ -61,7 +61,7 @@ class _Worth(Struct):
 def demands_of(
     settings: AutoSettings, namespaces: Mapping[str, NamespaceWorkloads], now: float
 ) -> list[Demand]:
-    policy = Policy(max_bytes=settings.max_bytes, yield_gate=True)
+    policy = Policy(max_bytes=settings.max_bytes, yield_gate=True, pin=settings.pin)
     demands = []
     for name in sorted(namespaces):
         for group, worth in _worth(name, namespaces[name], now).items():
@@ -79,9 +79,9 @@ def demands_of(
     return demands
 
 
-def unread_demand() -> Demand:
+def unread_demand(settings: AutoSettings) -> Demand:
     """Stands in until the workloads have been read, so that no node counts as warm before then."""
-    return Demand(NAME, images=(), policy=Policy(yield_gate=True), unread=(NAME,))
+    return Demand(NAME, images=(), policy=Policy(yield_gate=True, pin=settings.pin), unread=(NAME,))
 
 
 def request_owner(key: str) -> str:

@@ -65,6 +65,7 @@ class AutoSettings(Settings):
     max_daily_bytes: Bytes | None = Field(
         None, description="The most that all nodes may pull in a day (UTC)."
     )
+    pin: bool = Field(False, description="Keep the kubelets from collecting the images, with finished pods.")
     kinds: tuple[KindSettings, ...] = Field((), description="More kinds of workload.")
 
     def covers(self, namespace: str) -> bool:

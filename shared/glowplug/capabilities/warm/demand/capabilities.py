@@ -9,7 +9,7 @@ from glowplug.cluster.scheduling import NodeFilter
 from glowplug.cluster.selectors import Selector
 from glowplug.errors import GlowplugError
 from glowplug.reconcile.context import Context
-from glowplug.reconcile.demand import Credentials, Demand, Placement
+from glowplug.reconcile.demand import Credentials, Demand, Placement, Policy
 from glowplug.registry.reference import ImageRef
 
 PROBLEM_KEY = "imageSets"
@@ -73,6 +73,7 @@ def from_stored(stored: StoredDemand) -> Demand:
         images=tuple(images),
         placement=Placement(Selector.parse(stored.nodes), pod),
         credentials=Credentials(stored.pull_secrets),
+        policy=Policy(pin=stored.pin),
     )
 
 
@@ -83,4 +84,5 @@ def _to_stored(demand: Demand) -> StoredDemand:
         nodes=demand.placement.nodes.text,
         pod=demand.placement.pod,
         pull_secrets=demand.credentials.pull_secrets,
+        pin=demand.policy.pin,
     )

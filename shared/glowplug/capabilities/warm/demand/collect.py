@@ -9,7 +9,7 @@ from glowplug.capabilities.warm.auto import demands as auto
 from glowplug.capabilities.warm.auto.records import NamespaceWorkloads
 from glowplug.capabilities.warm.auto.settings import AutoSettings
 from glowplug.capabilities.warm.demand import capabilities, rules
-from glowplug.capabilities.warm.records import Index, Pin
+from glowplug.capabilities.warm.records import DigestPin, Index
 from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.pushes import matches
@@ -59,7 +59,7 @@ class Collector:
         demands += [capabilities.from_stored(stored) for stored in index.demands]
         if self.settings.auto:
             demands += self._workload_demands(self.settings.auto, index)
-        if index.pins:
+        if index.digest_pins:
             return [_with_pins(demand, index) for demand in demands]
         return demands
 
@@ -69,10 +69,10 @@ class Collector:
             self._of_workloads = auto.demands_of(settings, index.namespaces, self._hour)
         if index.knows_all_workloads:
             return self._of_workloads
-        return [*self._of_workloads, auto.unread_demand()]
+        return [*self._of_workloads, auto.unread_demand(settings)]
 
 
-def is_for(pin: Pin, demand: Demand) -> bool:
+def is_for(pin: DigestPin, demand: Demand) -> bool:
     """Whether the requested image belongs on this Demand's nodes."""
     if pin.owner or auto.is_request(demand):
         return demand.owner == pin.owner
@@ -96,7 +96,7 @@ def covers(demand: Demand, ref: ImageRef) -> bool:
     return False
 
 
-def pinned_ref(pin: Pin, index: Index) -> str:
+def pinned_ref(pin: DigestPin, index: Index) -> str:
     """The reference that names what was asked for: the tag, or its former digest if it has moved since."""
     resolved = index.images.get(pin.ref)
     has_moved = pin.digest and resolved and resolved.digest != pin.digest
@@ -107,7 +107,7 @@ def pinned_ref(pin: Pin, index: Index) -> str:
 
 def _with_pins(demand: Demand, index: Index) -> Demand:
     requested = []
-    for pin in index.pins.values():
+    for pin in index.digest_pins.values():
         if is_for(pin, demand):
             requested += [pin.ref, pinned_ref(pin, index)]
     if not requested:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.demands import request_owner
 from glowplug.capabilities.warm.auto.workloads.templates import PodTemplate
-from glowplug.capabilities.warm.records import Pin
+from glowplug.capabilities.warm.records import DigestPin
 from glowplug.cluster.errors import Forbidden, NotFound
 from glowplug.cluster.kinds import CONFIG_MAP, Json, ObjectRef
 from glowplug.errors import GlowplugError
@@ -28,8 +28,8 @@ class WarmRequest(Struct, frozen=True):
     pod: PodTemplate | None = None
     """For an image from a manifest, the pod that would run it, with that image alone."""
 
-    def pin(self, key: str) -> Pin:
-        return Pin(str(self.ref), owner=request_owner(key) if self.pod else "")
+    def pin(self, key: str) -> DigestPin:
+        return DigestPin(str(self.ref), owner=request_owner(key) if self.pod else "")
 
     def __str__(self) -> str:
         entry = {"image": str(self.ref), "until": round(self.until)}

@@ -47,6 +47,7 @@ def _without_images(rule: RuleSettings) -> Demand:
         hold_gate=rule.hold_gate,
         yield_gate=rule.yield_gate,
         label=rule.label,
+        pin=rule.pin,
         keep=rule.keep,
     )
     return Demand(

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.daily import Allowance
 from glowplug.capabilities.warm.demand import capabilities
+from glowplug.capabilities.warm.gate import returning
 from glowplug.capabilities.warm.gate.waiting_pods import WaitingPod
 from glowplug.capabilities.warm.metrics import GATE_SECONDS
 from glowplug.capabilities.warm.nodes.classes import DesiredImage
-from glowplug.capabilities.warm.nodes.node import UNINITIALIZED_TAINTS, Node
+from glowplug.capabilities.warm.nodes.node import NOT_IN_POD_TEMPLATE, UNINITIALIZED_TAINTS, Node
 from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.settings import GateSettings
 from glowplug.capabilities.warm.snapshot import Snapshot
-from glowplug.reconcile.actions import Patch
 from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.outcome import HORIZON, waiting
 from glowplug.reconcile.plan import Plan, Step
@@ -28,7 +28,7 @@ _PAUSED = "Glowplug is paused"
 
 def lift(node: Node, keys: Collection[str], reason: str, message: str) -> Step:
     kept = [taint for taint in node.taints if taint["key"] not in keys]
-    patch = Patch(node.target, {"spec": {"taints": kept}}, node.version)
+    patch = returning.LiftTaint(node.target, {"spec": {"taints": kept}}, node.version)
     return Step(node.subject, reason, [patch], message, node.target)
 
 
@@ -79,11 +79,24 @@ def plan_gate(snapshot: Snapshot, states: Sequence[NodeState], allowance: Allowa
         if any(node.has_taint(key) for key in former_taints):
             plan.steps.append(lift(node, former_taints, OPENED, GATE_REMOVED))
         elif gate and node.has_taint(gate.taint):
-            why_open = _why_open(snapshot, gate, state, allowance)
-            if why_open:
-                plan.steps.append(_open(snapshot, gate, node, OPENED, why_open))
-            else:
-                plan += _hold_until_timeout(snapshot, gate, node)
+            plan += _plan_gated_node(snapshot, gate, state, allowance)
+    return plan
+
+
+def _plan_gated_node(snapshot: Snapshot, gate: GateSettings, state: NodeState, allowance: Allowance) -> Plan:
+    """It also notes each lift in the node's record, so this must come before the records are saved."""
+    node = state.node
+    now = snapshot.now
+    plan = Plan()
+    if snapshot.paused or not returning.must_pause(state.record, now):
+        why_open = _why_open(snapshot, gate, state, allowance)
+        if why_open:
+            plan.steps.append(_open(snapshot, gate, node, OPENED, why_open))
+        else:
+            plan += _hold_until_timeout(snapshot, gate, node)
+    if plan.steps:
+        state.record = returning.with_lift(state.record, node, now)
+    plan.outcomes += returning.report(state.record, node, now)
     return plan
 
 
@@ -103,9 +116,11 @@ def _seconds_left(snapshot: Snapshot, gate: GateSettings, node: Node) -> float:
 
 def _hold_until_timeout(snapshot: Snapshot, gate: GateSettings, node: Node) -> Plan:
     seconds_left = _seconds_left(snapshot, gate, node)
+    awaited = ", ".join(_yet_to_come(gate, node))
+    lack = f"the node lacks {awaited}" if awaited else ""
     if seconds_left <= 0:
-        return Plan([_open(snapshot, gate, node, _TIMED_OUT, "the node is not warm yet")])
-    return Plan(outcomes=[waiting(node.subject, "Gated", after=min(seconds_left, HORIZON))])
+        return Plan([_open(snapshot, gate, node, _TIMED_OUT, lack or "the node is not warm yet")])
+    return Plan(outcomes=[waiting(node.subject, "Gated", lack, after=min(seconds_left, HORIZON))])
 
 
 def _why_open(snapshot: Snapshot, gate: GateSettings, state: NodeState, allowance: Allowance) -> str | None:
@@ -116,6 +131,10 @@ def _why_open(snapshot: Snapshot, gate: GateSettings, state: NodeState, allowanc
         return "this kind of node is not warmed"
     if node.is_starting or any(node.has_taint(key) for key in UNINITIALIZED_TAINTS):
         return None
+    if _yet_to_come(gate, node):
+        return None
+    if node.skip_reason == NOT_IN_POD_TEMPLATE:
+        return "podTemplate keeps our pods off this node"
     if snapshot.awaiting_secrets or capabilities.are_unknown(snapshot.index):
         return None
 
@@ -125,6 +144,18 @@ def _why_open(snapshot: Snapshot, gate: GateSettings, state: NodeState, allowanc
     if all(demand.policy.yield_gate for demand in holders):
         return _why_yield(snapshot.waiting_pods, node, gate)
     return None
+
+
+def _yet_to_come(gate: GateSettings, node: Node) -> list[str]:
+    """The labels and resources of `waitFor` that the node lacks."""
+    lacking = []
+    for entry in gate.wait_for:
+        if not entry.nodes.matches(node.labels):
+            continue
+        if not entry.labels.matches(node.labels):
+            lacking.append(entry.labels.text)
+        lacking += [name for name in entry.resources if node.allocatable.get(name, "0") == "0"]
+    return lacking
 
 
 def _holders(snapshot: Snapshot, state: NodeState, allowance: Allowance) -> list[Demand]:

@@ -30,6 +30,10 @@ class DesiredImage(Struct, frozen=True):
         return self.demands[0].is_automatic
 
     @property
+    def is_pinned(self) -> bool:
+        return any(demand.policy.pin for demand in self.demands)
+
+    @property
     def pull_secrets(self) -> frozenset[str]:
         """The Secrets of the Demands that want this very image. No other may be tried for it."""
         names: set[str] = set()

@@ -27,6 +27,7 @@ _FIXES = {
     results.WRONG_CONTENT: "Check for a registry mirror or a policy that gives the node an older image.",
 }
 _WARNINGS = {
+    results.NOT_CREATED: "it was pulled, but the runtime made no container of it, so its digest is unknown",
     results.REWRITTEN: "admission rewrote the reference, such as from a tag to a digest, so the node has "
     "the content but perhaps not the tag",
     results.UNVERIFIED: "it was pulled, but the node names it by a digest that could not be looked up",

@@ -3,11 +3,12 @@
 import math
 from array import array
 from collections.abc import Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
 from glowplug.cluster.kinds import Json
-from glowplug.registry.reference import ImageRef
+from glowplug.registry.reference import BadReference, ImageRef
 
 # By default, a kubelet lists only its largest images, and only a few names for each.
 _MOST_IMAGES = 50
@@ -62,6 +63,23 @@ class NodeImageList(Struct, frozen=True):
         if not self.truncated_at:
             return -1
         return (self.truncated_at + _SIZE_MARGIN_BYTES) / _SIZE_MARGIN_FACTOR
+
+
+def listed_images(node_status: Json) -> Sequence[Json]:
+    """The entries of `images`, with full names. Docker lists those from Docker Hub by their short names."""
+    images: Sequence[Json] = node_status.get("images") or ()
+    runtime = node_status.get("nodeInfo", {}).get("containerRuntimeVersion", "")
+    if not runtime.startswith("docker://"):
+        return images
+    return [image | {"names": list(map(_full_name, image.get("names") or ()))} for image in images]
+
+
+@lru_cache(maxsize=4096)
+def _full_name(name: str) -> str:
+    try:
+        return str(ImageRef.parse(name))
+    except BadReference:
+        return name
 
 
 def name_hash(ref: str) -> int:

@@ -1,14 +1,18 @@
 """The little that `warm` needs to know of a node, kept small because there may be thousands."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from msgspec import Struct, field
 
-from glowplug.capabilities.warm.nodes.image_list import NodeImageList
+from glowplug.capabilities.warm.nodes.image_list import NodeImageList, listed_images
 from glowplug.cluster.kinds import NODE, Json, ObjectRef
 from glowplug.cluster.scheduling import NodeFilter, is_extended_resource
 from glowplug.cluster.units import parse_bytes, parse_time
+
+IDLE = "Idle"
+NOT_IN_POD_TEMPLATE = "NotInPodTemplate"
 
 SKIP_REASONS = {
     "Windows": "pull Jobs run on Linux only",
@@ -18,6 +22,8 @@ SKIP_REASONS = {
     "Cordoned": "it takes no new pods",
     "NotReady": "its kubelet is not ready",
     "DiskPressure": "its disk is nearly full",
+    IDLE: "it runs no workload, and a pull would keep Karpenter from removing it",
+    NOT_IN_POD_TEMPLATE: "podTemplate does not tolerate its NoExecute taints, or does not select it",
 }
 
 # While a node has one of these, the labels that a rule selects may be yet to come.
@@ -28,6 +34,8 @@ _TEMPORARY_PREFIXES = (
     "startup-taint.cluster-autoscaler.kubernetes.io/",
     "ignore-taint.cluster-autoscaler.kubernetes.io/",
 )
+
+_FIRST_MINOR_TO_CHECK_LOGINS = 35
 
 _NEVER_WARMED = ("Windows", "Fargate", "VirtualNode")
 
@@ -58,6 +66,11 @@ class Node(Struct, frozen=True):
     is_starting: bool = False
     """It is not Ready, but its kubelet is reporting."""
 
+    has_disk_pressure: bool = False
+
+    checks_logins: bool = False
+    """Whether its kubelet, by default, lets a pod use a private image only with a login that has pulled it."""
+
     taints: Sequence[Json] = ()
     tainted_since: float = 0.0
 
@@ -85,10 +98,12 @@ class Node(Struct, frozen=True):
             allocatable=status.get("allocatable") or {},
             skip_reason=skip_reason,
             is_starting=skip_reason == "NotReady" and conditions.get("Ready") != "Unknown",
+            has_disk_pressure=conditions.get("DiskPressure") == "True",
+            checks_logins=_checks_logins(status.get("nodeInfo", {}).get("kubeletVersion", "")),
             taints=taints,
             tainted_since=_tainted_since(body) if taints else 0.0,
             version=metadata["resourceVersion"] if taints else "",
-            image_list=NodeImageList.parse(status.get("images") or ()),
+            image_list=NodeImageList.parse(listed_images(status)),
         )
 
     @property
@@ -175,6 +190,12 @@ def _tainted_since(body: Json) -> float:
     from glowplug.capabilities.warm.gate import failsafe
 
     return failsafe.gated_since(body)
+
+
+@lru_cache(maxsize=64)
+def _checks_logins(kubelet_version: str) -> bool:
+    minor = re.match(r"v1\.(\d+)", kubelet_version)
+    return minor is not None and int(minor[1]) >= _FIRST_MINOR_TO_CHECK_LOGINS
 
 
 @lru_cache(maxsize=256)

@@ -47,7 +47,7 @@ def save_records(snapshot: Snapshot, states: Sequence[NodeState]) -> list[Step]:
 
 def _is_worth_keeping(state: NodeState) -> bool:
     record = state.record
-    return bool(record.image_keys or record.failures or record.collected or state.pulls)
+    return bool(record.image_keys or record.failures or record.collected or record.lifted or state.pulls)
 
 
 def _push_to_warm_samples(state: NodeState, now: float) -> list[Sample]:

@@ -40,6 +40,12 @@ class NodeState(Struct):
     def missing_images(self) -> list[DesiredImage]:
         return self.node_class.missing_images(self.record.image_keys)
 
+    @property
+    def needs_a_pull(self) -> bool:
+        if self.node.skip_reason:
+            return False
+        return bool(self.missing_images or self.record.refresh_due)
+
     def is_abandoned(self, image: DesiredImage, now: float) -> bool:
         return garbage_collection.is_abandoned(self.record, image, now)
 
@@ -158,7 +164,7 @@ class _Pruner:
         image_keys = self._wanted_keys(record.image_keys)
         has_details = record.refresh_due or record.failures or record.collected or record.warnings
         if image_keys == record.image_keys and not has_details:
-            return record if image_keys or record.job_uid else _EMPTY
+            return record if image_keys or record.job_uid or record.lifted else _EMPTY
 
         present = set(image_keys.split())
         return replace(

@@ -11,14 +11,24 @@ from glowplug.cluster.kinds import Json
 from glowplug.config.common import Common
 from glowplug.reconcile import ownership, pods
 from glowplug.reconcile.jobs import Container, Job, Pod
+from glowplug.reconcile.limit_ranges import AUTOPILOT, Bounds
 from glowplug.reconcile.times import is_in_future
 from glowplug.wording import some
 
 SPEC_ANNOTATION = f"{ownership.DOMAIN}/pull"
 
+_AUTOPILOT_NODE_PREFIX = "gk3-"
 _SLOWEST_BYTES_PER_SECOND = 2_000_000
 _SECONDS_PER_FURTHER_IMAGE = 5
 _GRACE_SECONDS = 120  # We end a late Job before Kubernetes fails it, since a failed Job sets off alerts.
+
+
+class PodOptions(Struct, frozen=True):
+    """What the configuration and the cluster ask of each of our pods."""
+
+    common: Common
+    user: int | None
+    bounds: Sequence[Bounds] = ()
 
 
 class Cost(Struct, frozen=True):
@@ -64,9 +74,14 @@ class Pull(Struct, frozen=True):
 
     @property
     def is_running(self) -> bool:
+        """A sidecar that admission has added does not count, since it may never end."""
         if self.pod is None:
             return False
-        return any(container.state == "running" for container in self.pod.containers)
+        for container in self.pod.containers:
+            is_ours = container.name == pods.HELPER or is_image_container(container)
+            if is_ours and container.state == "running":
+                return True
+        return False
 
     def started(self, now: float) -> float:
         if is_in_future(self.spec.at, now):
@@ -133,25 +148,40 @@ def gate_name(node: Node) -> str:
     return f"gate-{ownership.fingerprint(node.uid, 16)}"
 
 
-def job(
-    namespace: str, name: str, spec: PullSpec, common: Common, secrets: Iterable[str], user: int | None
+def job(namespace: str, name: str, spec: PullSpec, secrets: Iterable[str], options: PodOptions) -> Json:
+    # Pulling the tag with `Always` moves it on the node. A pull by digest would leave the tag stale.
+    template = pod_template(spec.node, spec.images, secrets, options, "Always")
+    annotations = {SPEC_ANNOTATION: encode_spec(spec)}
+    return pods.job(NAME, namespace, name, template, spec.seconds + _GRACE_SECONDS, annotations)
+
+
+def pod_template(
+    node: str, refs: Iterable[str], secrets: Iterable[str], options: PodOptions, pull_policy: str
 ) -> Json:
-    containers = [pods.quick_helper(common)]
-    for position, ref in enumerate(spec.images):
-        # Pulling the tag with `Always` moves it on the node. A pull by digest would leave the tag stale.
-        containers.append(pods.container(_container_name(position), ref, ["true"]))
+    containers = [pods.quick_helper(options.common)]
+    for position, ref in enumerate(refs):
+        containers.append(pods.container(_container_name(position), ref, ["true"], pull_policy))
 
     template = pods.template(
-        common,
+        options.common,
         ownership.labels(NAME),
         containers,
         secrets,
-        user,
-        nodeName=spec.node,
+        options.user,
+        nodeName=node,
         tolerations=[{"operator": "Exists"}],
     )
-    annotations = {SPEC_ANNOTATION: encode_spec(spec)}
-    return pods.job(NAME, namespace, name, template, spec.seconds + _GRACE_SECONDS, annotations)
+    bounds = list(options.bounds)
+    if node.startswith(_AUTOPILOT_NODE_PREFIX):
+        bounds += AUTOPILOT
+    pods.adapt(template, bounds)
+    return template
+
+
+def is_image_container(container: Container) -> bool:
+    """Admission may add containers of its own to the pod."""
+    prefix, _, position = container.name.partition("-")
+    return prefix == "image" and position.isdigit()
 
 
 def summary(names: Collection[str]) -> str:

@@ -6,11 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from glowplug.capabilities.warm.nodes.node import Node
+from glowplug.capabilities.warm.pulls import quota
 from glowplug.capabilities.warm.pulls.job import Pull
 from glowplug.capabilities.warm.records import LONGEST_MESSAGE, Index, NodeRecord, ResolvedImage
 from glowplug.capabilities.warm.snapshot import Arrival, DigestMatch, Snapshot
 from glowplug.reconcile.backoff import Failure
-from glowplug.reconcile.jobs import Container
+from glowplug.reconcile.jobs import UNDER_WAY, Container
 from glowplug.reconcile.pods import HELPER
 from glowplug.registry.reference import BadReference, ImageRef
 
@@ -23,14 +24,16 @@ TIMED_OUT = "PullTimeout"
 WRONG_CONTENT = "WrongContent"
 OUT_OF_SPACE = ("DiskPressure", "Evicted")
 
-# Warnings about an image that has arrived. The last is a failure if the runtime does not name the image.
+# Warnings about an image that has arrived. The last is a failure if nothing shows the arrival.
+NOT_CREATED = "ContainerNotCreated"
 REWRITTEN = "Rewritten"
 UNVERIFIED = "Unverified"
 HELPER_FAILED = "HelperFailed"
 
 _ACKNOWLEDGE_SECONDS = 60  # A kubelet that says nothing about a pod for this long is stuck.
 _QUOTA_SECONDS = 20  # Our other pods may free the quota, and the Job controller tries again.
-_UNDER_WAY = ("", "ContainerCreating", "PodInitializing")
+# The kubelet gives these reasons only after it has pulled the image.
+_AFTER_THE_PULL = ("CreateContainerError", "CreateContainerConfigError")
 _KUBELET_RATE_LIMIT = "pull QPS exceeded"
 _MOST_MESSAGES = 5  # For one node. Further failures keep only their reason, so that the record stays small.
 
@@ -59,7 +62,7 @@ def has_expected_digest(resolved: ResolvedImage, container: Container, platform:
 def seconds_left(pull: Pull, now: float) -> float:
     """Until the Job is given up."""
     limit: float = pull.spec.seconds
-    if _is_over_quota(pull):
+    if quota.is_exceeded(pull.refusal):
         limit = min(limit, _QUOTA_SECONDS)
     elif not _is_acknowledged(pull):
         # The time that the Job waited for its pod is not the kubelet's doing.
@@ -154,7 +157,7 @@ def _digest_in(image_id: str) -> str:
 
 
 def _has_finished_pulling(container: Container) -> bool:
-    return bool(container.image_id) or container.reason not in _UNDER_WAY
+    return bool(container.image_id) or container.reason not in UNDER_WAY
 
 
 def _is_about_current_image(
@@ -173,6 +176,8 @@ def _result_of_container(
 ) -> PullResult | None:
     """None if it takes a registry to tell, and this pass has not asked."""
     if not container.image_id:
+        if container.reason in _AFTER_THE_PULL:
+            return PullResult(warning=HELPER_FAILED if helper_failure else NOT_CREATED)
         if helper_failure and not container.pull_failed:
             return PullResult(HELPER_FAILED, helper_failure)
         return PullResult(container.reason, f"{ref}: {container.message}")
@@ -211,14 +216,10 @@ def _helper_failure(pull: Pull) -> str:
     helper = pull.pod.container(HELPER) if pull.pod else None
     if helper is None:
         return ""
-    is_healthy = helper.reason in _UNDER_WAY or helper.reason == "Completed"
+    is_healthy = helper.reason in UNDER_WAY or helper.reason == "Completed"
     if is_healthy and not helper.exit_code:
         return ""
     return f"{helper.image}: {helper.reason}: {helper.message}"
-
-
-def _is_over_quota(pull: Pull) -> bool:
-    return "exceeded quota" in pull.refusal
 
 
 def _is_acknowledged(pull: Pull) -> bool:
@@ -234,7 +235,10 @@ def _failure_of_job(pull: Pull, node: Node, now: float) -> PullResult | None:
     is_late = seconds_left(pull, now) <= 0
     if pod and pod.phase == "Failed":
         return PullResult(pod.reason or "PodFailed", pod.message)
-    if _is_over_quota(pull):
+    if quota.is_exceeded(pull.refusal):
+        containers = len(pull.spec.images) + 1
+        if quota.needs_smaller_pod(pull.refusal, containers, has_waited=is_late):
+            return PullResult(SUSPECT, pull.refusal)
         if is_late or not pull.exists:
             return PullResult("QuotaExceeded", pull.refusal)
     elif pull.refusal:

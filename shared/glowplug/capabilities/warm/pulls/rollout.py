@@ -19,6 +19,7 @@ from glowplug.reconcile.plan import Plan, Step
 from glowplug.reconcile.times import age
 
 _MOST_IMAGES_PER_JOB = 100
+_STEP_BYTES = 32_000_000  # Pulling these takes about as long as starting another Job.
 _MOST_JOBS_PER_PASS = 100  # Their bodies are all in memory at once.
 _RECENT_SECONDS = 15
 _POD_EXPECTED_SECONDS = 1.0
@@ -33,11 +34,13 @@ class _Capacity(Struct, frozen=True):
 
 
 def plan_rollout(snapshot: Snapshot, states: Sequence[NodeState], allowance: Allowance) -> Plan:
-    behind = [state for state in states if _needs_a_pull(state)]
+    behind = [state for state in states if state.needs_a_pull]
     if snapshot.paused:
         return Plan(outcomes=[paused()] if behind else [])
 
     idle = [state for state in behind if not state.pulls]
+    yielding = _yield_to_workloads(snapshot, idle)
+    idle = [state for state in idle if state.node.name not in yielding]
     starter = _Starter(snapshot, allowance)
     steps = starter.start_jobs(states, idle) if idle else []
 
@@ -50,19 +53,28 @@ def plan_rollout(snapshot: Snapshot, states: Sequence[NodeState], allowance: All
     elif not waits and any(starter.next_batch(state) for state in idle):
         waits.append(HORIZON)  # Nodes outside this pass's scope hold the slots.
 
-    if not waits:
-        return Plan()
-    return Plan(steps, [waiting(NAME, "Pulling", after=min(waits))])
+    outcomes = list(yielding.values())
+    if waits:
+        outcomes.append(waiting(NAME, "Pulling", after=min(waits)))
+    return Plan(steps, outcomes)
 
 
 def paused() -> Outcome:
     return waiting(NAME, "Paused", "no pull starts", after=None)
 
 
-def _needs_a_pull(state: NodeState) -> bool:
-    if state.node.skip_reason:
-        return False
-    return bool(state.missing_images or state.record.refresh_due)
+def _yield_to_workloads(snapshot: Snapshot, states: Sequence[NodeState]) -> dict[str, Outcome]:
+    """By name, the nodes on which a workload is waiting for an image."""
+    if not snapshot.starting_pods:
+        return {}
+    nodes = {state.node.name: state.node for state in states}
+    outcomes = {}
+    for pod in sorted(snapshot.starting_pods, key=lambda pod: pod.name):
+        node = nodes.get(pod.node)
+        if node and (seconds := pod.seconds_to_yield(node, snapshot.now)):
+            message = f"the pod {pod.name} gets its images first"
+            outcomes[node.name] = waiting(node.subject, "Yielding", message, after=min(seconds, HORIZON))
+    return outcomes
 
 
 def _seconds_to_next_look(pull: Pull, now: float) -> float:
@@ -144,6 +156,8 @@ class _Starter:
         # wait for the node's next Job.
         secrets = batch[0].pull_secrets
         images = _first_images_with(secrets, batch)
+        if slot_group != _NO_SLOT_GROUP:  # A gated node has no workloads to delay.
+            images = _one_step(images)
 
         timeout = 0.0
         for image in images:
@@ -161,7 +175,7 @@ class _Starter:
             images={image.ref: image.key for image in images},
             costs=self._allowance.take(state, images),
         )
-        body = job.job(snapshot.namespace, name, spec, snapshot.common, secrets, snapshot.user)
+        body = job.job(snapshot.namespace, name, spec, secrets, snapshot.pod_options)
         return Step(node.subject, "Pulling", [Create(JOB, body)], job.summary(spec.images))
 
 
@@ -193,6 +207,22 @@ def _rollout_order(state: NodeState) -> tuple[bool, str, str]:
     """Nodes that have failed go last. The others go shard by shard, so that a wave takes few writes."""
     name = state.node.name
     return (bool(state.record.failures), shard_name(name), name)
+
+
+def _one_step(images: Sequence[DesiredImage]) -> list[DesiredImage]:
+    """The first image, and more only while they are small.
+
+    A kubelet takes turns between its pods' pulls. So a new pod could wait behind one image of our Job for
+    each of its own, and we can give way to it only between Jobs.
+    """
+    step: list[DesiredImage] = []
+    total = 0
+    for image in images:
+        total += image.size or _STEP_BYTES
+        if step and total > _STEP_BYTES:
+            break
+        step.append(image)
+    return step
 
 
 def _first_images_with(secrets: frozenset[str], batch: Sequence[DesiredImage]) -> list[DesiredImage]:

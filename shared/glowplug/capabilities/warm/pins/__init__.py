@@ -1,0 +1,1 @@
+"""Pins: finished pods, which keep a kubelet from collecting their images."""
