@@ -141,3 +141,13 @@ def test_finds_the_defaults_on_dev_spaces_and_on_plain_kubernetes(sandbox, glowp
     eventually(lambda: images() == {})
     (outcome,) = section()["outcomes"]
     assert outcome["reason"] == "NoImages" and "glowplug init" in outcome["fix"]
+
+
+def test_pins_stand_in_for_the_pullers_sleeping_containers(sandbox, glowplug, che):
+    image = push(sandbox.registry)
+    pool = {"pool": che.namespace}
+    with sandbox.simulated_nodes(1, labels=pool):
+        che.add_cluster(images=f"a={image}", nodeSelector=json.dumps(pool))
+        assert not failures(glowplug.install({"che": {"mode": "native", "pin": True}}).sync())
+        (pin,) = sandbox.admin.list("Pod", glowplug.namespace, "glowplug.dev/pin")
+        assert pin["spec"]["containers"][1]["image"] == image

@@ -69,7 +69,7 @@ class Node(Struct, frozen=True):
     has_disk_pressure: bool = False
 
     checks_logins: bool = False
-    """Whether its kubelet, by default, lets a pod use a private image only with a login that has pulled it."""
+    """Whether, by default, a pod may use a private image only with a login that has pulled it here."""
 
     taints: Sequence[Json] = ()
     tainted_since: float = 0.0
