@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from glowplug.cluster.kinds import EVENT, JOB, POD, Json, ObjectRef
+from glowplug.cluster.kinds import EVENT, JOB, POD, Json, Kind, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.cluster.units import parse_time
 from glowplug.errors import GlowplugError, Unavailable
@@ -149,13 +149,13 @@ def read_pods(ctx: Context, capability: str, namespace: str, without_label: str 
     return dict(by_job)
 
 
-def refused_creates(ctx: Context) -> list[tuple[Create, GlowplugError]]:
-    """The Jobs that the previous pass could not create, for a cause that will not pass by itself."""
+def refused_creates(ctx: Context, kind: Kind = JOB) -> list[tuple[Create, GlowplugError]]:
+    """The objects that the previous pass could not create, for a cause that will not pass by itself."""
     refused = []
     for action, error in ctx.failed_actions:
         if isinstance(error, Unavailable):
             continue
-        if isinstance(action, Create) and action.kind == JOB:
+        if isinstance(action, Create) and action.kind == kind:
             refused.append((action, error))
     return refused
 

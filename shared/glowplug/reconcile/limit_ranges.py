@@ -53,13 +53,14 @@ def parse(limit_range: Json) -> list[Bounds]:
     for item in limit_range["spec"].get("limits") or ():
         for resource in _LIMITS_FOR_A_RATIO:
             minimum = _amount(item.get("min"), resource)
+            maximum = _amount(item.get("max"), resource)
             if item["type"] == "Pod":
-                bounds = Bounds(resource, minimum, is_for_pod=True)
+                bounds = Bounds(resource, minimum, maximum, is_for_pod=True)
             elif item["type"] == "Container":
                 bounds = Bounds(
                     resource,
                     minimum,
-                    maximum=_amount(item.get("max"), resource),
+                    maximum,
                     default_limit=_amount(item.get("default"), resource),
                     most_limit_per_request=_amount(item.get("maxLimitRequestRatio"), resource) / 1000,
                 )
@@ -71,15 +72,29 @@ def parse(limit_range: Json) -> list[Bounds]:
 
 
 def fit(pod_spec: Json, all_bounds: Sequence[Bounds]) -> None:
-    """Changes the containers' resources in place. The first container takes on the pod's minimum."""
-    first = pod_spec["containers"][0]
-    for container in [*pod_spec.get("initContainers", ()), *pod_spec["containers"]]:
-        for resource in _LIMITS_FOR_A_RATIO:
-            its_bounds = [bounds for bounds in all_bounds if bounds.resource == resource]
-            if container is not first:
-                its_bounds = [bounds for bounds in its_bounds if not bounds.is_for_pod]
-            if its_bounds:
-                container["resources"] = _fitted(container.get("resources", {}), resource, its_bounds)
+    """Changes the containers' resources in place."""
+    containers = pod_spec["containers"]
+    for resource in _LIMITS_FOR_A_RATIO:
+        its_bounds = [
+            _per_container(each, len(containers)) for each in all_bounds if each.resource == resource
+        ]
+        if not its_bounds:
+            continue
+        # A default that the LimitRange gives comes before a share of the pod's maximum.
+        its_bounds.sort(key=lambda bounds: bounds.is_for_pod)
+        for container in [*pod_spec.get("initContainers", ()), *containers]:
+            container["resources"] = _fitted(container.get("resources", {}), resource, its_bounds)
+
+
+def _per_container(bounds: Bounds, containers: int) -> Bounds:
+    """A pod's maximum needs a limit on each container. One that has none gets an equal share."""
+    if not bounds.is_for_pod:
+        return bounds
+    minimum = math.ceil(bounds.minimum / containers)
+    share = bounds.maximum // containers
+    if bounds.resource != "cpu":
+        share -= share % 1000  # Whole bytes, so that rounding up cannot pass the maximum.
+    return Bounds(bounds.resource, minimum, default_limit=share, is_for_pod=True)
 
 
 def _fitted(resources: Json, resource: str, all_bounds: Sequence[Bounds]) -> Json:

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import warm
+from tests.support.front import front
 from tests.support.waiting import eventually
 from tests.support.warm import failures, rule, said
 
@@ -75,6 +76,38 @@ def test_a_pin_that_does_not_start_is_reported_and_made_again(glowplug, app, fle
         glowplug.advance(900)
         glowplug.tick()
         eventually(lambda: stuck.isdisjoint(pins(glowplug)))
+
+
+def test_a_refused_pin_is_reported_without_a_wait(glowplug, app, fleet):
+    app.push()
+    node = fleet.join()
+    glowplug.install({"warm": [rule([app.ref()], fleet.selector)]})
+    glowplug.configure({"warm": [rule([app.ref()], fleet.selector, pin=True)]})
+    assert failures(glowplug.sync(timeout=60)) == {(f"node/{node}", "Forbidden")}
+
+
+def test_the_old_pin_stays_while_the_new_version_cannot_be_pulled(glowplug, sandbox, fleet):
+    with front(sandbox.registry) as registry:
+        app = warm.App(registry)
+        app.push()
+        node = fleet.join()
+        glowplug.install({"warm": [rule([app.ref()], fleet.selector, pin=True)]})
+        first = until_pinned(glowplug, node, [app.ref()])
+        app.push()
+        registry.for_nodes = 403
+        assert failures(glowplug.sync()) == {(f"node/{node}", "ErrImagePull")}
+        assert set(pins(glowplug)) == first
+
+
+def test_an_idle_node_of_karpenters_gets_no_new_pin(glowplug, app, fleet):
+    app.push()
+    node = fleet.join(labels={"karpenter.sh/nodepool": "default"})
+    glowplug.install({"warm": [rule([app.ref()], fleet.selector, pin=True)]})
+    until_pinned(glowplug, node, [app.ref()])
+    glowplug.sandbox.kubectl("-n", glowplug.namespace, "delete", "pods", "-l", "glowplug.dev/pin")
+    glowplug.advance(601)
+    glowplug.sync()
+    assert not pins(glowplug)
 
 
 def test_pins_go_when_warming_is_turned_off(glowplug, app, fleet):

@@ -42,8 +42,9 @@ def test_a_quota_that_is_too_small_for_all_images_at_once(glowplug, app, fleet):
             {"type": "Container", "default": {"cpu": "50m"}},
             {"type": "PersistentVolumeClaim", "min": {"storage": "1Gi"}},
         ],
+        [{"type": "Pod", "max": {"cpu": "1", "memory": "1Gi", "ephemeral-storage": "1000001"}}],
     ],
-    ids=["minimum", "maximum", "ratio", "pod"],
+    ids=["minimum", "maximum", "ratio", "pod's minimum", "pod's maximum"],
 )
 def test_a_limit_range_is_met_unasked(glowplug, app, fleet, limits):
     app.push()

@@ -54,6 +54,16 @@ def test_a_pod_that_never_starts_does_not_keep_its_node_cold(glowplug, app, flee
     assert started(glowplug.tick())
 
 
+def test_a_gated_node_does_not_wait_for_its_daemon_sets(glowplug, app, fleet, start_pod):
+    app.push()
+    taint = f"example.com/{warm.unique('gate')}"
+    node = fleet.join(taints=[{"key": taint, "effect": "NoSchedule"}])
+    fleet.hold(node)
+    start_pod(node)
+    glowplug.install({"warm": [rule([app.ref()], fleet.selector)], "gate": {"taint": taint}})
+    assert started(glowplug.tick())
+
+
 def test_a_large_image_has_a_job_to_itself(glowplug, app, fleet):
     sizes = {"a": 17_000_000, "b": 17_000_000, "c": 1000, "d": 1000}
     for tag, size in sizes.items():

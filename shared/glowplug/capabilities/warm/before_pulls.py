@@ -1,4 +1,4 @@
-"""Reads what matters only once a node needs one of our pods. A quiet tick is spared these calls."""
+"""Reads what matters only once a node needs one of our pods, so that a quiet tick is spared the calls."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from glowplug.capabilities.warm.nodes import karpenter
-from glowplug.capabilities.warm.nodes.node import IDLE, Node
+from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.capabilities.warm.nodes.state import NodeState, node_states
 from glowplug.capabilities.warm.pulls.starting_pods import read_starting_pods
 from glowplug.capabilities.warm.snapshot import Snapshot
@@ -17,40 +17,38 @@ from glowplug.reconcile.context import Context
 
 
 class _Invocation(Struct):
-    starts_pods: bool = False
+    has_pulls_to_start: bool = False
 
 
-def with_other_pods(ctx: Context, snapshot: Snapshot) -> Snapshot:
-    """Adds the workloads' pods that our pulls give way to, and what LimitRanges ask of ours."""
+def prepare_for_pods(ctx: Context, snapshot: Snapshot) -> Snapshot:
     invocation = ctx.cache.get(_Invocation)
     if snapshot.check_image_lists:
-        behind = [state for state in node_states(snapshot) if state.needs_a_pull]
-        invocation.starts_pods |= bool(behind) or snapshot.wants_pins
-        karpenter.look_up(ctx, _may_be_idle(snapshot, behind), snapshot.now)
+        states = node_states(snapshot)
+        invocation.has_pulls_to_start |= any(state.needs_a_pull for state in states)
+        karpenter.look_up(ctx, _about_to_get_a_pod(snapshot, states), snapshot.now)
     else:
-        invocation.starts_pods = True  # A rollout is under way.
-    if not invocation.starts_pods:
-        return snapshot
+        invocation.has_pulls_to_start = True  # A rollout is under way.
 
-    cluster = snapshot.cluster
-    if idle := karpenter.idle_nodes(ctx):
-        cluster = replace(cluster, nodes=[_skipped_if_in(idle, node) for node in cluster.nodes])
-    starting_pods, bounds = both(
-        partial(read_starting_pods, ctx, cluster.scope), partial(limit_ranges.read_bounds, ctx)
-    )
-    return replace(snapshot, cluster=cluster, starting_pods=starting_pods, bounds=bounds)
-
-
-def _may_be_idle(snapshot: Snapshot, states: Sequence[NodeState]) -> list[Node]:
-    """A gated node has no workloads yet, and a node that is pulling may as well finish."""
-    nodes = [state.node for state in states if not state.pulls]
-    gate = snapshot.gate
-    if not gate:
-        return nodes
-    return [node for node in nodes if not node.has_taint(gate.taint)]
+    cluster = replace(snapshot.cluster, nodes=karpenter.skip_idle(ctx, snapshot.cluster.nodes))
+    snapshot = replace(snapshot, cluster=cluster)
+    if invocation.has_pulls_to_start:
+        starting_pods, bounds = both(
+            partial(read_starting_pods, ctx, cluster.scope), partial(limit_ranges.read_bounds, ctx)
+        )
+        return replace(snapshot, starting_pods=starting_pods, bounds=bounds)
+    if snapshot.wants_pins:
+        return replace(snapshot, bounds=limit_ranges.read_bounds(ctx))
+    return snapshot
 
 
-def _skipped_if_in(idle: set[str], node: Node) -> Node:
-    if node.skip_reason or node.name not in idle:
-        return node
-    return replace(node, skip_reason=IDLE)
+def _about_to_get_a_pod(snapshot: Snapshot, states: Sequence[NodeState]) -> list[Node]:
+    """It leaves out gated nodes, which have no workloads yet, and those that are pulling already."""
+    with_pins = {pin.node for pin in snapshot.pins or () if pin.holds}
+    wants_pins = snapshot.wants_pins
+    nodes = []
+    for state in states:
+        lacks_pin = wants_pins and state.node_class.wants_pins and state.node.name not in with_pins
+        needs_a_pod = state.needs_a_pull or lacks_pin
+        if needs_a_pod and not state.pulls and not snapshot.is_gated(state.node):
+            nodes.append(state.node)
+    return nodes

@@ -22,7 +22,7 @@ from glowplug.reconcile.context import Context
 from glowplug.reconcile.demand import Demand
 from glowplug.reconcile.ownership import Foreign
 
-_MOST_NAMED_NODES = 8  # For more nodes than this, one list is cheaper than a request for each.
+MOST_NAMED_NODES = 8  # For more nodes than this, one list is cheaper than a request for each.
 _POD_EXPECTED_SECONDS = 1.0
 _NO_JOB = ""  # In place of a Job's UID, for pods that have outlived theirs.
 
@@ -43,7 +43,7 @@ def scope_of(triggers: Sequence[Trigger], demands: Sequence[Demand], index: Inde
             names.add(trigger.name)
         else:
             return None
-    if len(names) > _MOST_NAMED_NODES:
+    if len(names) > MOST_NAMED_NODES:
         return None
     if pushes:
         wanted = Wanted.by(demands)

@@ -73,9 +73,9 @@ def update_index(
 
 def _handle_pushes_and_requests(ctx: Context, indexer: Indexer, triggers: Sequence[Trigger]) -> list[Trigger]:
     """Returns the triggers that there was no time for."""
-    new_pins = _read_requests(ctx, indexer) if _may_have_new_requests(triggers) else {}
+    new_digest_pins = _read_requests(ctx, indexer) if _may_have_new_requests(triggers) else {}
     requested = []
-    for pin in new_pins.values():
+    for pin in new_digest_pins.values():
         ref = ImageRef.parse(pin.ref)
         requested.append(Push(ref.registry, ref.repository, ref.tag, ref.digest, received=ctx.clock()))
 
@@ -83,7 +83,7 @@ def _handle_pushes_and_requests(ctx: Context, indexer: Indexer, triggers: Sequen
     unhandled: list[Trigger] = []
     if pushes or requested:
         unhandled += schedule.check_pushed(indexer, pushes, requested)
-    if new_pins and not _answer_requests(indexer, new_pins):
+    if new_digest_pins and not _answer_requests(indexer, new_digest_pins):
         unhandled.append(Change("patch", CONFIG_MAP.group, CONFIG_MAP.plural))
     return unhandled
 
@@ -96,7 +96,7 @@ def _may_have_new_requests(triggers: Sequence[Trigger]) -> bool:
 def _read_requests(ctx: Context, indexer: Indexer) -> dict[str, DigestPin]:
     """Makes the pins in the index follow the requests. Returns the new pins, which have no digest yet."""
     pins = {}
-    new_pins = {}
+    new_digest_pins = {}
     for key, request in requests.read(ctx).items():
         pin = request.pin(key)
         if not any(is_for(pin, demand) for demand in indexer.demands):
@@ -104,17 +104,17 @@ def _read_requests(ctx: Context, indexer: Indexer) -> dict[str, DigestPin]:
         if key in indexer.index.digest_pins:
             pins[key] = indexer.index.digest_pins[key]
         else:
-            new_pins[key] = pin
-    pins.update(new_pins)
+            new_digest_pins[key] = pin
+    pins.update(new_digest_pins)
     if pins != indexer.index.digest_pins:
         indexer.set_index(replace(indexer.index, digest_pins=pins))
-    return new_pins
+    return new_digest_pins
 
 
-def _answer_requests(indexer: Indexer, new_pins: dict[str, DigestPin]) -> bool:
+def _answer_requests(indexer: Indexer, new_digest_pins: dict[str, DigestPin]) -> bool:
     """Gives each new pin the digest that its tag names. Returns False if one has to wait for its check."""
     pins = dict(indexer.index.digest_pins)
-    for key, pin in new_pins.items():
+    for key, pin in new_digest_pins.items():
         if pin.ref not in indexer.checked:
             del pins[key]
             continue
@@ -122,7 +122,7 @@ def _answer_requests(indexer: Indexer, new_pins: dict[str, DigestPin]) -> bool:
         if not resolved.problem:
             pins[key] = replace(pin, digest=resolved.digest)
     indexer.set_index(replace(indexer.index, digest_pins=pins))
-    return new_pins.keys() <= pins.keys()
+    return new_digest_pins.keys() <= pins.keys()
 
 
 def _forget_unwanted(settings: WarmSettings, indexer: Indexer) -> None:

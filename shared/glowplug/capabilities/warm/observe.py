@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.update import AutoUpdate, with_auto_records
 from glowplug.capabilities.warm.backlog import Backlog
-from glowplug.capabilities.warm.before_pulls import with_other_pods
+from glowplug.capabilities.warm.before_pulls import prepare_for_pods
 from glowplug.capabilities.warm.cluster_state import read_cluster, read_nodes, scope_of
 from glowplug.capabilities.warm.demand.capabilities import SecretWait
 from glowplug.capabilities.warm.demand.collect import Collector, Wanted
@@ -23,7 +23,7 @@ from glowplug.capabilities.warm.images.resolver import Resolver, logins_of
 from glowplug.capabilities.warm.images.schedule import pushes_about
 from glowplug.capabilities.warm.images.store import StoredIndex
 from glowplug.capabilities.warm.index_update import IndexUpdate, read_demands, update_index
-from glowplug.capabilities.warm.pins.pod import read_pins
+from glowplug.capabilities.warm.pins.pod import read_pins, was_refused
 from glowplug.capabilities.warm.records import INDEX_SHARD, Index
 from glowplug.capabilities.warm.settings import WarmSettings
 from glowplug.capabilities.warm.snapshot import ClusterState, Snapshot
@@ -171,8 +171,8 @@ class _Observer:
         )
         # A tick also looks for the pins of rules that have gone.
         if snapshot.wants_pins or ctx.has_tick:
-            snapshot = replace(snapshot, pins=read_pins(ctx, cluster.scope))
-        return with_other_pods(ctx, with_auto_records(ctx, snapshot))
+            snapshot = replace(snapshot, pins=read_pins(ctx, cluster.scope), pin_was_refused=was_refused(ctx))
+        return prepare_for_pods(ctx, with_auto_records(ctx, snapshot))
 
     def _waiting_pods(self, cluster: ClusterState) -> Sequence[WaitingPod] | None:
         gate = self._settings.gate

@@ -115,6 +115,9 @@ class Snapshot(Struct, frozen=True):
     pins: Sequence[Pin] | None = None
     """Those of the nodes in the scope. None if they were not read."""
 
+    pin_was_refused: bool = False
+    """Whether the previous pass failed to create a pin, for a cause that will not pass by itself."""
+
     auto: AutoSettings | None = None
     seen_tags_updates: Sequence[SeenTagsUpdate] = ()
     secret_copies: CopyChanges = field(default_factory=CopyChanges)
@@ -143,6 +146,9 @@ class Snapshot(Struct, frozen=True):
     def reviews_workloads(self) -> bool:
         """A review needs all nodes, and takes too long for each pass of a rollout."""
         return bool(self.auto) and self.cluster.has_all_nodes and self.check_image_lists
+
+    def is_gated(self, node: Node) -> bool:
+        return self.gate is not None and node.has_taint(self.gate.taint)
 
     @property
     def wants_pins(self) -> bool:

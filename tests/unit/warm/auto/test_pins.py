@@ -1,4 +1,5 @@
-from glowplug.cluster.kinds import POD
+from glowplug.cluster.kinds import CONFIG_MAP, POD
+from glowplug.errors import GlowplugError
 from glowplug.reconcile.demand import Demand, Policy
 
 
@@ -24,3 +25,21 @@ def test_another_capabilitys_demand_is_pinned(teams):
     teams.demands = lambda: [Demand("che", (teams.ref("editor:1"),), policy=Policy(pin=True))]
     teams.run()
     assert pinned(teams) == [[teams.ref("editor:1")]]
+
+    # The index is lost, and the Demands cannot be read.
+    def fail():
+        raise GlowplugError("no answer")
+
+    teams.demands = fail
+    del teams.api.objects[CONFIG_MAP, "glowplug-warm"]
+    teams.run()
+    assert pinned(teams) == [[teams.ref("editor:1")]]
+
+
+def test_pins_that_never_held_do_not_pile_up(teams):
+    teams.node()
+    teams.auto([teams.rule("web:latest", pin=True)])
+    for _ in range(3):
+        teams.push("web:latest")
+        teams.run()
+    assert pinned(teams) == [[teams.ref("web:latest")]]

@@ -60,7 +60,7 @@ class Collector:
         if self.settings.auto:
             demands += self._workload_demands(self.settings.auto, index)
         if index.digest_pins:
-            return [_with_pins(demand, index) for demand in demands]
+            return [_with_digest_pins(demand, index) for demand in demands]
         return demands
 
     def _workload_demands(self, settings: AutoSettings, index: Index) -> list[Demand]:
@@ -105,7 +105,7 @@ def pinned_ref(pin: DigestPin, index: Index) -> str:
     return pin.ref
 
 
-def _with_pins(demand: Demand, index: Index) -> Demand:
+def _with_digest_pins(demand: Demand, index: Index) -> Demand:
     requested = []
     for pin in index.digest_pins.values():
         if is_for(pin, demand):

@@ -77,6 +77,10 @@ class NodeClass(Struct, eq=False, dict=True):
         return sorted(self.images, key=lambda image: -image.size)
 
     @cached_property
+    def wants_pins(self) -> bool:
+        return any(demand.policy.pin for demand in self.demands)
+
+    @cached_property
     def refresh_intervals(self) -> set[int]:
         return {image.refresh_interval for image in self.images}
 

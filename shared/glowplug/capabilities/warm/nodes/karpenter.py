@@ -7,8 +7,10 @@ restarts that time, so our pulls could keep the node for ever.
 from collections.abc import Collection, Sequence
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from glowplug.capabilities.warm.nodes.node import Node
+from glowplug.capabilities.warm.cluster_state import MOST_NAMED_NODES
+from glowplug.capabilities.warm.nodes.node import IDLE, Node
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import POD, Json
 from glowplug.cluster.query import Query
@@ -20,7 +22,6 @@ WARM_WHEN_IDLE = f"{DOMAIN}/warm-when-idle"
 
 _NODE_POOL = "karpenter.sh/nodepool"
 _NEW_NODE_SECONDS = 600  # Its pods may be yet to come.
-_MOST_NAMED_NODES = 8  # For more nodes than this, one list is cheaper than a request for each.
 _OWNERS_ON_EVERY_NODE = ("DaemonSet", "Node")
 
 
@@ -41,9 +42,15 @@ def look_up(ctx: Context, nodes: Sequence[Node], now: float) -> None:
         known[name] = name not in busy
 
 
-def idle_nodes(ctx: Context) -> set[str]:
-    """Those that `look_up` has found so far."""
-    return {name for name, is_idle in ctx.cache.get(_Lookups).is_idle.items() if is_idle}
+def skip_idle(ctx: Context, nodes: Sequence[Node]) -> list[Node]:
+    """Marks those that `look_up` has found idle."""
+    is_idle = ctx.cache.get(_Lookups).is_idle
+    marked = []
+    for node in nodes:
+        if is_idle.get(node.name) and not node.skip_reason:
+            node = replace(node, skip_reason=IDLE)
+        marked.append(node)
+    return marked
 
 
 def _may_be_consolidated(node: Node, now: float) -> bool:
@@ -54,7 +61,7 @@ def _may_be_consolidated(node: Node, now: float) -> bool:
 
 def _nodes_with_workloads(ctx: Context, names: Collection[str]) -> set[str]:
     on_nodes = ["spec.nodeName!="]
-    if len(names) <= _MOST_NAMED_NODES:
+    if len(names) <= MOST_NAMED_NODES:
         on_nodes = [f"spec.nodeName={name}" for name in names]
 
     busy: set[str] = set()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from glowplug.capabilities.warm.auto.daily import Allowance
+from glowplug.capabilities.warm.demand import capabilities
 from glowplug.capabilities.warm.nodes.classes import DesiredImage
 from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.pins.pod import LABEL, Pin
@@ -23,6 +24,7 @@ _MOST_IMAGES = 50
 _MOST_STARTING = 100
 _DEADLINE_SECONDS = 180  # This also ends a sidecar that admission has added.
 _RETRY_SECONDS = 900
+_NEXT_LOOK_SECONDS = 1.0
 _FIX = "Look at that pod with `kubectl describe`. It is replaced after 15 minutes."
 
 
@@ -43,10 +45,9 @@ def plan_pins(snapshot: Snapshot, states: Sequence[NodeState], allowance: Allowa
         by_node[pin.node].append(pin)
 
     planner = _Planner(snapshot, allowance, starting=sum(_is_starting(pin, snapshot.now) for pin in pins))
+    # Kubernetes itself deletes the pods of a node that has gone.
     for state in states:
-        planner.plan_node(state, by_node.pop(state.node.name, []))
-    for pins_of_gone_node in by_node.values():
-        planner.remove(pins_of_gone_node, "the node has gone")
+        planner.plan_node(state, by_node[state.node.name])
     return planner.plan
 
 
@@ -60,33 +61,38 @@ class _Planner:
         self._snapshot = snapshot
         self._allowance = allowance
         self._starting = starting
+        self._are_demands_unknown = bool(snapshot.awaiting_secrets) or capabilities.are_unknown(
+            snapshot.index
+        )
         self._known_contents: dict[object, list[_Content]] = {}
 
     def plan_node(self, state: NodeState, pins: Sequence[Pin]) -> None:
         node = state.node
         if node.has_disk_pressure:
-            self.remove(pins, "the node's disk is nearly full")
+            self._remove(pins, "the node's disk is nearly full")
             return
-        if not any(demand.policy.pin for demand in state.node_class.demands):
-            self.remove(pins, "nothing is pinned on this node")
+        if self._are_demands_unknown:
+            return
+        if not state.node_class.wants_pins:
+            self._remove(pins, "nothing is pinned on this node")
             return
         if node.skip_reason or self._snapshot.paused or self._awaits_images(state):
             return
 
-        unwanted = {pin.target.name: pin for pin in pins}
-        all_hold = True
+        former = {pin.target.name: pin for pin in pins}
+        unprotected = {image.ref for image in state.node_class.images if image.is_pinned}
         for content in self._contents(state):
             name = "pin-" + ownership.fingerprint(f"{node.uid} {content.fingerprint}", 16)
-            pin = unwanted.pop(name, None)
+            pin = former.pop(name, None)
             if pin is None:
                 self._create(state, name, content)
-            elif not pin.holds:
+            elif pin.holds:
+                unprotected.difference_update(content.refs)
+            else:
                 self._follow(state, pin)
-            all_hold &= pin is not None and pin.holds
-        if all_hold:
-            self.remove(list(unwanted.values()), "the node's images have changed")
+        self._remove(_no_longer_needed(list(former.values()), unprotected), "the node's images have changed")
 
-    def remove(self, pins: Sequence[Pin], why: str) -> None:
+    def _remove(self, pins: Sequence[Pin], why: str) -> None:
         for pin in pins:
             self.plan.steps.append(Step(f"node/{pin.node}", "PinRemoved", [Delete(pin.target)], why))
 
@@ -115,7 +121,8 @@ class _Planner:
 
     def _create(self, state: NodeState, name: str, content: _Content) -> None:
         node = state.node
-        self.plan.outcomes.append(waiting(node.subject, "Pinning", after=HORIZON))
+        if not self._snapshot.pin_was_refused:  # A refusal needs a person, and waiting cannot help.
+            self.plan.outcomes.append(waiting(node.subject, "Pinning", after=_NEXT_LOOK_SECONDS))
         if self._starting >= _MOST_STARTING:
             return
         self._starting += 1
@@ -139,11 +146,22 @@ class _Planner:
         if _is_starting(pin, now):
             self.plan.outcomes.append(waiting(node.subject, "Pinning", after=HORIZON))
         elif age(pin.created, now) >= _RETRY_SECONDS:
-            self.remove([pin], "it has failed, and is made again")
+            self._remove([pin], "it has failed, and is made again")
             self.plan.outcomes.append(waiting(node.subject, "Pinning", after=0))
         else:
             message = f"{pin.target}: {pin.trouble or 'its containers did not start'}"
             self.plan.outcomes.append(failed(node.subject, "PinFailed", message, fix=_FIX, about=node.target))
+
+
+def _no_longer_needed(former: Sequence[Pin], unprotected: set[str]) -> list[Pin]:
+    """While no current pin holds an image, the newest former one keeps the version that the node has."""
+    needless = []
+    for pin in sorted(former, key=lambda pin: pin.created, reverse=True):
+        if pin.holds and pin.images & unprotected:
+            unprotected = unprotected - pin.images
+        else:
+            needless.append(pin)
+    return needless
 
 
 def _divide(images: Sequence[DesiredImage]) -> list[_Content]:

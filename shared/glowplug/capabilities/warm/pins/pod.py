@@ -1,4 +1,4 @@
-"""A pin's pod: how it is read back. It is made like a pull Job's."""
+"""Reads the pins that are in the cluster."""
 
 from msgspec import Struct
 
@@ -8,7 +8,7 @@ from glowplug.cluster.kinds import POD, Json, ObjectRef
 from glowplug.cluster.query import Query
 from glowplug.reconcile import ownership
 from glowplug.reconcile.context import Context
-from glowplug.reconcile.jobs import UNDER_WAY, Pod
+from glowplug.reconcile.jobs import UNDER_WAY, Pod, refused_creates
 
 LABEL = f"{ownership.DOMAIN}/pin"
 
@@ -17,6 +17,8 @@ class Pin(Struct, frozen=True):
     target: ObjectRef
     node: str
     created: float
+
+    images: frozenset[str]
 
     holds: bool = False
     """Whether the node has a container of each of its images."""
@@ -39,10 +41,15 @@ class Pin(Struct, frozen=True):
             target=pod.target,
             node=body["spec"].get("nodeName", ""),
             created=pod.created,
+            images=frozenset(container.image for container in containers),
             holds=holds,
             has_ended=pod.phase in ("Succeeded", "Failed"),
             trouble=trouble,
         )
+
+
+def was_refused(ctx: Context) -> bool:
+    return bool(refused_creates(ctx, POD))
 
 
 def read_pins(ctx: Context, scope: frozenset[str] | None) -> list[Pin]:

@@ -38,11 +38,11 @@ def plan_rollout(snapshot: Snapshot, states: Sequence[NodeState], allowance: All
     if snapshot.paused:
         return Plan(outcomes=[paused()] if behind else [])
 
-    idle = [state for state in behind if not state.pulls]
-    yielding = _yield_to_workloads(snapshot, idle)
-    idle = [state for state in idle if state.node.name not in yielding]
+    without_job = [state for state in behind if not state.pulls]
+    yielding = _yield_to_workloads(snapshot, without_job)
+    without_job = [state for state in without_job if state.node.name not in yielding]
     starter = _Starter(snapshot, allowance)
-    steps = starter.start_jobs(states, idle) if idle else []
+    steps = starter.start_jobs(states, without_job) if without_job else []
 
     waits = []
     for state in states:
@@ -50,7 +50,7 @@ def plan_rollout(snapshot: Snapshot, states: Sequence[NodeState], allowance: All
             waits.append(_seconds_to_next_look(pull, snapshot.now))
     if steps:
         waits.append(_POD_EXPECTED_SECONDS)
-    elif not waits and any(starter.next_batch(state) for state in idle):
+    elif not waits and any(starter.next_batch(state) for state in without_job):
         waits.append(HORIZON)  # Nodes outside this pass's scope hold the slots.
 
     outcomes = list(yielding.values())
@@ -64,10 +64,10 @@ def paused() -> Outcome:
 
 
 def _yield_to_workloads(snapshot: Snapshot, states: Sequence[NodeState]) -> dict[str, Outcome]:
-    """By name, the nodes on which a workload is waiting for an image."""
+    """By name, the nodes on which a workload is waiting for an image. A gated node has only DaemonSets."""
     if not snapshot.starting_pods:
         return {}
-    nodes = {state.node.name: state.node for state in states}
+    nodes = {state.node.name: state.node for state in states if not snapshot.is_gated(state.node)}
     outcomes = {}
     for pod in sorted(snapshot.starting_pods, key=lambda pod: pod.name):
         node = nodes.get(pod.node)
@@ -92,11 +92,11 @@ class _Starter:
         self._snapshot = snapshot
         self._allowance = allowance
 
-    def start_jobs(self, states: Sequence[NodeState], idle: Sequence[NodeState]) -> list[Step]:
+    def start_jobs(self, states: Sequence[NodeState], without_job: Sequence[NodeState]) -> list[Step]:
         capacity = _capacity(self._snapshot, states)
         steps: list[Step] = []
         ungated = []
-        for state in idle:
+        for state in without_job:
             batch = self._batch_for_gate(state)
             if not batch:
                 ungated.append(state)
@@ -118,8 +118,7 @@ class _Starter:
         return self._allowance.allowed(state, images)
 
     def _batch_for_gate(self, state: NodeState) -> list[DesiredImage]:
-        gate = self._snapshot.gate
-        if not gate or not state.node.has_taint(gate.taint):
+        if not self._snapshot.is_gated(state.node):
             return []
         awaited = []
         for image in self._images_to_pull(state):
@@ -127,11 +126,11 @@ class _Starter:
                 awaited.append(image)
         return retries.next_batch(state.record, awaited, self._snapshot.now)
 
-    def _fill_slots(self, slots: Slots, idle: Sequence[NodeState], most_jobs: int) -> list[Step]:
+    def _fill_slots(self, slots: Slots, without_job: Sequence[NodeState], most_jobs: int) -> list[Step]:
         if slots.are_all_taken:
             return []
         steps = []
-        for state in sorted(idle, key=_rollout_order):
+        for state in sorted(without_job, key=_rollout_order):
             step = self._job_in_slot(slots, state)
             if step:
                 steps.append(step)
