@@ -1,7 +1,5 @@
 """Where the evidence of a real kubelet misleads."""
 
-import subprocess
-
 import pytest
 
 from tests.support import warm
@@ -108,21 +106,6 @@ def test_an_image_of_which_no_container_can_be_made_is_warm(glowplug, app):
     assert not failures(glowplug.sync())
     assert bars(glowplug) == {app.ref(): (1, 1)}
     assert list(said(glowplug)) == ["ContainerNotCreated"]
-
-
-@pytest.mark.exclusive
-def test_the_kubelets_directory_may_be_noexec(glowplug, sandbox, app):
-    app.push()
-    glowplug.install({"warm": [rule([app.ref()], warm.named(NODE))]})
-    pods = sandbox.state / NODE / "kubelet/pods"
-    subprocess.run(["mount", "--bind", "-o", "noexec", pods, pods], check=True)
-    try:
-        glowplug.tick()
-        eventually(lambda: [job["status"].get("succeeded") for job in warm.jobs(glowplug)] == [1], timeout=30)
-        assert not failures(glowplug.sync())
-    finally:
-        subprocess.run(["umount", "--lazy", pods], check=True)
-    assert not said(glowplug)
 
 
 def test_doctor_reads_a_kubelets_settings_only_if_it_may(glowplug, sandbox, app):

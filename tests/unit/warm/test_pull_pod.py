@@ -43,6 +43,12 @@ def test_only_on_autopilot_does_a_container_request_something(node, requests):
     assert [each["resources"]["requests"] for each in template["spec"]["containers"]] == [requests] * 2
 
 
+def test_the_helpers_volume_cannot_inherit_noexec():
+    """No real node can show this, since the sandbox's runc clears that flag from a volume on disk too."""
+    template = job.pod_template("node", ["a.io/a:1"], (), job.PodOptions(Common(), 1000), "Always")
+    assert template["spec"]["volumes"] == [{"name": "glowplug", "emptyDir": {"medium": "Memory"}}]
+
+
 def test_dockers_short_names_are_completed():
     digest = "sha256:" + "1" * 64
     names = ["nginx:1.27", f"nginx@{digest}", "grafana/loki:3", "quay.io/a/b:1", "<none>:<none>"]
