@@ -101,10 +101,11 @@ def test_todays_code_loses_nothing_and_repeats_nothing(glowplug, released, app, 
             assert warm.failures(glowplug.sync()) == set()
 
         refused = [each for each in requests if each["responseStatus"]["code"] == 403]
-        optional = {("list", "limitranges", glowplug.namespace), ("list", "pods", None)}
+        optional = {("limitranges", glowplug.namespace), ("pods", None)}
         for each in refused:
             target = each["objectRef"]
-            assert (each["verb"], target["resource"], target.get("namespace")) in optional
+            assert each["verb"] in ("list", "watch")
+            assert (target["resource"], target.get("namespace")) in optional
         created = {each["objectRef"]["resource"] for each in requests if each["verb"] == "create"}
         assert created <= {"configmaps", "events"}
         assert results_of_the_others(rest) == made

@@ -48,7 +48,7 @@ def test_one_job_carries_all_that_a_node_lacks_and_asks_for_nothing(glowplug, sa
     pod = jobs[0]["spec"]["template"]["spec"]
     assert [container["image"] for container in pod["containers"][1:]] == [*images, long.ref()]
     assert pod["automountServiceAccountToken"] is False
-    assert pod["volumes"] == [{"name": "glowplug", "emptyDir": {}}]
+    assert pod["volumes"] == [{"name": "glowplug", "emptyDir": {"medium": "Memory"}}]
 
     assert not failures(glowplug.sync())
     assert bars(glowplug) == dict.fromkeys([*images, long.ref()], (2, 2))

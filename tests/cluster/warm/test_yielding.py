@@ -37,7 +37,7 @@ def test_no_pull_starts_while_a_workload_waits_for_its_image(glowplug, app, flee
     glowplug.install({"warm": [rule([app.ref()], fleet.selector)]})
 
     assert [subject for subject, _ in started(glowplug.tick())] == [f"node/{free}"]
-    assert pod in said(glowplug)["Yielding"][0]["message"]
+    assert f"{pod} gets its images first" in glowplug.cli("sync").stdout
     fleet.release(busy)
     glowplug.sync()
     assert bars(glowplug) == {app.ref(): (2, 2)}
@@ -88,5 +88,10 @@ def test_karpenters_idle_nodes_are_left_alone(glowplug, app, fleet, start_pod):
 
     assert {subject for subject, _ in started(glowplug.sync())} == {f"node/{in_use}", f"node/{kept}"}
     assert [each["subject"] for each in said(glowplug)["Idle"]] == [f"node/{idle}"]
+    with glowplug.writes() as written:
+        glowplug.sync()
+    assert written == []
+
     start_pod(idle)
     assert [subject for subject, _ in started(glowplug.sync())] == [f"node/{idle}"]
+    assert not said(glowplug)

@@ -21,6 +21,10 @@ class _Invocation(Struct):
 
 
 def prepare_for_pods(ctx: Context, snapshot: Snapshot) -> Snapshot:
+    if not ctx.mode.asks_outside:
+        idle = karpenter.recorded_idle(snapshot.cluster)
+        return replace(snapshot, cluster=karpenter.skip(idle, snapshot.cluster))
+
     invocation = ctx.cache.get(_Invocation)
     if snapshot.check_image_lists:
         states = node_states(snapshot)
@@ -29,7 +33,7 @@ def prepare_for_pods(ctx: Context, snapshot: Snapshot) -> Snapshot:
     else:
         invocation.has_pulls_to_start = True  # A rollout is under way.
 
-    cluster = replace(snapshot.cluster, nodes=karpenter.skip_idle(ctx, snapshot.cluster.nodes))
+    cluster = karpenter.skip(karpenter.found_idle(ctx), snapshot.cluster)
     snapshot = replace(snapshot, cluster=cluster)
     if invocation.has_pulls_to_start:
         starting_pods, bounds = both(

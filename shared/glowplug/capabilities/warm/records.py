@@ -243,6 +243,9 @@ class NodeRecord(Struct, frozen=True, omit_defaults=True):
 
     lifted: LiftedTaint | None = None
 
+    is_idle: bool = False
+    """Whether it was last skipped as idle. Those who ask for status may not be allowed to list pods."""
+
 
 class Shard(Struct, frozen=True, omit_defaults=True):
     nodes: dict[str, NodeRecord] = field(default_factory=dict)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from glowplug.capabilities.warm.cluster_state import MOST_NAMED_NODES
 from glowplug.capabilities.warm.nodes.node import IDLE, Node
+from glowplug.capabilities.warm.snapshot import ClusterState
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import POD, Json
 from glowplug.cluster.query import Query
@@ -42,15 +43,25 @@ def look_up(ctx: Context, nodes: Sequence[Node], now: float) -> None:
         known[name] = name not in busy
 
 
-def skip_idle(ctx: Context, nodes: Sequence[Node]) -> list[Node]:
-    """Marks those that `look_up` has found idle."""
-    is_idle = ctx.cache.get(_Lookups).is_idle
-    marked = []
-    for node in nodes:
-        if is_idle.get(node.name) and not node.skip_reason:
+def found_idle(ctx: Context) -> set[str]:
+    """The names of the nodes that `look_up` has found idle so far."""
+    return {name for name, is_idle in ctx.cache.get(_Lookups).is_idle.items() if is_idle}
+
+
+def recorded_idle(cluster: ClusterState) -> set[str]:
+    names: set[str] = set()
+    for shard in cluster.shards.values():
+        names.update(name for name, record in shard.value.nodes.items() if record.is_idle)
+    return names
+
+
+def skip(idle: set[str], cluster: ClusterState) -> ClusterState:
+    nodes = []
+    for node in cluster.nodes:
+        if node.name in idle and not node.skip_reason:
             node = replace(node, skip_reason=IDLE)
-        marked.append(node)
-    return marked
+        nodes.append(node)
+    return replace(cluster, nodes=nodes)
 
 
 def _may_be_consolidated(node: Node, now: float) -> bool:

@@ -47,7 +47,8 @@ def save_records(snapshot: Snapshot, states: Sequence[NodeState]) -> list[Step]:
 
 def _is_worth_keeping(state: NodeState) -> bool:
     record = state.record
-    return bool(record.image_keys or record.failures or record.collected or record.lifted or state.pulls)
+    is_about_images = record.image_keys or record.failures or record.collected
+    return bool(is_about_images or record.lifted or record.is_idle or state.pulls)
 
 
 def _push_to_warm_samples(state: NodeState, now: float) -> list[Sample]:

@@ -10,7 +10,7 @@ from glowplug.capabilities.warm.nodes import garbage_collection, listed_images
 from glowplug.capabilities.warm.nodes.class_builder import ClassBuilder
 from glowplug.capabilities.warm.nodes.classes import DesiredImage, NodeClass
 from glowplug.capabilities.warm.nodes.matching import Matcher
-from glowplug.capabilities.warm.nodes.node import Node
+from glowplug.capabilities.warm.nodes.node import IDLE, Node
 from glowplug.capabilities.warm.pulls import blame, results
 from glowplug.capabilities.warm.pulls.job import Pull
 from glowplug.capabilities.warm.records import NodeRecord
@@ -88,6 +88,9 @@ def node_states(snapshot: Snapshot) -> list[NodeState]:
         is_warm = snapshot.check_image_lists and not state.missing_images
         if state.record is not stored or is_warm:
             state.record = pruner.pruned(state.record)
+        is_idle = node.skip_reason == IDLE
+        if is_idle != state.record.is_idle:
+            state.record = replace(state.record, uid=node.uid, is_idle=is_idle)
         states.append(state)
     return states
 
