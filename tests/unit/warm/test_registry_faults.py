@@ -3,11 +3,15 @@
 import itertools
 
 import pytest
+from msgspec.structs import replace
 
-from glowplug.capabilities.warm.records import INDEX_NAME
-from glowplug.cluster.kinds import CONFIG_MAP, JOB
-from glowplug.events.triggers import Change, Push
+from glowplug.capabilities.warm.observe import observe
+from glowplug.capabilities.warm.plan import plan
+from glowplug.capabilities.warm.records import INDEX, INDEX_NAME, Problem
+from glowplug.cluster.kinds import CONFIG_MAP, JOB, ObjectRef
+from glowplug.events.triggers import Change, Push, Tick
 from glowplug.parallel import WIDTH
+from glowplug.reconcile.context import Mode
 from glowplug.reconcile.records import FORMAT
 from tests.unit.warm.model import NAMESPACE, not_found
 
@@ -156,6 +160,22 @@ def test_an_overdue_taint_is_lifted_before_any_registry_is_asked(model):
     model.run()
     assert was_gated_when_asked == {False}
     assert model.pulled == ["web:v1"]
+
+
+def test_an_outdated_index_beside_newer_known_tags_opens_no_gate(model):
+    """Another invocation has read the pattern, and this one's watch has brought only one of its writes."""
+    model.push("web:v1")
+    model.join("first")
+    model.configure(model.rule("web:v*"))
+    model.run()
+    pattern = model.ref("web:v*")
+    unread = {pattern: Problem("TagsUnread", "")}
+    outdated = replace(model.index(), images={}, tags={pattern: ()}, problems=unread)
+    model.api.put(CONFIG_MAP, INDEX.encode(ObjectRef(CONFIG_MAP, NAMESPACE, INDEX_NAME), outdated))
+    model.join(gated=True)
+
+    planned = plan(observe(model.context(Mode.FULL, (Tick(),)), model.configuration.settings["warm"]))
+    assert "GateOpened" not in {step.reason for step in planned.steps}
 
 
 def test_a_slow_registry_does_not_make_a_gate_late(model):

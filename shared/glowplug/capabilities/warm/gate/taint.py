@@ -9,6 +9,7 @@ from glowplug.capabilities.warm.auto.daily import Allowance
 from glowplug.capabilities.warm.demand import capabilities
 from glowplug.capabilities.warm.gate import returning
 from glowplug.capabilities.warm.gate.waiting_pods import WaitingPod
+from glowplug.capabilities.warm.images.tag_selection import is_fully_read
 from glowplug.capabilities.warm.metrics import GATE_SECONDS
 from glowplug.capabilities.warm.nodes.classes import DesiredImage
 from glowplug.capabilities.warm.nodes.node import NOT_IN_POD_TEMPLATE, UNINITIALIZED_TAINTS, Node
@@ -138,12 +139,28 @@ def _why_open(snapshot: Snapshot, gate: GateSettings, state: NodeState, allowanc
     if snapshot.awaiting_secrets or capabilities.are_unknown(snapshot.index):
         return None
 
+    if _has_unsaved_reading(snapshot):
+        return None
+
     holders = _holders(snapshot, state, allowance)
     if not holders:
         return "the node has its images"
     if all(demand.policy.yield_gate for demand in holders):
         return _why_yield(snapshot.waiting_pods, node, gate)
     return None
+
+
+def _has_unsaved_reading(snapshot: Snapshot) -> bool:
+    """Whether this pass has only just finished reading a pattern.
+
+    If our copy of the index is outdated, tags that another invocation has read look as if they were none.
+    Saving the index fails in that case, so the gate waits for the save.
+    """
+    stored = snapshot.stored.value
+    for pattern in snapshot.index.tags:
+        if is_fully_read(pattern, snapshot.index) and not is_fully_read(pattern, stored):
+            return True
+    return False
 
 
 def _yet_to_come(gate: GateSettings, node: Node) -> list[str]:
