@@ -169,3 +169,12 @@ def _check_name(host: str, repository: str) -> None:
     for segment in repository.split("/"):
         if not _SEGMENT.fullmatch(segment):
             raise ValueError("a repository is lower-case letters and digits, joined by '.', '_', '-' and '/'")
+
+
+@lru_cache(maxsize=16384)
+def full_name(image: str) -> str:
+    """`nginx` and `docker.io/library/nginx:latest` are one image."""
+    try:
+        return str(ImageRef.parse(image))
+    except BadReference:
+        return image

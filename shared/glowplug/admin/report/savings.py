@@ -11,8 +11,8 @@ from glowplug.admin.report.evidence import Evidence
 from glowplug.admin.report.objects import NodeReading
 from glowplug.capabilities.warm.auto.series import series_of
 from glowplug.cluster.scheduling import NodeFilter
-from glowplug.reconcile.starts.classify import Start, full_name
-from glowplug.registry.reference import BadReference
+from glowplug.reconcile.starts.classify import Start
+from glowplug.registry.reference import BadReference, full_name
 
 # Glowplug needs some time to hear of an image or a node, and then as long to pull as the pod did.
 _REACTION_SECONDS = 15

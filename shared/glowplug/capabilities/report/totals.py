@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from glowplug.capabilities.report.records import Subtotal, Totals
 from glowplug.reconcile.ownership import fingerprint
-from glowplug.reconcile.starts.classify import Start, full_name
+from glowplug.reconcile.starts.classify import Start
 from glowplug.reconcile.starts.pods import workload_of
+from glowplug.registry.reference import full_name
 
 _UNKNOWN_POOL = "(unknown)"
 

@@ -6,13 +6,12 @@ the time that it took, and the node's earlier Events, show the difference.
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 
 from msgspec import Struct
 
 from glowplug.reconcile.starts.events import PulledEvent
 from glowplug.reconcile.starts.pods import Pod, is_our_pod
-from glowplug.registry.reference import BadReference, ImageRef
+from glowplug.registry.reference import full_name
 
 # How long the kubelet may take to ask the registry about an image that it has. The more reason there is to
 # think that it did only that, the more time it is allowed.
@@ -91,15 +90,6 @@ def classify(events: Iterable[PulledEvent], pods: Mapping[str, Pod], own_namespa
             on_node.download = event
         starts.append(start)
     return starts
-
-
-@lru_cache(maxsize=16384)
-def full_name(image: str) -> str:
-    """`nginx` and `docker.io/library/nginx:latest` are one image."""
-    try:
-        return str(ImageRef.parse(image))
-    except BadReference:
-        return image
 
 
 def _judge(start: Start, earlier: _OnNode | None) -> None:

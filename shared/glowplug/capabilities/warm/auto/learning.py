@@ -20,10 +20,11 @@ from glowplug.errors import GlowplugError
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.ownership import fingerprint
 from glowplug.reconcile.starts import events
-from glowplug.reconcile.starts.classify import Start, classify, full_name
+from glowplug.reconcile.starts.classify import Start, classify
 from glowplug.reconcile.starts.events import PulledEvent
 from glowplug.reconcile.starts.pods import is_named_by_deployment_or_cron_job
 from glowplug.reconcile.times import is_in_future
+from glowplug.registry.reference import full_name
 
 MOST_USES = 200  # For one namespace.
 

@@ -3,12 +3,11 @@
 import math
 from array import array
 from collections.abc import Sequence
-from functools import lru_cache
 
 from msgspec import Struct
 
 from glowplug.cluster.kinds import Json
-from glowplug.registry.reference import BadReference, ImageRef
+from glowplug.registry.reference import ImageRef, full_name
 
 # By default, a kubelet lists only its largest images, and only a few names for each.
 _MOST_IMAGES = 50
@@ -71,15 +70,7 @@ def listed_images(node_status: Json) -> Sequence[Json]:
     runtime = node_status.get("nodeInfo", {}).get("containerRuntimeVersion", "")
     if not runtime.startswith("docker://"):
         return images
-    return [image | {"names": list(map(_full_name, image.get("names") or ()))} for image in images]
-
-
-@lru_cache(maxsize=4096)
-def _full_name(name: str) -> str:
-    try:
-        return str(ImageRef.parse(name))
-    except BadReference:
-        return name
+    return [image | {"names": list(map(full_name, image.get("names") or ()))} for image in images]
 
 
 def name_hash(ref: str) -> int:
