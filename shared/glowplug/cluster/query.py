@@ -1,5 +1,7 @@
 """What a list or a watch selects."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from glowplug.cluster.kinds import Kind, ObjectRef
@@ -47,3 +49,10 @@ class Query(Struct, frozen=True):
             and self.namespace in ("", target.namespace)
             and self.name in ("", target.name)
         )
+
+
+def on_nodes(names: Iterable[str] | None) -> list[str]:
+    """Field selectors for the pods on these nodes, or with None on any node. Each needs a list of its own."""
+    if names is None:
+        return ["spec.nodeName!="]
+    return [f"spec.nodeName={name}" for name in names]

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from glowplug.capabilities.warm.auto.logins import CopyChanges
 from glowplug.capabilities.warm.auto.records import DailyUsage, SeenTags, SentEvents
 from glowplug.capabilities.warm.auto.settings import AutoSettings
+from glowplug.capabilities.warm.demand import capabilities
 from glowplug.capabilities.warm.gate.waiting_pods import WaitingPod
 from glowplug.capabilities.warm.images.store import StoredIndex
 from glowplug.capabilities.warm.nodes.node import Node
@@ -149,6 +150,11 @@ class Snapshot(Struct, frozen=True):
 
     def is_gated(self, node: Node) -> bool:
         return self.gate is not None and node.has_taint(self.gate.taint)
+
+    @property
+    def has_unknown_demands(self) -> bool:
+        """Whether another capability may want images that `demands` lacks."""
+        return bool(self.awaiting_secrets) or capabilities.are_unknown(self.index)
 
     @property
     def wants_pins(self) -> bool:

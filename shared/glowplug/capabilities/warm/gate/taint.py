@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from glowplug.capabilities.warm.auto.daily import Allowance
-from glowplug.capabilities.warm.demand import capabilities
 from glowplug.capabilities.warm.gate import returning
 from glowplug.capabilities.warm.gate.waiting_pods import WaitingPod
 from glowplug.capabilities.warm.images.tag_selection import is_fully_read
@@ -136,7 +135,7 @@ def _why_open(snapshot: Snapshot, gate: GateSettings, state: NodeState, allowanc
         return None
     if node.skip_reason == NOT_IN_POD_TEMPLATE:
         return "podTemplate keeps our pods off this node"
-    if snapshot.awaiting_secrets or capabilities.are_unknown(snapshot.index):
+    if snapshot.has_unknown_demands:
         return None
 
     if _has_unsaved_reading(snapshot):

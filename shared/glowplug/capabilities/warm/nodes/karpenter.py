@@ -14,7 +14,7 @@ from glowplug.capabilities.warm.nodes.node import IDLE, Node
 from glowplug.capabilities.warm.snapshot import ClusterState
 from glowplug.cluster.errors import Forbidden
 from glowplug.cluster.kinds import POD, Json
-from glowplug.cluster.query import Query
+from glowplug.cluster.query import Query, on_nodes
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.ownership import DOMAIN, MANAGED_BY
 from glowplug.reconcile.times import age
@@ -71,12 +71,9 @@ def _may_be_consolidated(node: Node, now: float) -> bool:
 
 
 def _nodes_with_workloads(ctx: Context, names: Collection[str]) -> set[str]:
-    on_nodes = ["spec.nodeName!="]
-    if len(names) <= MOST_NAMED_NODES:
-        on_nodes = [f"spec.nodeName={name}" for name in names]
-
+    scope = names if len(names) <= MOST_NAMED_NODES else None
     busy: set[str] = set()
-    for on_node in on_nodes:
+    for on_node in on_nodes(scope):
         fields = f"status.phase!=Succeeded,status.phase!=Failed,{on_node}"
         query = Query(POD, labels=f"{MANAGED_BY}!=glowplug", fields=fields)
         busy.update(ctx.cluster.parsed(query, _node_of_workload))

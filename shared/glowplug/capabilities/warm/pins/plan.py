@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from glowplug.capabilities.warm.auto.daily import Allowance
-from glowplug.capabilities.warm.demand import capabilities
 from glowplug.capabilities.warm.nodes.classes import DesiredImage
 from glowplug.capabilities.warm.nodes.state import NodeState
 from glowplug.capabilities.warm.pins.pod import LABEL, Pin
@@ -61,9 +60,6 @@ class _Planner:
         self._snapshot = snapshot
         self._allowance = allowance
         self._starting = starting
-        self._are_demands_unknown = bool(snapshot.awaiting_secrets) or capabilities.are_unknown(
-            snapshot.index
-        )
         self._known_contents: dict[object, list[_Content]] = {}
 
     def plan_node(self, state: NodeState, pins: Sequence[Pin]) -> None:
@@ -71,7 +67,7 @@ class _Planner:
         if node.has_disk_pressure:
             self._remove(pins, "the node's disk is nearly full")
             return
-        if self._are_demands_unknown:
+        if self._snapshot.has_unknown_demands:
             return
         if not state.node_class.wants_pins:
             self._remove(pins, "nothing is pinned on this node")

@@ -5,7 +5,7 @@ from msgspec import Struct
 from glowplug.capabilities.warm.pulls.job import is_image_container
 from glowplug.capabilities.warm.records import NAME
 from glowplug.cluster.kinds import POD, Json, ObjectRef
-from glowplug.cluster.query import Query
+from glowplug.cluster.query import Query, on_nodes
 from glowplug.reconcile import ownership
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.jobs import UNDER_WAY, Pod, refused_creates
@@ -55,9 +55,10 @@ def was_refused(ctx: Context) -> bool:
 def read_pins(ctx: Context, scope: frozenset[str] | None) -> list[Pin]:
     labels = f"{ownership.selector(NAME)},{LABEL}"
     if scope is None:
+        # Only a list without a field selector shows our own writes at once.
         return ctx.informers.parsed(Query(POD, ctx.namespace, labels=labels), Pin.parse)
     pins = []
-    for name in scope:
-        query = Query(POD, ctx.namespace, labels=labels, fields=f"spec.nodeName={name}")
+    for on_node in on_nodes(scope):
+        query = Query(POD, ctx.namespace, labels=labels, fields=on_node)
         pins += ctx.informers.parsed(query, Pin.parse)
     return pins

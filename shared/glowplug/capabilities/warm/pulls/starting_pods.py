@@ -8,7 +8,7 @@ from msgspec import Struct
 from glowplug.capabilities.warm.nodes.image_list import name_hash
 from glowplug.capabilities.warm.nodes.node import Node
 from glowplug.cluster.kinds import POD, Json
-from glowplug.cluster.query import Query
+from glowplug.cluster.query import Query, on_nodes
 from glowplug.cluster.units import parse_time
 from glowplug.reconcile.context import Context
 from glowplug.reconcile.jobs import UNDER_WAY, Pod
@@ -37,12 +37,8 @@ class StartingPod(Struct, frozen=True):
 
 
 def read_starting_pods(ctx: Context, scope: frozenset[str] | None) -> list[StartingPod]:
-    on_nodes = ["spec.nodeName!="]
-    if scope is not None:
-        on_nodes = [f"spec.nodeName={name}" for name in scope]
-
     pods = []
-    for on_node in on_nodes:
+    for on_node in on_nodes(scope):
         query = Query(POD, labels=f"{MANAGED_BY}!=glowplug", fields=f"status.phase=Pending,{on_node}")
         pods += [pod for pod in read_if_allowed(ctx, query, parse) if pod]
     return pods
